@@ -1,0 +1,128 @@
+/* What init tells the host, through /host/out and /dev/pccsim. */
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "init.h"
+#include "model/pcc_abi.h"
+
+static int
+open_output(const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "/host/out/%s", name);
+    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+}
+
+static void
+add_status(const char *prefix, const char *format, va_list arguments)
+{
+    char line[1024];
+    vsnprintf(line, sizeof(line), format, arguments);
+    int out = open_output("status");
+    /* With no way to the host's files, the console must do. */
+    if (out < 0 || dprintf(out, "%s%s\n", prefix, line) < 0)
+        dprintf(open("/dev/kmsg", O_WRONLY), "<2>init: %s%s\n", prefix, line);
+    close(out);
+}
+
+void
+tell_host(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_status("", format, arguments);
+    va_end(arguments);
+}
+
+void
+fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_status("error ", format, arguments);
+    va_end(arguments);
+    finish();
+}
+
+void
+control(const char *verb, unsigned long value)
+{
+    char line[48];
+    int length = snprintf(line, sizeof(line), "%s %lu", verb, value);
+    /* If init exits the kernel panics, which the host does hear of. */
+    if (write(job.control, line, length) != length)
+        exit(1);
+}
+
+void
+finish(void)
+{
+    control("exit", PCC_EXIT_DONE);
+    for (;;)
+        pause();
+}
+
+static void
+copy_file(int out, const char *path)
+{
+    static char buffer[1 << 14];
+    int in = open(path, O_RDONLY | O_CLOEXEC);
+    if (in < 0)
+        return;
+    dprintf(out, "\n@@ %s\n", path);
+    for (ssize_t got; (got = read(in, buffer, sizeof(buffer))) > 0;) {
+        if (write(out, buffer, got) != got)
+            fail("cannot copy %s to the host: %s", path, strerror(errno));
+    }
+    close(in);
+}
+
+static void
+copy_folder(int out, const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (struct dirent *child; (child = readdir(folder));) {
+        char name[PATH_MAX];
+        snprintf(name, sizeof(name), "%s%s", path, child->d_name);
+        if (child->d_type == DT_REG)
+            copy_file(out, name);
+    }
+    closedir(folder);
+}
+
+/*
+ * Appends files to /host/out/NAME, each after a line "@@ PATH". A path that
+ * ends in a slash means a folder's files; a relative one, that file of each
+ * process under /proc.
+ */
+void
+snapshot(const char *name, char **paths)
+{
+    int out = open_output(name);
+    if (out < 0)
+        fail("cannot create %s on the host: %s", name, strerror(errno));
+    for (; *paths; paths++) {
+        if (**paths != '/') {
+            for (int i = 0; i < job.count; i++) {
+                char path[PATH_MAX];
+                snprintf(path, sizeof(path), "/proc/%d/%s",
+                         job.processes[i].subject, *paths);
+                copy_file(out, path);
+            }
+        } else if ((*paths)[strlen(*paths) - 1] == '/') {
+            copy_folder(out, *paths);
+        } else {
+            copy_file(out, *paths);
+        }
+    }
+    close(out);
+}

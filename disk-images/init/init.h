@@ -1,0 +1,51 @@
+/*
+ * The guest's init. It knows nothing of policies or workloads: it carries out
+ * the scripts that the host leaves in /host/in/job, and watches the processes.
+ */
+
+#ifndef PCCSIM_INIT_H
+#define PCCSIM_INIT_H
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#define MAX_PROCESSES 16
+
+struct process
+{
+    pid_t pid;     /* as started */
+    pid_t subject; /* the one that reached the marker; maybe a descendant */
+    bool begun;
+    bool ended;
+};
+
+struct job
+{
+    struct process processes[MAX_PROCESSES];
+    int count;
+    bool whole_program; /* rather than between work markers */
+    int idle_seconds;
+    int control;
+};
+
+extern struct job job;
+
+/* host.c */
+__attribute__((format(printf, 1, 2))) void tell_host(const char *format, ...);
+__attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format,
+                                                          ...);
+void control(const char *verb, unsigned long value);
+__attribute__((noreturn)) void finish(void);
+void snapshot(const char *name, char **paths);
+
+/* script.c */
+void run_script(const char *name);
+
+/* spawn.c */
+void spawn(char **arguments);
+
+/* supervise.c */
+void supervise(void);
+
+#endif /* PCCSIM_INIT_H */

@@ -1,0 +1,57 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/reboot.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "init.h"
+#include "model/pcc_abi.h"
+
+struct job job;
+
+static void
+mount_at(const char *type, const char *path)
+{
+    mkdir(path, 0755);
+    if (mount(type, path, type, 0, NULL))
+        fail("cannot mount %s: %s", path, strerror(errno));
+}
+
+int
+main(void)
+{
+    mount_at("devtmpfs", "/dev");
+    mount_at("proc", "/proc");
+    mount_at("sysfs", "/sys");
+    mkdir("/tmp", 01777);
+    mkdir("/dev/shm", 01777);
+
+    job.control = open("/dev/pccsim", O_RDWR | O_CLOEXEC);
+    if (job.control < 0) {
+        dprintf(open("/dev/kmsg", O_WRONLY),
+                "<2>init: booted, but there is no simulator to give a job\n");
+        return reboot(RB_AUTOBOOT);
+    }
+    mount_at("pccfs", "/host");
+
+    /* Init takes no huge pages, and never waits behind a workload. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+                       &(struct sched_param){.sched_priority = 2});
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &children, NULL);
+
+    /* A checkpoint taken here has seen nothing of any job. */
+    control("stage", PCC_STAGE_BOOTED);
+    run_script("load");
+    supervise();
+    run_script("finish");
+    finish();
+}

@@ -1,0 +1,111 @@
+/*
+ * Job scripts. A script is a series of NUL-terminated words: a count, then a
+ * command of that many words, and so on. Nothing is quoted or expanded.
+ */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "init.h"
+
+static void
+write_file(const char *path, const char *text)
+{
+    int file = open(path, O_WRONLY | O_CLOEXEC);
+    if (file < 0 || write(file, text, strlen(text)) < 0)
+        fail("cannot write '%s' to %s: %s", text, path, strerror(errno));
+    close(file);
+}
+
+/* Writes the PIDs of the processes with the given indices. */
+static void
+write_pids(const char *path, char **indices)
+{
+    char text[MAX_PROCESSES * 12] = "\n";
+    for (int i = 0, length = 0; i < MAX_PROCESSES && indices[i]; i++) {
+        length += snprintf(text + length, sizeof(text) - length, "%d ",
+                           job.processes[atoi(indices[i])].subject);
+    }
+    write_file(path, text);
+}
+
+/* The kernel grants what it can and reports no error, so read it back. */
+static void
+reserve_pages(const char *path, const char *wanted)
+{
+    char granted[32] = "";
+    write_file(path, wanted);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (read(file, granted, sizeof(granted) - 1) < 0 ||
+        atol(granted) != atol(wanted))
+        fail("memory: only %ld of %s hugetlb pages could be reserved",
+             atol(granted), wanted);
+    close(file);
+}
+
+static void
+execute(char **words)
+{
+    const char *verb = words[0];
+    if (!strcmp(verb, "write")) {
+        write_file(words[1], words[2]);
+    } else if (!strcmp(verb, "write-pids")) {
+        write_pids(words[1], words + 2);
+    } else if (!strcmp(verb, "reserve")) {
+        reserve_pages(words[1], words[2]);
+    } else if (!strcmp(verb, "mkdir")) {
+        mkdir(words[1], 0755);
+    } else if (!strcmp(verb, "link")) {
+        if (symlink(words[1], words[2]))
+            fail("cannot create %s: %s", words[2], strerror(errno));
+    } else if (!strcmp(verb, "region")) {
+        job.whole_program = !strcmp(words[1], "whole");
+        job.idle_seconds = atoi(words[2]);
+        control("markers", !job.whole_program);
+    } else if (!strcmp(verb, "spawn")) {
+        spawn(words + 1);
+    } else if (!strcmp(verb, "snapshot")) {
+        snapshot(words[1], words + 2);
+    } else if (!strcmp(verb, "stop")) {
+        finish();
+    } else {
+        fail("the job has an unknown command, %s", verb);
+    }
+}
+
+void
+run_script(const char *name)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    snprintf(path, sizeof(path), "/host/in/job/%s", name);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 || fstat(file, &status))
+        fail("cannot open %s: %s", path, strerror(errno));
+    char *text = calloc(status.st_size + 1, 1);
+    if (!text || read(file, text, status.st_size) != status.st_size)
+        fail("cannot read %s", path);
+    close(file);
+
+    const char *end = text + status.st_size;
+    for (char *word = text; word < end;) {
+        int count = atoi(word);
+        char **words = count > 0 ? calloc(count + 1, sizeof(*words)) : NULL;
+        if (!words)
+            fail("%s is damaged", path);
+        word += strlen(word) + 1;
+        for (int i = 0; i < count; i++, word += strlen(word) + 1) {
+            if (word >= end)
+                fail("%s is cut short", path);
+            words[i] = word;
+        }
+        execute(words);
+        free(words);
+    }
+    free(text);
+}

@@ -1,0 +1,92 @@
+/* Starts a workload, bound to cores and nodes as numactl would bind it. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/mempolicy.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "init.h"
+
+enum { CORES, MEMORY_MODE, NODES, FOLDER, INPUT, PROGRAM, ENV_COUNT, ENV };
+
+static void
+redirect(int descriptor, const char *path, int flags)
+{
+    int file = open(path, flags, 0644);
+    if (file < 0 || dup2(file, descriptor) < 0)
+        fail("cannot open %s: %s", path, strerror(errno));
+    if (file != descriptor)
+        close(file);
+}
+
+static void
+redirect_output(int descriptor, const char *name, int index)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "/host/out/%s.%d", name, index);
+    redirect(descriptor, path, O_WRONLY | O_CREAT | O_APPEND);
+}
+
+static void
+bind_self(char **arguments)
+{
+    unsigned long cores = strtoul(arguments[CORES], NULL, 10);
+    unsigned long nodes = strtoul(arguments[NODES], NULL, 10);
+    const char *name = arguments[MEMORY_MODE];
+    int mode = !strcmp(name, "interleave")  ? MPOL_INTERLEAVE
+               : !strcmp(name, "preferred") ? MPOL_PREFERRED
+                                            : MPOL_BIND;
+    if (syscall(SYS_sched_setaffinity, 0, sizeof(cores), &cores) ||
+        (nodes && syscall(SYS_set_mempolicy, mode, &nodes, 64)))
+        fail("cannot bind the workload: %s", strerror(errno));
+}
+
+/*
+ * Arguments: a mask of cores, a memory mode, a mask of nodes (0 for no policy),
+ * the working folder, standard input, the program, a count of environment
+ * entries, those entries, and then argv.
+ */
+void
+spawn(char **arguments)
+{
+    if (job.count == MAX_PROCESSES)
+        fail("a job can start at most %d processes", MAX_PROCESSES);
+    int index = job.count++;
+    pid_t pid = fork();
+    if (pid < 0)
+        fail("cannot fork: %s", strerror(errno));
+    if (pid) {
+        job.processes[index] = (struct process){.pid = pid, .subject = pid};
+        return;
+    }
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
+    prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+    bind_self(arguments);
+    if (chdir(arguments[FOLDER]))
+        fail("cannot enter %s: %s", arguments[FOLDER], strerror(errno));
+    redirect(STDIN_FILENO, arguments[INPUT], O_RDONLY);
+    redirect_output(STDOUT_FILENO, "stdout", index);
+    redirect_output(STDERR_FILENO, "stderr", index);
+
+    /* Sliding the entries over their count makes room to end the list. */
+    int entries = atoi(arguments[ENV_COUNT]);
+    char **environment = arguments + ENV_COUNT;
+    memmove(environment, arguments + ENV, entries * sizeof(*arguments));
+    environment[entries] = NULL;
+
+    if (job.whole_program)
+        ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+    execve(arguments[PROGRAM], arguments + ENV + entries, environment);
+    fail("cannot run %s: %s", arguments[PROGRAM], strerror(errno));
+}

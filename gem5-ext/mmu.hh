@@ -1,0 +1,109 @@
+#ifndef __PCCSIM_GEM5_EXT_MMU_HH__
+#define __PCCSIM_GEM5_EXT_MMU_HH__
+
+#include <optional>
+
+#include "arch/x86/mmu.hh"
+#include "arch/x86/tlb.hh"
+#include "gem5-ext/walker.hh"
+#include "params/PccMMU.hh"
+#include "params/PccTlbStub.hh"
+
+namespace gem5
+{
+
+class StaticInst;
+
+/**
+ * gem5's x86 code casts to its own TLB class, so one must be there. This one
+ * serves MSRs, I/O ports and unpaged modes, and passes on demapPage(), which
+ * the MMU cannot override.
+ */
+class PccTlbStub : public X86ISA::TLB
+{
+  public:
+    explicit PccTlbStub(const PccTlbStubParams &p) : X86ISA::TLB(p) {}
+
+    void
+    demapPage(Addr address, uint64_t) override
+    {
+        if (onDemap)
+            onDemap(address);
+    }
+
+    Port *
+    getTableWalkerPort() override
+    {
+        return nullptr;
+    }
+
+    std::function<void(Addr)> onDemap;
+};
+
+/**
+ * Adapts one CPU to its core's PccWalker.
+ *
+ * It ignores flushAll(), which gem5 also calls for reasons of its own. PccISA
+ * reports the flushes that the guest asks for.
+ */
+class PccMMU : public X86ISA::MMU
+{
+  public:
+    explicit PccMMU(const PccMMUParams &p);
+
+    Fault translateAtomic(const RequestPtr &req, ThreadContext *tc,
+                          Mode mode) override;
+    void translateTiming(const RequestPtr &req, ThreadContext *tc,
+                         Translation *translation, Mode mode) override;
+    Fault translateFunctional(const RequestPtr &req, ThreadContext *tc,
+                              Mode mode) override;
+    using X86ISA::MMU::translateFunctional;
+    void takeOverFrom(BaseMMU *old_mmu) override;
+
+    static pccsim::Paging pagingOf(ThreadContext *tc);
+
+    /** The guest wrote CR0, CR3, CR4 or EFER. */
+    void controlChanged(ThreadContext *tc, bool wrote_cr3, bool flush_all);
+
+    /** O3 retired a micro-op. */
+    void committed(const StaticInst &inst, InstSeqNum number);
+
+    PccWalker &walker;
+    /** Set for an O3 CPU, which then must report what it commits. */
+    bool speculates = false;
+
+  private:
+    class PageFault;
+
+    /** Gives nothing if the request is not one that goes through paging. */
+    std::optional<pccsim::Access> accessFor(const RequestPtr &req,
+                                            ThreadContext *tc, Mode mode) const;
+    Fault translateUnpaged(const RequestPtr &req, ThreadContext *tc, Mode mode);
+    std::optional<PccWalker::Outcome> shortcut(const RequestPtr &req,
+                                               const pccsim::Access &access,
+                                               Mode mode);
+    Fault conclude(const RequestPtr &req, ThreadContext *tc, Mode mode,
+                   const pccsim::Access &access,
+                   const PccWalker::Outcome &outcome);
+    void demap(Addr address);
+    void applyRetiredInvalidations();
+
+    bool inPageFault = false;
+
+    /** The load half of a locked operation leaves this for its store half. */
+    struct
+    {
+        uint64_t page = ~uint64_t{0};
+        pccsim::Mapping mapping;
+    } locked[2];
+
+    // O3 runs INVLPG speculatively, and both it and a CR3 write before older
+    // stores are visible. They take effect once the next instruction may run.
+    Addr invlpgAddress = 0;
+    bool invlpgOwed = false;
+    std::optional<bool> flushOwed;
+};
+
+} // namespace gem5
+
+#endif // __PCCSIM_GEM5_EXT_MMU_HH__

@@ -1,0 +1,72 @@
+#ifndef __PCCSIM_GEM5_EXT_PLATFORM_HH__
+#define __PCCSIM_GEM5_EXT_PLATFORM_HH__
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/platform.hh"
+#include "params/PccPlatform.hh"
+#include "sim/sim_object.hh"
+
+namespace gem5
+{
+
+class System;
+
+/** Delivers a fixed interrupt to a core's local APIC. */
+void sendPccInterrupt(System &system, unsigned core, uint8_t vector);
+
+/**
+ * Runs the model's simulator services on gem5. Each event that the guest
+ * announces ends m5.simulate(), with the cause "pccsim".
+ */
+class PccPlatform : public SimObject, private pccsim::Engine
+{
+  public:
+    explicit PccPlatform(const PccPlatformParams &p);
+
+    void addCore(unsigned number, pccsim::Core &core);
+
+    void
+    retiredUserInstruction()
+    {
+        if (untilStop && !--untilStop)
+            post("instructions");
+    }
+
+    /** The events since the last call. Unlike exits, none is ever lost. */
+    std::vector<std::string> takeEvents();
+    /** Totals over all cores since the machine started. */
+    std::map<std::string, uint64_t> counters();
+    std::string report();
+    /** Posts "instructions" after so many more user ones; 0 cancels. */
+    void stopAfter(uint64_t instructions);
+    /** Whether to post "policy-start" and "policy-stop". */
+    void watchPolicy(bool on);
+
+    void startup() override;
+    void serialize(CheckpointOut &cp) const override;
+    void unserialize(CheckpointIn &cp) override;
+
+    pccsim::Platform model;
+
+  private:
+    bool isMemory(pccsim::PhysAddr address, size_t size) const;
+    bool readMemory(pccsim::PhysAddr address, void *data,
+                    size_t size) override;
+    bool writeMemory(pccsim::PhysAddr address, const void *data,
+                     size_t size) override;
+    void interrupt(unsigned core, uint8_t vector) override;
+    void announce(pccsim::Engine::Event event) override;
+    void post(const char *event);
+
+    System &system;
+    std::vector<std::string> events;
+    uint64_t untilStop = 0;
+    bool watchingPolicy = false;
+};
+
+} // namespace gem5
+
+#endif // __PCCSIM_GEM5_EXT_PLATFORM_HH__

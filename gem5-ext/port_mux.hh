@@ -1,0 +1,70 @@
+#ifndef __PCCSIM_GEM5_EXT_PORT_MUX_HH__
+#define __PCCSIM_GEM5_EXT_PORT_MUX_HH__
+
+#include <deque>
+#include <vector>
+
+#include "mem/port.hh"
+#include "params/PccPortMux.hh"
+#include "sim/sim_object.hh"
+
+namespace gem5
+{
+
+/**
+ * Joins several requestors to one cache. Unlike a crossbar it adds no latency
+ * and limits no bandwidth, so the CPU sees its L1 as if it had it to itself.
+ */
+class PccPortMux : public SimObject
+{
+  public:
+    explicit PccPortMux(const PccPortMuxParams &p);
+
+    Port &getPort(const std::string &if_name, PortID idx) override;
+
+  private:
+    class Inlet : public ResponsePort
+    {
+      public:
+        Inlet(PccPortMux &mux, unsigned index);
+
+      private:
+        AddrRangeList getAddrRanges() const override;
+        Tick recvAtomic(PacketPtr pkt) override;
+        void recvFunctional(PacketPtr pkt) override;
+        bool recvTimingReq(PacketPtr pkt) override;
+        void recvRespRetry() override;
+
+        PccPortMux &mux;
+    };
+
+    class Outlet : public RequestPort
+    {
+      public:
+        explicit Outlet(PccPortMux &mux);
+
+      private:
+        bool isSnooping() const override;
+        Tick recvAtomicSnoop(PacketPtr pkt) override;
+        void recvFunctionalSnoop(PacketPtr pkt) override;
+        void recvTimingSnoopReq(PacketPtr pkt) override;
+        bool recvTimingResp(PacketPtr pkt) override;
+        void recvReqRetry() override;
+
+        PccPortMux &mux;
+    };
+
+    template <class Send>
+    void forSnoopers(Send send);
+
+    std::deque<Inlet> inlets;
+    Outlet outlet;
+    /** By requestor ID: where its responses go. */
+    std::vector<Inlet *> routes;
+    std::deque<Inlet *> refused;
+    bool blocked = false;
+};
+
+} // namespace gem5
+
+#endif // __PCCSIM_GEM5_EXT_PORT_MUX_HH__

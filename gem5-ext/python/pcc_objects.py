@@ -1,0 +1,147 @@
+"""The SimObjects of the PCC module. Call pcc_loader.load() before instantiating them."""
+
+from m5.objects.ClockedObject import ClockedObject
+from m5.objects.MemDelay import MemDelay
+from m5.objects.X86ISA import X86ISA
+from m5.objects.X86MMU import X86MMU
+from m5.objects.X86TLB import X86TLB
+from m5.params import Param, RequestPort, VectorParam, VectorResponsePort
+from m5.proxy import Parent
+from m5.SimObject import SimObject
+from m5.util.pybind import PyBindMethod
+
+
+class PccPlatform(SimObject):
+    """One for each system: the measured region, and the guest's files on the host."""
+
+    type = "PccPlatform"
+    cxx_class = "gem5::PccPlatform"
+    cxx_header = "gem5-ext/platform.hh"
+    cxx_exports = [
+        PyBindMethod(name)
+        for name in ("takeEvents", "counters", "report", "stopAfter", "watchPolicy")
+    ]
+
+    system = Param.System(Parent.any, "The system")
+    folder = Param.String("", "Host folder that the guest can mount as pccfs")
+
+
+class PccUnit(SimObject):
+    """The 2MB and 1GB Promotion Candidate Caches. Several cores may share one."""
+
+    type = "PccUnit"
+    cxx_class = "gem5::PccUnit"
+    cxx_header = "gem5-ext/pcc_unit.hh"
+
+    entries = Param.Unsigned(128, "Entries of the 2MB PCC")
+    assoc = Param.Unsigned(0, "Ways of the 2MB PCC; 0 is fully associative")
+    giant_entries = Param.Unsigned(8, "Entries of the 1GB PCC")
+    giant_assoc = Param.Unsigned(0, "Ways of the 1GB PCC; 0 is fully associative")
+    counter_bits = Param.Unsigned(8, "Width of each entry's counter")
+    replacement = Param.String("lru", "lru, or lfu with LRU breaking ties")
+    cold_filter = Param.Bool(True, "Ignore a walk that finds its region's accessed bit clear")
+
+
+class PccDumpUnit(ClockedObject):
+    """One for each core: writes the PCC to memory, and then interrupts."""
+
+    type = "PccDumpUnit"
+    cxx_class = "gem5::PccDumpUnit"
+    cxx_header = "gem5-ext/dump_unit.hh"
+
+    port = RequestPort("Writes dumps. Where there are caches, it must be behind one")
+    system = Param.System(Parent.any, "The system")
+    pcc = Param.PccUnit("The PCC to dump")
+    interval = Param.UInt64(6000000, "User accesses, or nanoseconds, between dumps")
+    time_clock = Param.Bool(False, "The interval is in nanoseconds")
+    dump_when_full = Param.Bool(False, "Also dump as soon as the 2MB PCC is full")
+
+
+class PccTlbArray(SimObject):
+    """One LRU array of a TLB level."""
+
+    type = "PccTlbArray"
+    cxx_class = "gem5::PccTlbArray"
+    cxx_header = "gem5-ext/tlb_array.hh"
+
+    level = Param.Unsigned(1, "1 or 2")
+    entries = Param.Unsigned("Entries")
+    assoc = Param.Unsigned(0, "Ways; 0 is fully associative")
+    xor_index = Param.Bool(False, "Fold the next bits of the page number into the set index")
+    page_sizes = VectorParam.String("What it holds: 4K, 2M, 1G")
+    serves = VectorParam.String("What looks in it: fetch, load, store")
+
+
+class PccWalker(ClockedObject):
+    """One for each core: TLBs, walk caches and walkers. The core's CPU models share it."""
+
+    type = "PccWalker"
+    cxx_class = "gem5::PccWalker"
+    cxx_header = "gem5-ext/walker.hh"
+
+    port = RequestPort("Reads page tables. Where there are caches, it must be behind one")
+    system = Param.System(Parent.any, "The system")
+    platform = Param.PccPlatform(Parent.any, "The system's PccPlatform")
+    core_id = Param.Unsigned("The core's number, which is also its APIC ID")
+    dump_unit = Param.PccDumpUnit("The core's dump unit")
+    tlbs = VectorParam.PccTlbArray("The arrays of both TLB levels")
+    l2_latency = Param.Cycles(8, "Extra cycles to look in the L2 TLB")
+    walkers = Param.Unsigned(1, "Walks that can be in flight at once")
+    walk_cache_entries = VectorParam.Unsigned([32, 4, 2], "For PDEs, PDPTEs and PML4Es")
+    walk_cache_assoc = VectorParam.Unsigned([4, 0, 0], "Their ways; 0 is fully associative")
+    train_on_wrong_path = Param.Bool(True, "Let walks that never retire train the PCC")
+    check_hits = Param.Bool(False, "Compare every TLB hit with the page tables (slow)")
+
+
+class PccTlbStub(X86TLB):
+    """The TLB that gem5's x86 code expects to find. It holds no translations."""
+
+    type = "PccTlbStub"
+    cxx_class = "gem5::PccTlbStub"
+    cxx_header = "gem5-ext/mmu.hh"
+
+    size = 1
+
+
+class PccMMU(X86MMU):
+    """Replaces a CPU's mmu. The CPU's isa must be a PccISA."""
+
+    type = "PccMMU"
+    cxx_class = "gem5::PccMMU"
+    cxx_header = "gem5-ext/mmu.hh"
+
+    itb = PccTlbStub(entry_type="instruction")
+    dtb = PccTlbStub(entry_type="data")
+    walker = Param.PccWalker("The core's walker")
+
+
+class PccISA(X86ISA):
+    """Tells a PccMMU of control-register writes and of what retires."""
+
+    type = "PccISA"
+    cxx_class = "gem5::PccISA"
+    cxx_header = "gem5-ext/isa.hh"
+
+
+class PccPortMux(SimObject):
+    """Lets a CPU, its walker and its dump unit share an L1 cache at no cost in latency."""
+
+    type = "PccPortMux"
+    cxx_class = "gem5::PccPortMux"
+    cxx_header = "gem5-ext/port_mux.hh"
+
+    cpu_side = VectorResponsePort("The requestors")
+    mem_side = RequestPort("The cache")
+
+
+class PccNodeLink(MemDelay):
+    """Stands before a node's memory: delays and counts what other sockets ask of it."""
+
+    type = "PccNodeLink"
+    cxx_class = "gem5::PccNodeLink"
+    cxx_header = "gem5-ext/node_link.hh"
+    cxx_exports = [PyBindMethod("traffic")]
+
+    system = Param.System(Parent.any, "The system")
+    local_objects = VectorParam.String("Paths of the SimObjects on this node's socket")
+    remote_latency = Param.Latency("0ns", "Added to each response to another socket")

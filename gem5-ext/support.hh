@@ -1,0 +1,82 @@
+// Glue between the model's conventions and gem5's.
+
+#ifndef __PCCSIM_GEM5_EXT_SUPPORT_HH__
+#define __PCCSIM_GEM5_EXT_SUPPORT_HH__
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+
+#include "base/debug.hh"
+#include "base/logging.hh"
+#include "mem/qport.hh"
+#include "model/state.hh"
+#include "sim/serialize.hh"
+#include "sim/sim_object.hh"
+
+namespace gem5
+{
+
+namespace debug
+{
+inline SimpleFlag PCC("PCC", "PCC registers, dumps and interrupts");
+inline SimpleFlag PCCWalk("PCCWalk", "Page walks and TLB invalidations");
+} // namespace debug
+
+/** Turns the model's refusal of a configuration into gem5's. */
+template <class Make>
+auto
+orFatal(const std::string &who, Make make) -> decltype(make())
+{
+    try {
+        return make();
+    } catch (const std::invalid_argument &error) {
+        fatal("%s: %s", who, error.what());
+    }
+}
+
+template <class Model>
+void
+saveModel(CheckpointOut &cp, const Model &model)
+{
+    pccsim::State state;
+    model.save(state);
+    arrayParamOut(cp, "model", state.words);
+}
+
+template <class Model>
+void
+loadModel(CheckpointIn &cp, Model &model)
+{
+    pccsim::State state;
+    arrayParamIn(cp, "model", state.words);
+    orFatal(Serializable::currentSection(), [&] { model.load(state); });
+}
+
+/** A request port that queues what it sends, and owns what comes back. */
+class PccRequestPort : public QueuedRequestPort
+{
+  public:
+    PccRequestPort(SimObject &owner, std::function<void(PacketPtr)> receive)
+        : QueuedRequestPort(owner.name() + ".port", requests, snoopResponses),
+          requests(owner, *this), snoopResponses(owner, *this),
+          receive(std::move(receive))
+    {}
+
+  private:
+    bool
+    recvTimingResp(PacketPtr pkt) override
+    {
+        receive(pkt);
+        delete pkt;
+        return true;
+    }
+
+    ReqPacketQueue requests;
+    SnoopRespPacketQueue snoopResponses;
+    std::function<void(PacketPtr)> receive;
+};
+
+} // namespace gem5
+
+#endif // __PCCSIM_GEM5_EXT_SUPPORT_HH__

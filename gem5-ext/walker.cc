@@ -1,0 +1,244 @@
+// PccWalker's set-up, atomic and functional translation, and invalidations.
+// walker_timing.cc has the timing path.
+
+#include "gem5-ext/walker.hh"
+
+#include "base/amo.hh"
+#include "base/trace.hh"
+#include "gem5-ext/dump_unit.hh"
+#include "gem5-ext/platform.hh"
+#include "gem5-ext/tlb_array.hh"
+#include "mem/packet_access.hh"
+#include "sim/system.hh"
+
+namespace gem5
+{
+
+using pccsim::Counters;
+using pccsim::Walk;
+
+namespace
+{
+
+pccsim::Core
+makeCore(const PccWalkerParams &p)
+{
+    std::vector<pccsim::TlbConfig> tlbs;
+    tlbs.reserve(p.tlbs.size());
+    for (const PccTlbArray *array : p.tlbs)
+        tlbs.push_back(array->config);
+
+    pccsim::WalkCacheConfig caches;
+    fatal_if(p.walk_cache_entries.size() != caches.size() ||
+                 p.walk_cache_assoc.size() != caches.size(),
+             "%s: the walk cache parameters need three values each", p.name);
+    for (size_t i = 0; i < caches.size(); i++)
+        caches[i] = {p.walk_cache_entries[i], p.walk_cache_assoc[i]};
+    return orFatal(p.name, [&] {
+        return pccsim::Core(tlbs, caches, p.dump_unit->model);
+    });
+}
+
+} // namespace
+
+PccWalker::PccWalker(const PccWalkerParams &p)
+    : ClockedObject(p), number(p.core_id), platform(*p.platform),
+      dumpUnit(*p.dump_unit), core(makeCore(p)), system(*p.system),
+      requestorId(system.getRequestorId(this)), l2Latency(p.l2_latency),
+      walkers(p.walkers), trainOnWrongPath(p.train_on_wrong_path),
+      port(*this, [this](PacketPtr pkt) { receive(pkt); }),
+      atomicRead(std::make_shared<Request>(
+          0, sizeof(uint64_t), Request::PHYSICAL | Request::PT_WALK,
+          requestorId)),
+      lookupEvent([this] { finishLookups(); }, name() + ".lookup"),
+      ADD_STAT(checkedHits, statistics::units::Count::get(),
+               "TLB hits compared with the page tables"),
+      ADD_STAT(staleHits, statistics::units::Count::get(),
+               "Of those, the ones that were stale as x86 allows"),
+      ADD_STAT(drainsInMidWalk, statistics::units::Count::get(),
+               "Drains that had to wait for a walk")
+{
+    fatal_if(!walkers, "%s needs at least one walker", name());
+    if (p.check_hits)
+        checker.emplace();
+    platform.addCore(number, core);
+    dumpUnit.attach(number, core);
+
+    for (size_t i = 0; i < Counters::Count; i++) {
+        const auto &[stat_name, description] = Counters::info[i];
+        const statistics::units::Base *unit = statistics::units::Count::get();
+        if (std::string_view(stat_name).find("cycles") != std::string::npos)
+            unit = statistics::units::Cycle::get();
+        counterStats.emplace_back(this, stat_name, unit, description)
+            .functor([this, i] {
+                return core.counters.values[i] - atReset.values[i];
+            });
+    }
+}
+
+Port &
+PccWalker::getPort(const std::string &if_name, PortID idx)
+{
+    return if_name == "port" ? port : ClockedObject::getPort(if_name, idx);
+}
+
+RequestPtr
+PccWalker::requestFor(const Walk &walk) const
+{
+    auto request = std::make_shared<Request>(
+        raw(walk.entryAddress()), sizeof(uint64_t),
+        Request::PHYSICAL | Request::PT_WALK, requestorId);
+    if (walk.need() == Walk::Need::Update) {
+        // Not a conditional swap: when that fails it leaves the line clean,
+        // though the cache may have promised a snooper a dirty one.
+        request->setFlags(Request::ATOMIC_RETURN_OP);
+        request->setAtomicOpFunctor(
+            std::make_unique<AtomicGeneric3Op<uint64_t>>(
+                walk.expected(), walk.bitsToSet(),
+                [](uint64_t *entry, uint64_t expected, uint64_t bits) {
+                    if (*entry == expected)
+                        *entry |= bits;
+                }));
+    }
+    return request;
+}
+
+std::optional<uint64_t>
+PccWalker::AtomicMemory::read(const Walk &walk)
+{
+    if (!walker.system.isMemAddr(raw(walk.entryAddress())))
+        return std::nullopt;
+    uint64_t value = 0;
+    walker.atomicRead->setPaddr(raw(walk.entryAddress()));
+    Packet pkt(walker.atomicRead, MemCmd::ReadReq);
+    pkt.dataStatic(&value);
+    walker.port.sendAtomic(&pkt);
+    walker.observe(walk, value, walker.checker ? walker.checker->now() : 0);
+    return value;
+}
+
+uint64_t
+PccWalker::AtomicMemory::update(const Walk &walk)
+{
+    uint64_t before = 0;
+    Packet pkt(walker.requestFor(walk), MemCmd::SwapReq);
+    pkt.dataStatic(&before);
+    walker.port.sendAtomic(&pkt);
+    return before;
+}
+
+uint64_t
+PccWalker::peek(pccsim::PhysAddr address) const
+{
+    return system.isMemAddr(raw(address))
+               ? system.physProxy.read<uint64_t>(raw(address))
+               : 0;
+}
+
+PccWalker::Outcome
+PccWalker::translateFunctional(const pccsim::Access &access,
+                               const pccsim::Paging &paging)
+{
+    Walk walk(access, paging, nullptr);
+    while (walk.need() != Walk::Need::Nothing) {
+        walk.provide(walk.need() == Walk::Need::Read ? peek(walk.entryAddress())
+                                                     : walk.expected());
+    }
+    return {walk.fault(), walk.mapping(), true};
+}
+
+void
+PccWalker::observe(const Walk &walk, uint64_t value, uint64_t issued)
+{
+    DPRINTF(PCCWalk, "%#x: level %d entry at %#x is %#x\n",
+            raw(walk.access.address), walk.level(), raw(walk.entryAddress()),
+            value);
+    if (checker) {
+        checker->saw(walk.access.address, walk.level(), walk.entryAddress(),
+                     value, core.paging.root, issued);
+    }
+}
+
+void
+PccWalker::checkHit(const pccsim::Access &access,
+                    const pccsim::Mapping &mapping)
+{
+    using Verdict = pccsim::Checker::Verdict;
+    const Verdict verdict =
+        checker->judge(access.address, mapping, core.paging.root,
+                       [this](pccsim::PhysAddr at) { return peek(at); });
+    panic_if(verdict == Verdict::Wrong,
+             "%s: the TLB maps %#x to %#x, which x86 no longer allows", name(),
+             raw(access.address), raw(mapping.translate(access.address)));
+    ++checkedHits;
+    staleHits += verdict == Verdict::Stale;
+}
+
+void
+PccWalker::cancelWalks()
+{
+    for (InFlight &flight : walks)
+        flight.cancelled = true;
+}
+
+void
+PccWalker::invlpg(pccsim::VirtAddr address)
+{
+    DPRINTF(PCCWalk, "INVLPG %#x\n", raw(address));
+    core.invlpg(address);
+    cancelWalks();
+    if (checker)
+        checker->invlpg(address);
+}
+
+void
+PccWalker::pageFault(pccsim::VirtAddr address)
+{
+    DPRINTF(PCCWalk, "Page fault at %#x\n", raw(address));
+    core.forget(address);
+    cancelWalks();
+    if (checker)
+        checker->pageFault(address);
+}
+
+void
+PccWalker::flush(bool globals)
+{
+    DPRINTF(PCCWalk, "Flush, %s global pages\n", globals ? "with" : "without");
+    core.flush(globals);
+    cancelWalks();
+    if (checker)
+        checker->flush(globals);
+}
+
+void
+PccWalker::resetStats()
+{
+    ClockedObject::resetStats();
+    core.settle();
+    atReset = core.counters;
+}
+
+void
+PccWalker::preDumpStats()
+{
+    ClockedObject::preDumpStats();
+    core.settle();
+}
+
+void
+PccWalker::serialize(CheckpointOut &cp) const
+{
+    ClockedObject::serialize(cp);
+    core.settle();
+    saveModel(cp, core);
+}
+
+void
+PccWalker::unserialize(CheckpointIn &cp)
+{
+    ClockedObject::unserialize(cp);
+    loadModel(cp, core);
+}
+
+} // namespace gem5

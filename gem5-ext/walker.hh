@@ -1,0 +1,166 @@
+#ifndef __PCCSIM_GEM5_EXT_WALKER_HH__
+#define __PCCSIM_GEM5_EXT_WALKER_HH__
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "arch/generic/mmu.hh"
+#include "base/statistics.hh"
+#include "cpu/inst_seq.hh"
+#include "gem5-ext/support.hh"
+#include "model/checker.hh"
+#include "model/core.hh"
+#include "params/PccWalker.hh"
+#include "sim/clocked_object.hh"
+
+namespace gem5
+{
+
+/**
+ * A core's TLBs and page walkers, with time and packets added to the model.
+ *
+ * It lives outside the CPU, so that a switch of CPU model leaves the TLBs and
+ * the PCC warm. Not modelled: a limit on L2 TLB lookups a cycle. On O3 a store
+ * translates before it retires, so a wrong-path store can set a dirty bit.
+ */
+class PccWalker : public ClockedObject
+{
+  public:
+    using Outcome = pccsim::Core::Outcome;
+
+    /** A timing translation that the L1 TLB could not answer. */
+    struct Miss
+    {
+        pccsim::Access access;
+        const BaseMMU::Translation *translation;
+        /** Given nothing if the instruction was squashed while it waited. */
+        std::function<void(const std::optional<Outcome> &)> done;
+        /** 0 unless the CPU speculates. */
+        InstSeqNum instruction = 0;
+        bool forDirtyBit = false;
+        Tick ready = 0;
+    };
+
+    explicit PccWalker(const PccWalkerParams &p);
+
+    Outcome
+    translateAtomic(const pccsim::Access &access)
+    {
+        AtomicMemory memory{*this};
+        const Outcome outcome = core.translate(access, memory);
+        if (checker && !outcome.walked)
+            checkHit(access, outcome.mapping);
+        return outcome;
+    }
+
+    /** Leaves no trace in the TLBs, the page tables or the counters. */
+    Outcome translateFunctional(const pccsim::Access &access,
+                                const pccsim::Paging &paging);
+
+    /** The outcome of a hit. */
+    Outcome
+    hit(const pccsim::Access &access, const pccsim::Mapping &mapping)
+    {
+        if (checker)
+            checkHit(access, mapping);
+        return {core.check(mapping, access), mapping};
+    }
+
+    void enqueue(Miss miss);
+
+    void invlpg(pccsim::VirtAddr address);
+    void pageFault(pccsim::VirtAddr address);
+    void flush(bool globals);
+
+    /** Settles which walks were on the right path, up to this instruction. */
+    void retired(InstSeqNum instruction);
+
+    /** Whether a timing translation is unfinished. */
+    bool
+    busy() const
+    {
+        return !lookups.empty() || !waiting.empty() || !walks.empty();
+    }
+
+    Port &getPort(const std::string &if_name, PortID idx) override;
+    DrainState drain() override;
+    void resetStats() override;
+    void preDumpStats() override;
+    void serialize(CheckpointOut &cp) const override;
+    void unserialize(CheckpointIn &cp) override;
+
+    const unsigned number;
+    PccPlatform &platform;
+    PccDumpUnit &dumpUnit;
+    pccsim::Core core;
+
+  private:
+    struct AtomicMemory
+    {
+        std::optional<uint64_t> read(const pccsim::Walk &walk);
+        uint64_t update(const pccsim::Walk &walk);
+        PccWalker &walker;
+    };
+
+    struct InFlight
+    {
+        Miss miss;
+        pccsim::Walk walk;
+        Cycles started;
+        RequestPtr request;
+        uint64_t issued = 0; // on the checker's clock
+        bool cancelled = false;
+    };
+
+    /** A finished walk whose instructions have yet to retire or vanish. */
+    struct Speculative
+    {
+        pccsim::Walk walk;
+        uint64_t cycles;
+        std::vector<InstSeqNum> instructions;
+    };
+
+    using Finished = std::vector<std::pair<Miss, std::optional<Outcome>>>;
+
+    RequestPtr requestFor(const pccsim::Walk &walk) const;
+    void observe(const pccsim::Walk &walk, uint64_t value, uint64_t issued);
+    void checkHit(const pccsim::Access &access, const pccsim::Mapping &mapping);
+    uint64_t peek(pccsim::PhysAddr address) const;
+    void cancelWalks();
+
+    void finishLookups();
+    void dispatch(Finished &finished, Speculative *served_by);
+    bool send(InFlight &flight);
+    void receive(PacketPtr pkt);
+    Speculative *finishWalk(const InFlight &flight);
+    void deliver(const Finished &finished);
+
+    System &system;
+    const RequestorID requestorId;
+    const Cycles l2Latency;
+    const unsigned walkers;
+    const bool trainOnWrongPath;
+    PccRequestPort port;
+    /** Atomic reads reuse this, since no one keeps hold of it. */
+    RequestPtr atomicRead;
+    std::optional<pccsim::Checker> checker;
+
+    EventFunctionWrapper lookupEvent;
+    std::deque<Miss> lookups;
+    std::list<Miss> waiting;
+    std::list<InFlight> walks;
+    std::list<Speculative> speculative;
+
+    pccsim::Counters atReset;
+    std::deque<statistics::Value> counterStats;
+    statistics::Scalar checkedHits;
+    statistics::Scalar staleHits;
+    statistics::Scalar drainsInMidWalk;
+};
+
+} // namespace gem5
+
+#endif // __PCCSIM_GEM5_EXT_WALKER_HH__

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-y := budget.o collapse.o device.o dump.o events.o fragment.o giant.o
+obj-y += process.o rank.o regions.o round.o scan.o split.o sysfs.o zeropool.o
+obj-y += sim/clocks.o sim/control.o sim/fs.o sim/host.o
+
+# Every file in policies/ is a policy that registers itself.
+obj-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/policies/*.c)))
+
+obj-$(CONFIG_MM_PCC_KUNIT_TEST) += tests/kunit.o

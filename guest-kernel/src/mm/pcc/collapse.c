@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Promotion: checks a candidate against the live address space, then collapses it. */
+#include <linux/mempolicy.h>
+
+#include "../internal.h"
+#include "core.h"
+
+/* Promotions in a round, over all cores. Default: the paper's 128. */
+u64 regions_to_promote = 128;
+PCC_TUNABLE(regions_to_promote, 0, UINT_MAX);
+
+/* An enum pcc_order. Default: highest frequency. */
+u64 promotion_policy = PCC_HIGHEST_SCORE;
+PCC_TUNABLE(promotion_policy, PCC_ROUND_ROBIN, PCC_HIGHEST_SCORE);
+
+PCC_COUNTER(promotions_tried);
+
+static struct outcome {
+	const char *reason;
+	const char *name;
+	struct pcc_counter counter;
+} outcomes[PCC_NR_RESULTS] = {
+	[PCC_DONE] = { "", "promotions" },
+	[PCC_NO_BUDGET] = { "budget", "refused_budget" },
+	[PCC_NO_MEMORY] = { "memory", "refused_memory" },
+	[PCC_GONE] = { "gone", "refused_gone" },
+	[PCC_UNCHANGED] = { "already_huge", "refused_already_huge" },
+	[PCC_UNSUITABLE] = { "unsuitable", "refused_unsuitable" },
+	[PCC_FORBIDDEN] = { "forbidden", "refused_forbidden" },
+	[PCC_WRONG_NODE] = { "node", "refused_node" },
+	[PCC_BUSY] = { "busy", "refused_busy" },
+};
+
+/* Finds the anonymous mapping that holds all of a region. Needs the mmap lock. */
+enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
+			     struct vm_area_struct **vmap)
+{
+	struct vm_area_struct *vma = find_vma_intersection(mm, addr, addr + PMD_SIZE);
+
+	if (!vma)
+		return PCC_GONE;
+	if (!vma_is_anonymous(vma) || !range_in_vma(vma, addr, addr + PMD_SIZE))
+		return PCC_UNSUITABLE;
+	*vmap = vma;
+	return PCC_DONE;
+}
+
+/*
+ * The collapse allocates on whichever node holds the most of the region, and
+ * asks neither the memory policy nor the cpuset, so ask them here.
+ */
+static bool node_is_allowed(const struct pcc_process *p, struct vm_area_struct *vma,
+			    pmd_t *pmd, unsigned long addr)
+{
+	struct mempolicy *policy = vma_policy(vma);
+	u16 pages[MAX_NUMNODES] = {}, most = 0;
+	nodemask_t allowed = p->nodes;
+	spinlock_t *ptl;
+	pte_t *pte;
+	int i;
+
+	if (!policy)
+		nodes_and(allowed, allowed, p->bound);
+	else if (policy->mode == MPOL_BIND)
+		nodes_and(allowed, allowed, policy->nodes);
+	if (nodes_subset(node_states[N_MEMORY], allowed))
+		return true;
+
+	pte = pte_offset_map_lock(p->mm, pmd, addr, &ptl);
+	if (!pte)
+		return false;
+	for (i = 0; i < PTRS_PER_PTE; i++) {
+		pte_t entry = ptep_get(pte + i);
+		int node;
+
+		if (!pte_present(entry) || pte_special(entry))
+			continue;
+		node = page_to_nid(pte_page(entry));
+		pages[node]++;
+		most = max(most, pages[node]);
+	}
+	pte_unmap_unlock(pte, ptl);
+
+	for_each_node_state(i, N_MEMORY)
+		if (pages[i] == most && !node_isset(i, allowed))
+			return false;
+	return true;
+}
+
+/* Needs the mmap read lock, which the collapse drops and takes again. */
+static enum pcc_result collapse(const struct pcc_process *p, unsigned long addr)
+{
+	struct vm_area_struct *vma, *prev;
+	enum pcc_result result;
+	pmd_t *pmd, entry;
+	int err;
+
+	result = pcc_find_vma(p->mm, addr, &vma);
+	if (result != PCC_DONE)
+		return result;
+	if (vma_thp_disabled(vma, vma->vm_flags))
+		return PCC_FORBIDDEN;
+	pmd = mm_find_pmd(p->mm, addr);
+	if (!pmd)
+		return PCC_GONE;
+	entry = pmdp_get_lockless(pmd);
+	if (!pmd_present(entry))
+		return PCC_GONE;
+	if (pmd_trans_huge(entry))
+		return PCC_UNCHANGED;
+	if (!node_is_allowed(p, vma, pmd, addr))
+		return PCC_WRONG_NODE;
+
+	if (!pcc_reserve())
+		return PCC_NO_BUDGET;
+	err = madvise_collapse(vma, &prev, addr, addr + PMD_SIZE);
+	pcc_unreserve();
+
+	switch (err) {
+	case 0:
+		return PCC_DONE;
+	case -ENOMEM:
+		return PCC_NO_MEMORY;
+	case -EINVAL:
+		return PCC_UNSUITABLE;
+	default:
+		return PCC_BUSY;
+	}
+}
+
+/**
+ * pcc_promote - back a region with a 2MB page on the node that holds it
+ * @c:	the region
+ *
+ * Return: PCC_DONE, or why the region was left as it was.
+ */
+enum pcc_result pcc_promote(const struct pcc_candidate *c)
+{
+	enum pcc_result result;
+
+	mmap_read_lock(c->process->mm);
+	result = collapse(c->process, c->addr);
+	mmap_read_unlock(c->process->mm);
+
+	pcc_count(&promotions_tried);
+	pcc_count(&outcomes[result].counter);
+	pcc_log(result == PCC_DONE ? PCC_EVENT_PROMOTE : PCC_EVENT_FAIL,
+		c->process->pid, c->addr, c->score, outcomes[result].reason);
+	return result;
+}
+
+/**
+ * pcc_promote_best - promote a round's small regions in the order of the list
+ * @round:	the round
+ * @limit:	the most promotions to make
+ * @make_room:	optional; called when the budget or the memory has run out
+ *
+ * Stops once the budget is spent. An allocation failure ends the round too,
+ * unless there is another node to try.
+ *
+ * Return: the number promoted.
+ */
+unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
+			      pcc_make_room_t make_room)
+{
+	unsigned int done = 0, failed = 0;
+	enum pcc_result result;
+	struct pcc_candidate *c;
+
+	pcc_for_each(c, &round->small) {
+		if (done == limit)
+			break;
+		result = pcc_promote(c);
+		if (pcc_no_room(result) && make_room && make_room(round, c))
+			result = pcc_promote(c);
+		if (result == PCC_DONE)
+			done++;
+		else if (result == PCC_NO_BUDGET)
+			break;
+		else if (result == PCC_NO_MEMORY && ++failed > 4 * (nr_online_nodes - 1))
+			break;
+	}
+	return done;
+}
+
+static int __init pcc_collapse_init(void)
+{
+	int i, err = 0;
+
+	for (i = 0; i < PCC_NR_RESULTS && !err; i++)
+		err = pcc_add_counter(&outcomes[i].counter, outcomes[i].name);
+	return err;
+}
+late_initcall(pcc_collapse_init);

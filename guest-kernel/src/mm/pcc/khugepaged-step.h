@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Included by mm/khugepaged.c, whose scanner is private to it. */
+#include <linux/pcc.h>
+
+/**
+ * pcc_khugepaged_step - advance khugepaged's own scanner by one 2MB region
+ * @progress:	increased by the pages scanned
+ *
+ * Return: 1 after a collapse, -ENOMEM if no 2MB block was to be had, -ENOENT
+ * if the scanner has come to the end of its list, and otherwise 0.
+ */
+int pcc_khugepaged_step(unsigned int *progress)
+{
+	int result = SCAN_FAIL;
+	bool more;
+
+	spin_lock(&khugepaged_mm_lock);
+	if (khugepaged_has_work())
+		*progress += khugepaged_scan_mm_slot(HPAGE_PMD_NR, &result,
+						     &khugepaged_collapse_control);
+	more = khugepaged_has_work() && khugepaged_scan.mm_slot;
+	spin_unlock(&khugepaged_mm_lock);
+
+	if (result == SCAN_SUCCEED)
+		return 1;
+	if (result == SCAN_ALLOC_HUGE_PAGE_FAIL)
+		return -ENOMEM;
+	return more ? 0 : -ENOENT;
+}

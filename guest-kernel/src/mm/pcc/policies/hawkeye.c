@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * HawkEye (Panwar, Bansal and Gopinath): once an interval, clear the accessed
+ * bits, wait one tick, and count them. Regions are served by the moving average
+ * of that count, in ten lists, with processes taking turns within a list.
+ * hawkeye-pmu first picks the process that loses the most time to walks.
+ */
+#include <linux/swap.h>
+
+#include "../policy.h"
+
+#define LIST_WIDTH 50
+#define LISTS 10
+#define ONE 1024		/* the average's fixed-point unit */
+#define BLOAT_START 85		/* percent of memory allocated */
+#define BLOAT_STOP 70
+#define MIN_OVERHEAD 2		/* percent of cycles in walks */
+
+/* Promotions in a round. Default: 8, as the PCC paper gave it. */
+static u64 hawkeye_regions = 8;
+PCC_TUNABLE(hawkeye_regions, 0, UINT_MAX);
+
+/* The newest count's weight in the average, in percent. Default: 10. */
+static u64 hawkeye_weight = 10;
+PCC_TUNABLE(hawkeye_weight, 1, 100);
+
+/* Zeroed 2MB pages to keep ready for faults. Default: none. */
+static u64 hawkeye_prezero;
+PCC_TUNABLE(hawkeye_prezero, 0, 1024);
+
+/* All-zero 4KB pages that get a huge page split under pressure. Default: 0, never. */
+static u64 hawkeye_bloat_pages;
+PCC_TUNABLE(hawkeye_bloat_pages, 0, PTRS_PER_PTE);
+
+/* Cycles a walk, for engines that cannot time one. Default: 22, at one IPC. */
+static u64 hawkeye_walk_cycles = 22;
+PCC_TUNABLE(hawkeye_walk_cycles, 1, 10000);
+
+static unsigned int hawkeye_period(u64 round)
+{
+	return round % 2 ? 1 : PCC_TICKS_PER_INTERVAL - 1;
+}
+
+static void file_region(struct pcc_round *round, struct pcc_candidate region,
+			struct pcc_usage usage)
+{
+	struct pcc_memo *memo = pcc_memo(round, &region);
+	u64 old, weight;
+
+	if (!memo)
+		return;
+	/* value[0] is the average, and value[1] says that there is one. */
+	old = memo->value[0];
+	weight = memo->value[1] ? hawkeye_weight : 100;
+	memo->value[0] = (old * (100 - weight) + usage.accessed * ONE * weight) / 100;
+	memo->value[1] = true;
+	if (memo->value[0] < ONE)
+		return;
+
+	/* Ties within a list go by rank: each process's rising regions, then the rest. */
+	region.score = min(memo->value[0] / ONE / LIST_WIDTH, LISTS - 1);
+	region.rank = region.process->turns++ + (memo->value[0] < old ? INT_MAX : 0);
+	pcc_list_add(&round->small, region);
+}
+
+static void list_huge(struct pcc_round *round, struct pcc_candidate page,
+		      struct pcc_usage usage)
+{
+	pcc_list_add(&round->huge, page);
+}
+
+static unsigned int percent_allocated(void)
+{
+	return 100 - 100 * nr_free_pages() / totalram_pages();
+}
+
+static void recover_bloat(struct pcc_round *round)
+{
+	struct pcc_candidate *page;
+	struct pcc_process *p;
+
+	if (!hawkeye_bloat_pages || percent_allocated() <= BLOAT_START)
+		return;
+	pcc_for_each_process(p, round)
+		pcc_scan(round, p, PCC_SCAN_HUGE, list_huge);
+	/* Backwards through the ranking: the least overhead gives way first. */
+	pcc_rank(round, &round->huge, PCC_HIGHEST_SCORE);
+	while (round->huge.nr && percent_allocated() >= BLOAT_STOP) {
+		page = &round->huge.items[--round->huge.nr];
+		if (pcc_zero_subpages(page) >= hawkeye_bloat_pages)
+			pcc_trim(page);
+	}
+}
+
+static unsigned int overhead_percent(const struct pcc_space *usage)
+{
+	if (usage->cycles)
+		return 100 * usage->walk_cycles / usage->cycles;
+	if (usage->instructions)
+		return 100 * usage->walks * hawkeye_walk_cycles /
+		       (usage->instructions + usage->walks * hawkeye_walk_cycles);
+	return 0;
+}
+
+static void run(struct pcc_round *round, bool pmu)
+{
+	bool counting = round->number % 2;
+	struct pcc_process *p;
+
+	pcc_for_each_process(p, round) {
+		if (!counting) {
+			pcc_scan(round, p, PCC_SCAN_SMALL | PCC_SCAN_CLEAR, NULL);
+			continue;
+		}
+		p->turns = 0;
+		p->priority = pmu ? overhead_percent(&p->usage) : 0;
+		if (!pmu || p->priority >= MIN_OVERHEAD)
+			pcc_scan(round, p, PCC_SCAN_SMALL, file_region);
+	}
+	if (!counting)
+		return;
+	pcc_forget_before(round->number);
+	pcc_rank(round, &round->small, PCC_HIGHEST_SCORE);
+	pcc_promote_best(round, hawkeye_regions, NULL);
+	recover_bloat(round);
+	pcc_prezero(hawkeye_prezero);
+}
+
+static void hawkeye_round(struct pcc_round *round)
+{
+	run(round, false);
+}
+
+static void hawkeye_pmu_round(struct pcc_round *round)
+{
+	run(round, true);
+}
+
+static struct pcc_policy hawkeye = {
+	.name = "hawkeye",
+	.period = hawkeye_period,
+	.round = hawkeye_round,
+};
+PCC_POLICY(hawkeye);
+
+static struct pcc_policy hawkeye_pmu = {
+	.name = "hawkeye-pmu",
+	.period = hawkeye_period,
+	.round = hawkeye_pmu_round,
+};
+PCC_POLICY(hawkeye_pmu);

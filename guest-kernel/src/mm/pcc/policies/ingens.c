@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Ingens: no huge faults; a region is promoted in the background once enough
+ * of it is in use, and the process with the fewest huge pages goes first.
+ * Ingens learns of use from page faults; this version scans for it.
+ */
+#include "../policy.h"
+
+/* The share of a region that must be mapped, in percent. Default: 90. */
+static u64 ingens_utilisation = 90;
+PCC_TUNABLE(ingens_utilisation, 1, 100);
+
+/*
+ * Scanning in address order, each region of a process is scored below the one
+ * before it, starting below the huge pages that the process has. Serving the
+ * highest score is then always serving the process with the fewest.
+ */
+static u64 next_score;
+
+static void count_huge(struct pcc_round *round, struct pcc_candidate page,
+		       struct pcc_usage usage)
+{
+	next_score--;
+}
+
+static void consider(struct pcc_round *round, struct pcc_candidate region,
+		     struct pcc_usage usage)
+{
+	if (usage.present < PTRS_PER_PTE * ingens_utilisation / 100)
+		return;
+	region.score = next_score--;
+	pcc_list_add(&round->small, region);
+}
+
+static void ingens_round(struct pcc_round *round)
+{
+	struct pcc_process *p;
+
+	pcc_for_each_process(p, round) {
+		next_score = U32_MAX;
+		pcc_scan(round, p, PCC_SCAN_HUGE, count_huge);
+		pcc_scan(round, p, PCC_SCAN_SMALL, consider);
+	}
+	pcc_rank(round, &round->small, PCC_HIGHEST_SCORE);
+	pcc_promote_best(round, regions_to_promote, NULL);
+}
+
+static struct pcc_policy ingens = {
+	.name = "ingens",
+	.round = ingens_round,
+};
+PCC_POLICY(ingens);

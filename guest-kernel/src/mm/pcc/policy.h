@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Everything that a huge-page policy needs.
+ *
+ * The core turns the cores' dumps into rounds. A policy is called once a
+ * round, in the promotion thread, and decides what to promote and demote. The
+ * core enforces the budget, checks each request and logs the outcome.
+ */
+#ifndef _MM_PCC_POLICY_H
+#define _MM_PCC_POLICY_H
+
+#include <linux/atomic.h>
+#include <linux/init.h>
+#include <linux/kobject.h>
+#include <linux/mm.h>
+#include <linux/nodemask.h>
+
+#include "pcc_abi.h"
+
+/**
+ * struct pcc_process - a user address space, held for one round
+ * @mm:		the address space
+ * @pid:	a process that uses it
+ * @nodes:	where its cpuset lets it allocate
+ * @bound:	where its task policy lets it allocate
+ * @biased:	whether promotion_bias_process names it
+ * @priority:	policies may set this; pcc_rank() serves higher ones first
+ * @usage:	what the hardware saw it do since the last round
+ * @turns:	private to pcc_rank()
+ */
+struct pcc_process {
+	struct mm_struct *mm;
+	pid_t pid;
+	nodemask_t nodes;
+	nodemask_t bound;
+	bool biased;
+	u64 priority;
+	struct pcc_space usage;
+	u32 turns;
+};
+
+/**
+ * struct pcc_candidate - a region worth considering
+ * @process:	its owner
+ * @addr:	its first address
+ * @score:	from a dump: estimated walks since the last round, on all cores
+ * @rank:	its best position in any core's list of this process's regions
+ * @turn:	private to pcc_rank()
+ * @huge:	whether a 2MB page backs it already
+ */
+struct pcc_candidate {
+	struct pcc_process *process;
+	unsigned long addr;
+	u64 score;
+	u32 rank;
+	u32 turn;
+	bool huge;
+};
+
+struct pcc_list {
+	struct pcc_candidate *items;
+	unsigned int nr;
+	unsigned int capacity;
+};
+
+/**
+ * struct pcc_round - what a policy gets to work on
+ * @number:	rounds since the policy was chosen
+ * @processes:	every user address space but init's
+ * @nr_processes: how many
+ * @small:	reported regions that 4KB pages back
+ * @huge:	reported regions that a 2MB page backs
+ * @giant:	reported 1GB regions
+ */
+struct pcc_round {
+	u64 number;
+	struct pcc_process *processes;
+	unsigned int nr_processes;
+	struct pcc_list small;
+	struct pcc_list huge;
+	struct pcc_list giant;
+};
+
+#define pcc_for_each(c, list) \
+	for (c = (list)->items; c < (list)->items + (list)->nr; c++)
+#define pcc_for_each_process(p, round) \
+	for (p = (round)->processes; \
+	     p < (round)->processes + (round)->nr_processes; p++)
+
+/**
+ * struct pcc_policy - a way of choosing huge pages
+ * @name:	what the policy file in sysfs calls it
+ * @tracks:	whether it reads the PCC, or only uses its clock
+ * @period:	optional: ticks before the given round; an interval by default
+ * @round:	does the work
+ * @node:	private to the core
+ */
+struct pcc_policy {
+	const char *name;
+	bool tracks;
+	unsigned int (*period)(u64 round);
+	void (*round)(struct pcc_round *round);
+	struct list_head node;
+};
+
+int pcc_register_policy(struct pcc_policy *policy);
+
+#define PCC_POLICY(var)							\
+	static int __init var##_register(void)				\
+	{								\
+		return pcc_register_policy(&var);			\
+	}								\
+	late_initcall(var##_register)
+
+/* A range-checked u64 in /sys/kernel/mm/pcc. */
+struct pcc_tunable {
+	struct kobj_attribute attr;
+	u64 *value;
+	u64 min;
+	u64 max;
+};
+
+/* A count in /sys/kernel/mm/pcc/stats, which results report by its name. */
+struct pcc_counter {
+	struct kobj_attribute attr;
+	atomic64_t value;
+};
+
+int pcc_add_tunable(struct pcc_tunable *tunable, const char *name);
+int pcc_add_counter(struct pcc_counter *counter, const char *name);
+
+/* Publishes the variable @var under its own name. */
+#define PCC_TUNABLE(var, low, high)					\
+	static int __init var##_publish(void)				\
+	{								\
+		static struct pcc_tunable t = {				\
+			.value = &var, .min = low, .max = high,		\
+		};							\
+		return pcc_add_tunable(&t, #var);			\
+	}								\
+	late_initcall(var##_publish)
+
+/* Defines the counter @var and publishes it under its own name. */
+#define PCC_COUNTER(var)						\
+	static struct pcc_counter var;					\
+	static int __init var##_publish(void)				\
+	{								\
+		return pcc_add_counter(&var, #var);			\
+	}								\
+	late_initcall(var##_publish)
+
+static inline void pcc_count(struct pcc_counter *counter)
+{
+	atomic64_inc(&counter->value);
+}
+
+enum pcc_result {
+	PCC_DONE,
+	PCC_NO_BUDGET,	/* the budget is spent */
+	PCC_NO_MEMORY,	/* no free 2MB block, even after compaction */
+	PCC_GONE,	/* nothing is mapped there any more */
+	PCC_UNCHANGED,	/* the region has the wanted page size already */
+	PCC_UNSUITABLE,	/* not a whole region of private anonymous memory */
+	PCC_FORBIDDEN,	/* MADV_NOHUGEPAGE or PR_SET_THP_DISABLE */
+	PCC_WRONG_NODE,	/* a memory policy or cpuset rules out its node */
+	PCC_BUSY,	/* pages are locked, pinned or shared */
+	PCC_NR_RESULTS
+};
+
+static inline bool pcc_no_room(enum pcc_result result)
+{
+	return result == PCC_NO_BUDGET || result == PCC_NO_MEMORY;
+}
+
+/* Orders for pcc_rank(); the values are those of promotion_policy. */
+enum pcc_order {
+	PCC_ROUND_ROBIN,
+	PCC_HIGHEST_SCORE,
+};
+
+/* The paper's knobs, which every policy that has a use for them obeys. */
+extern u64 regions_to_promote;
+extern u64 promotion_policy;
+
+/* rank.c */
+int pcc_list_add(struct pcc_list *list, struct pcc_candidate candidate);
+void pcc_rank(struct pcc_round *round, struct pcc_list *list,
+	      enum pcc_order order);
+
+/* collapse.c */
+enum pcc_result pcc_promote(const struct pcc_candidate *candidate);
+
+/* Frees a huge page for @candidate's sake, and says whether it did. */
+typedef bool (*pcc_make_room_t)(struct pcc_round *round,
+				const struct pcc_candidate *candidate);
+
+unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
+			      pcc_make_room_t make_room);
+
+/* split.c */
+enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why);
+unsigned int pcc_zero_subpages(const struct pcc_candidate *region);
+enum pcc_result pcc_trim(const struct pcc_candidate *victim);
+
+/* budget.c */
+bool pcc_reserve(void);
+void pcc_unreserve(void);
+
+/**
+ * struct pcc_usage - what the page tables say of one 2MB region
+ * @present:	4KB pages mapped; 512 for a huge page
+ * @accessed:	those with the accessed bit set; 0 or 512 for a huge page
+ */
+struct pcc_usage {
+	unsigned int present;
+	unsigned int accessed;
+};
+
+#define PCC_SCAN_SMALL	BIT(0)	/* visit regions of 4KB pages */
+#define PCC_SCAN_HUGE	BIT(1)	/* visit 2MB pages */
+#define PCC_SCAN_CLEAR	BIT(2)	/* clear accessed bits, then flush the TLBs */
+
+/* Runs under the mmap read lock, so it must not promote or demote. */
+typedef void (*pcc_visit_t)(struct pcc_round *round, struct pcc_candidate region,
+			    struct pcc_usage usage);
+
+/* scan.c */
+void pcc_scan(struct pcc_round *round, struct pcc_process *process,
+	      unsigned int flags, pcc_visit_t visit);
+void pcc_activity(unsigned int activity);
+
+/**
+ * struct pcc_memo - what a policy remembers about a region between rounds
+ * @round:	private to the core
+ * @value:	the policy's own; 0 at first
+ */
+struct pcc_memo {
+	u64 round;
+	u64 value[2];
+};
+
+/* regions.c */
+struct pcc_memo *pcc_memo(const struct pcc_round *round,
+			  const struct pcc_candidate *region);
+void pcc_forget_before(u64 round);
+
+/* giant.c */
+void pcc_advise_giant(struct pcc_round *round);
+
+/* zeropool.c */
+void pcc_prezero(unsigned int blocks);
+
+#endif /* _MM_PCC_POLICY_H */

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The address spaces that a round works on. */
+#include <linux/cpuset.h>
+#include <linux/mempolicy.h>
+#include <linux/oom.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/string.h>
+
+#include "core.h"
+
+#define MAX_PROCESSES 256
+#define MAX_BIASED 16
+
+/* Address spaces left out of a round because there were too many. */
+PCC_COUNTER(processes_skipped);
+
+static struct pcc_process processes[MAX_PROCESSES];
+
+static DEFINE_SPINLOCK(bias_lock);
+static pid_t biased[MAX_BIASED];
+static unsigned int nr_biased;
+
+static bool is_biased(pid_t pid)
+{
+	unsigned int i;
+
+	guard(spinlock)(&bias_lock);
+	for (i = 0; i < nr_biased; i++)
+		if (biased[i] == pid)
+			return true;
+	return false;
+}
+
+/* Returns, locked, a thread of @leader that has a workload's memory. */
+static struct task_struct *lock_user_thread(struct task_struct *leader)
+{
+	if (is_global_init(leader) || (leader->flags & PF_KTHREAD))
+		return NULL;
+	return find_lock_task_mm(leader);
+}
+
+static void add_process(struct pcc_round *round, struct task_struct *task)
+{
+	struct mempolicy *policy = task->mempolicy;
+	struct pcc_process *p;
+
+	pcc_for_each_process(p, round)
+		if (p->mm == task->mm)
+			return;
+	if (round->nr_processes == MAX_PROCESSES) {
+		pcc_count(&processes_skipped);
+		return;
+	}
+	mmget(task->mm);
+	processes[round->nr_processes++] = (struct pcc_process) {
+		.mm = task->mm,
+		.pid = task_tgid_nr(task),
+		.nodes = task->mems_allowed,
+		.bound = policy && policy->mode == MPOL_BIND ?
+			 policy->nodes : node_possible_map,
+		.biased = is_biased(task_tgid_nr(task)),
+		.usage.root = __pa(task->mm->pgd),
+	};
+}
+
+void pcc_get_processes(struct pcc_round *round)
+{
+	struct task_struct *leader, *task;
+
+	round->processes = processes;
+	round->nr_processes = 0;
+	guard(rcu)();
+	for_each_process(leader) {
+		task = lock_user_thread(leader);
+		if (!task)
+			continue;
+		add_process(round, task);
+		task_unlock(task);
+	}
+}
+
+void pcc_put_processes(struct pcc_round *round)
+{
+	struct pcc_process *p;
+
+	/* Tearing down an exited process is no part of a policy's cost. */
+	pcc_for_each_process(p, round)
+		mmput_async(p->mm);
+	round->nr_processes = 0;
+}
+
+/* The resident bytes of every process but init, hugetlb pages included. */
+u64 pcc_footprint(void)
+{
+	struct task_struct *leader, *task;
+	u64 pages = 0;
+	int i;
+
+	guard(rcu)();
+	for_each_process(leader) {
+		task = lock_user_thread(leader);
+		if (!task)
+			continue;
+		for (i = 0; i < NR_MM_COUNTERS; i++)
+			if (i != MM_SWAPENTS)
+				pages += percpu_counter_sum_positive(&task->mm->rss_stat[i]);
+		pages += atomic_long_read(&task->mm->hugetlb_usage);
+		task_unlock(task);
+	}
+	return pages << PAGE_SHIFT;
+}
+PCC_GAUGE(footprint_bytes, pcc_footprint);
+
+/* "PID ROOT" for each process, to match the hardware's counts by root to it. */
+static ssize_t roots_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	struct task_struct *leader, *task;
+	int len = 0;
+
+	guard(rcu)();
+	for_each_process(leader) {
+		task = len < PAGE_SIZE - 64 ? lock_user_thread(leader) : NULL;
+		if (!task)
+			continue;
+		len += sysfs_emit_at(buf, len, "%d %lu\n", task_tgid_nr(task),
+				     __pa(task->mm->pgd));
+		task_unlock(task);
+	}
+	return len;
+}
+PCC_FILE(roots, RO);
+
+static ssize_t promotion_bias_process_show(struct kobject *kobj,
+					   struct kobj_attribute *attr, char *buf)
+{
+	unsigned int i;
+	int len = 0;
+
+	guard(spinlock)(&bias_lock);
+	for (i = 0; i < nr_biased; i++)
+		len += sysfs_emit_at(buf, len, "%s%d", i ? " " : "", biased[i]);
+	return len + sysfs_emit_at(buf, len, "\n");
+}
+
+/* Takes process IDs separated by spaces or commas; none clears the bias. */
+static ssize_t promotion_bias_process_store(struct kobject *kobj,
+					    struct kobj_attribute *attr,
+					    const char *buf, size_t count)
+{
+	char copy[MAX_BIASED * 12], *rest = copy, *word;
+	pid_t pids[MAX_BIASED];
+	unsigned int n = 0;
+
+	if (strscpy(copy, buf) < 0)
+		return -EINVAL;
+	while ((word = strsep(&rest, " ,\n"))) {
+		if (!*word)
+			continue;
+		if (n == MAX_BIASED || kstrtoint(word, 10, &pids[n]) ||
+		    pids[n] <= 0 || pids[n] > PID_MAX_LIMIT)
+			return -EINVAL;
+		n++;
+	}
+	guard(spinlock)(&bias_lock);
+	memcpy(biased, pids, n * sizeof(*pids));
+	nr_biased = n;
+	return count;
+}
+PCC_FILE(promotion_bias_process, RW);

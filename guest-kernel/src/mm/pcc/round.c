@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The promotion thread. A dump from any core starts a round: the thread asks
+ * the other cores for theirs, merges them, and hands the result to the policy.
+ */
+#define pr_fmt(fmt) "pcc: " fmt
+
+#include <linux/kthread.h>
+#include <linux/mutex.h>
+#include <linux/wait.h>
+
+#include "core.h"
+
+PCC_COUNTER(rounds);
+
+/* Protects all below, and is held for the whole of a round. */
+static DEFINE_MUTEX(round_lock);
+static LIST_HEAD(policies);
+static struct pcc_policy *policy;
+static struct pcc_round round;
+static bool running;
+static unsigned int promotion_core;
+
+static DECLARE_WAIT_QUEUE_HEAD(dump_wait);
+static struct task_struct *thread;
+
+void pcc_wake(void)
+{
+	wake_up(&dump_wait);
+}
+
+u64 pcc_round_number(void)
+{
+	return READ_ONCE(round.number);
+}
+
+static unsigned int dumps_waiting(void)
+{
+	unsigned int n = 0;
+	int cpu;
+
+	for_each_online_cpu(cpu)
+		n += pcc_dump_waiting(cpu);
+	return n;
+}
+
+static unsigned int period_before(u64 number)
+{
+	return policy->period ? policy->period(number) : PCC_TICKS_PER_INTERVAL;
+}
+
+static void run_round(void)
+{
+	int cpu;
+
+	pcc_activity(PCC_ACTIVITY_POLICY);
+	if (dumps_waiting() < num_online_cpus()) {
+		pcc_device_request_dumps();
+		/* A core that does not answer must not stop the others. */
+		wait_event_timeout(dump_wait, dumps_waiting() == num_online_cpus(),
+				   HZ / 10);
+	}
+
+	round.small.nr = 0;
+	round.huge.nr = 0;
+	round.giant.nr = 0;
+	pcc_get_processes(&round);
+	for_each_online_cpu(cpu)
+		if (pcc_dump_waiting(cpu))
+			pcc_take_dump(cpu, &round);
+	pcc_device_acknowledge(period_before(round.number + 1));
+	if (num_online_cpus() > 1) {
+		pcc_list_merge(&round.small);
+		pcc_list_merge(&round.huge);
+		pcc_list_merge(&round.giant);
+	}
+
+	policy->round(&round);
+
+	pcc_put_processes(&round);
+	WRITE_ONCE(round.number, round.number + 1);
+	pcc_count(&rounds);
+	pcc_activity(PCC_ACTIVITY_NONE);
+}
+
+static int promotion_thread(void *unused)
+{
+	while (!kthread_should_stop()) {
+		wait_event_idle(dump_wait, READ_ONCE(running) && dumps_waiting());
+		guard(mutex)(&round_lock);
+		if (running && dumps_waiting())
+			run_round();
+	}
+	return 0;
+}
+
+static struct pcc_policy *find_policy(const char *name)
+{
+	struct pcc_policy *p;
+
+	list_for_each_entry(p, &policies, node)
+		if (sysfs_streq(name, p->name))
+			return p;
+	return NULL;
+}
+
+int pcc_register_policy(struct pcc_policy *new)
+{
+	guard(mutex)(&round_lock);
+	if (find_policy(new->name))
+		return -EEXIST;
+	list_add_tail(&new->node, &policies);
+	return 0;
+}
+
+static ssize_t policy_show(struct kobject *kobj, struct kobj_attribute *attr,
+			   char *buf)
+{
+	struct pcc_policy *p;
+	int len;
+
+	guard(mutex)(&round_lock);
+	len = sysfs_emit(buf, policy ? "none" : "[none]");
+	list_for_each_entry(p, &policies, node)
+		len += sysfs_emit_at(buf, len, p == policy ? " [%s]" : " %s", p->name);
+	return len + sysfs_emit_at(buf, len, "\n");
+}
+
+static ssize_t policy_store(struct kobject *kobj, struct kobj_attribute *attr,
+			    const char *buf, size_t count)
+{
+	struct pcc_policy *p;
+
+	guard(mutex)(&round_lock);
+	p = find_policy(buf);
+	if (!p && !sysfs_streq(buf, "none"))
+		return -EINVAL;
+	if (running)
+		return -EBUSY;
+	policy = p;
+	round.number = 0;
+	pcc_forget_before(U64_MAX);
+	return count;
+}
+PCC_FILE(policy, RW);
+
+static ssize_t enabled_show(struct kobject *kobj, struct kobj_attribute *attr,
+			    char *buf)
+{
+	return sysfs_emit(buf, "%d\n", READ_ONCE(running));
+}
+
+/* Turning it off waits for the round in progress, and forgets nothing. */
+static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
+			     const char *buf, size_t count)
+{
+	bool on = sysfs_streq(buf, "1");
+
+	if (!on && !sysfs_streq(buf, "0"))
+		return -EINVAL;
+	if (!thread)
+		return -ENODEV;
+
+	guard(mutex)(&round_lock);
+	if (on && !running) {
+		pcc_fix_budget();
+		if (!policy)
+			return count;
+		pcc_device_start(policy->tracks ?
+				 PCC_CONTROL_TRACK | pcc_giant_control() : 0,
+				 period_before(round.number));
+	} else if (!on && running) {
+		pcc_device_stop();
+	}
+	WRITE_ONCE(running, on);
+	pcc_wake();
+	return count;
+}
+PCC_FILE(enabled, RW);
+
+static ssize_t promotion_core_show(struct kobject *kobj,
+				   struct kobj_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%u\n", READ_ONCE(promotion_core));
+}
+
+static ssize_t promotion_core_store(struct kobject *kobj,
+				    struct kobj_attribute *attr,
+				    const char *buf, size_t count)
+{
+	unsigned int cpu;
+	int err;
+
+	if (kstrtouint(buf, 10, &cpu) || cpu >= nr_cpu_ids || !cpu_online(cpu))
+		return -EINVAL;
+	if (!thread)
+		return -ENODEV;
+
+	guard(mutex)(&round_lock);
+	err = set_cpus_allowed_ptr(thread, cpumask_of(cpu));
+	if (err)
+		return err;
+	promotion_core = cpu;
+	return count;
+}
+PCC_FILE(promotion_core, RW);
+
+static int __init pcc_round_init(void)
+{
+	struct task_struct *task;
+
+	if (!pcc_present())
+		return 0;
+	task = kthread_create(promotion_thread, NULL, "kpccd");
+	if (IS_ERR(task))
+		return PTR_ERR(task);
+	promotion_core = cpumask_last(cpu_online_mask);
+	set_cpus_allowed_ptr(task, cpumask_of(promotion_core));
+	/* A round starts when its dump arrives, not when a time slice ends. */
+	sched_set_fifo_low(task);
+	thread = task;
+	wake_up_process(task);
+	return 0;
+}
+late_initcall(pcc_round_init);

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Page-table scans for the policies that have no hardware to tell them. */
+#include <linux/pagewalk.h>
+
+#include <asm/msr.h>
+#include <asm/tlbflush.h>
+
+#include "core.h"
+
+PCC_COUNTER(regions_scanned);
+
+struct scan {
+	struct pcc_round *round;
+	struct pcc_process *process;
+	unsigned int flags;
+	pcc_visit_t visit;
+	bool cleared;
+};
+
+/* Tells the simulator whose account this core's kernel time goes to. */
+void pcc_activity(unsigned int activity)
+{
+	wrmsrl(PCC_MSR_ACTIVITY, activity);
+}
+
+static bool scan_huge(struct scan *scan, struct vm_area_struct *vma, pmd_t *pmd,
+		      unsigned long addr, struct pcc_usage *usage)
+{
+	if (!(scan->flags & PCC_SCAN_HUGE) || !pmd_present(*pmd) ||
+	    is_huge_zero_pmd(*pmd))
+		return false;
+	usage->present = HPAGE_PMD_NR;
+	if (scan->flags & PCC_SCAN_CLEAR ? pmdp_test_and_clear_young(vma, addr, pmd) :
+					   pmd_young(*pmd))
+		usage->accessed = HPAGE_PMD_NR;
+	return true;
+}
+
+static bool scan_small(struct scan *scan, struct vm_area_struct *vma, pmd_t *pmd,
+		       unsigned long addr, struct pcc_usage *usage)
+{
+	spinlock_t *ptl;
+	pte_t *pte;
+	int i;
+
+	if (!(scan->flags & PCC_SCAN_SMALL))
+		return false;
+	pte = pte_offset_map_lock(vma->vm_mm, pmd, addr, &ptl);
+	if (!pte)
+		return false;
+	for (i = 0; i < PTRS_PER_PTE; i++) {
+		pte_t entry = ptep_get(pte + i);
+
+		if (!pte_present(entry) || pte_special(entry))
+			continue;
+		usage->present++;
+		if (!pte_young(entry))
+			continue;
+		usage->accessed++;
+		if (scan->flags & PCC_SCAN_CLEAR)
+			ptep_test_and_clear_young(vma, addr + i * PAGE_SIZE, pte + i);
+	}
+	pte_unmap_unlock(pte, ptl);
+	return true;
+}
+
+static int scan_pmd(pmd_t *pmd, unsigned long addr, unsigned long end,
+		    struct mm_walk *walk)
+{
+	struct scan *scan = walk->private;
+	struct pcc_candidate region = { .process = scan->process, .addr = addr };
+	struct pcc_usage usage = {};
+	spinlock_t *ptl;
+	bool found;
+
+	if (end - addr != PMD_SIZE)
+		return 0;
+	ptl = pmd_trans_huge_lock(pmd, walk->vma);
+	if (ptl) {
+		region.huge = true;
+		found = scan_huge(scan, walk->vma, pmd, addr, &usage);
+		spin_unlock(ptl);
+	} else {
+		found = scan_small(scan, walk->vma, pmd, addr, &usage);
+	}
+	if (!found)
+		return 0;
+	pcc_count(&regions_scanned);
+	scan->cleared |= usage.accessed && (scan->flags & PCC_SCAN_CLEAR);
+	if (scan->visit)
+		scan->visit(scan->round, region, usage);
+	cond_resched();
+	return 0;
+}
+
+static int skip_vma(unsigned long start, unsigned long end, struct mm_walk *walk)
+{
+	return !vma_is_anonymous(walk->vma) ||
+	       vma_thp_disabled(walk->vma, walk->vma->vm_flags);
+}
+
+/**
+ * pcc_scan - visit every whole 2MB region of a process's anonymous memory
+ * @round:	passed on to @visit
+ * @process:	whose memory
+ * @flags:	PCC_SCAN_*
+ * @visit:	optional; called for each region, in address order
+ */
+void pcc_scan(struct pcc_round *round, struct pcc_process *process,
+	      unsigned int flags, pcc_visit_t visit)
+{
+	static const struct mm_walk_ops ops = {
+		.pmd_entry = scan_pmd,
+		.test_walk = skip_vma,
+		.walk_lock = PGWALK_RDLOCK,
+	};
+	struct scan scan = { round, process, flags, visit };
+
+	pcc_activity(PCC_ACTIVITY_SCAN);
+	mmap_read_lock(process->mm);
+	walk_page_range(process->mm, 0, TASK_SIZE_MAX, &ops, &scan);
+	/* A page that stays in a TLB would never have its bit set again. */
+	if (scan.cleared)
+		flush_tlb_mm(process->mm);
+	mmap_read_unlock(process->mm);
+	pcc_activity(PCC_ACTIVITY_POLICY);
+}

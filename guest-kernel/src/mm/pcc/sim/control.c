@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * /dev/pccsim, through which the guest's init runs the measured region.
+ *
+ * The simulator sees a program's m5ops work markers and interrupts the core.
+ * The thread that hit the marker is then held, so that init can look at it and
+ * set the policy up, and a read returns "begin PID" or "end PID".
+ *
+ * Writes: "markers 0|1", "release N" (lets the held threads go and, unless N is
+ * 0, measures until N end markers), "measure N" (the same with no thread held;
+ * 0 stops), "stage N" and "exit N".
+ */
+#include <linux/kdebug.h>
+#include <linux/miscdevice.h>
+#include <linux/poll.h>
+#include <linux/slab.h>
+#include <linux/task_work.h>
+#include <linux/uaccess.h>
+
+#include <asm/irq.h>
+#include <asm/msr.h>
+#include <asm/trapnr.h>
+
+#include "../core.h"
+
+#define M5OP_OPCODE 0x040f
+
+struct hold {
+	struct callback_head work;
+	struct list_head node;
+	char line[24];
+};
+
+static DEFINE_MUTEX(hold_lock);
+static LIST_HEAD(unread);
+static DECLARE_WAIT_QUEUE_HEAD(reader_wait);
+static DECLARE_WAIT_QUEUE_HEAD(release_wait);
+static unsigned long releases;
+static atomic64_t ends_to_measure;
+
+static void hold_thread(struct callback_head *work)
+{
+	struct hold *hold = container_of(work, struct hold, work);
+	unsigned long seen;
+	u64 ends;
+
+	scoped_guard(mutex, &hold_lock) {
+		seen = releases;
+		list_add_tail(&hold->node, &unread);
+	}
+	wake_up(&reader_wait);
+	wait_event_killable(release_wait, READ_ONCE(releases) != seen);
+	scoped_guard(mutex, &hold_lock)
+		list_del(&hold->node);
+	kfree(hold);
+
+	/* Starting here keeps init's own work out of the region. */
+	ends = atomic64_xchg(&ends_to_measure, 0);
+	if (ends)
+		wrmsrl(PCC_MSR_MEASURE, ends);
+}
+
+static void marker_interrupt(void)
+{
+	u64 marker = READ_ONCE(pcc_area(smp_processor_id())->marker);
+	struct hold *hold;
+
+	if (!current->mm)
+		return;
+	hold = kmalloc(sizeof(*hold), GFP_ATOMIC);
+	if (WARN_ON(!hold))
+		return;
+	snprintf(hold->line, sizeof(hold->line), "%s %d\n",
+		 marker == PCC_M5OP_WORK_BEGIN ? "begin" : "end", task_tgid_nr(current));
+	init_task_work(&hold->work, hold_thread);
+	if (task_work_add(current, &hold->work, TWA_RESUME))
+		kfree(hold);
+}
+
+/* gem5 executes m5ops itself. On QEMU they are invalid opcodes, and land here. */
+static int forward_m5op(struct notifier_block *block, unsigned long event, void *data)
+{
+	struct die_args *args = data;
+	u16 code[2];
+
+	if (event != DIE_TRAP || args->trapnr != X86_TRAP_UD || !user_mode(args->regs) ||
+	    copy_from_user_nofault(code, (void __user *)args->regs->ip, sizeof(code)) ||
+	    code[0] != M5OP_OPCODE ||
+	    (code[1] != PCC_M5OP_WORK_BEGIN && code[1] != PCC_M5OP_WORK_END))
+		return NOTIFY_DONE;
+	args->regs->ip += sizeof(code);
+	args->regs->ax = 0;
+	wrmsrl(PCC_MSR_MARKER, code[1]);
+	return NOTIFY_STOP;
+}
+
+static ssize_t control_read(struct file *file, char __user *buf, size_t size, loff_t *pos)
+{
+	char line[sizeof_field(struct hold, line)];
+	struct hold *hold;
+	loff_t start = 0;
+
+	scoped_guard(mutex, &hold_lock) {
+		hold = list_first_entry_or_null(&unread, struct hold, node);
+		if (!hold)
+			return -EAGAIN;
+		list_del_init(&hold->node);
+		strscpy(line, hold->line);
+	}
+	return simple_read_from_buffer(buf, size, &start, line, strlen(line));
+}
+
+static __poll_t control_poll(struct file *file, poll_table *table)
+{
+	poll_wait(file, &reader_wait, table);
+	return list_empty(&unread) ? 0 : EPOLLIN;
+}
+
+static ssize_t control_write(struct file *file, const char __user *buf, size_t size,
+			     loff_t *pos)
+{
+	char line[48] = {}, verb[16];
+	u64 value;
+
+	if (size >= sizeof(line))
+		return -EINVAL;
+	if (copy_from_user(line, buf, size))
+		return -EFAULT;
+	if (sscanf(line, "%15s %llu", verb, &value) != 2)
+		return -EINVAL;
+
+	if (!strcmp(verb, "markers")) {
+		wrmsrl(PCC_MSR_NOTIFY, value ? X86_PLATFORM_IPI_VECTOR : 0);
+	} else if (!strcmp(verb, "release")) {
+		atomic64_set(&ends_to_measure, value);
+		scoped_guard(mutex, &hold_lock)
+			WRITE_ONCE(releases, releases + 1);
+		wake_up_all(&release_wait);
+	} else if (!strcmp(verb, "measure")) {
+		wrmsrl(PCC_MSR_MEASURE, value);
+	} else if (!strcmp(verb, "stage")) {
+		pcc_host_signal(PCC_HOST_STAGE, value);
+	} else if (!strcmp(verb, "exit")) {
+		pcc_host_signal(PCC_HOST_EXIT, value);
+	} else {
+		return -EINVAL;
+	}
+	return size;
+}
+
+static int __init pcc_control_init(void)
+{
+	static struct notifier_block m5ops = { .notifier_call = forward_m5op };
+	static const struct file_operations fops = {
+		.read = control_read,
+		.write = control_write,
+		.poll = control_poll,
+	};
+	static struct miscdevice device = {
+		.minor = MISC_DYNAMIC_MINOR,
+		.name = "pccsim",
+		.fops = &fops,
+	};
+
+	if (!pcc_present())
+		return 0;
+	x86_platform_ipi_callback = marker_interrupt;
+	register_die_notifier(&m5ops);
+	return misc_register(&device);
+}
+device_initcall(pcc_control_init);

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * pccfs: a folder on the host, with in/ to read and out/ to write.
+ *
+ * read() and write() go straight between the host's file and the caller's
+ * pages, so a large input costs no simulated copy and fills no page cache.
+ * Every request names its file by path, so a checkpoint holds no host state.
+ */
+#include <linux/fs_context.h>
+#include <linux/pagemap.h>
+#include <linux/slab.h>
+#include <linux/uio.h>
+
+#include "../core.h"
+
+#define PCCFS_MAGIC 0x50434346
+
+static const struct inode_operations pccfs_dir_inode_ops, pccfs_file_inode_ops;
+static const struct file_operations pccfs_dir_ops, pccfs_file_ops;
+static const struct address_space_operations pccfs_aops;
+
+static struct pcc_host_request *new_request(struct dentry *dentry, u32 op, u64 offset)
+{
+	struct pcc_host_request *request = kmalloc(sizeof(*request), GFP_NOFS);
+	char *path;
+
+	if (!request)
+		return ERR_PTR(-ENOMEM);
+	path = dentry_path_raw(dentry, request->path, sizeof(request->path));
+	if (IS_ERR(path)) {
+		kfree(request);
+		return ERR_CAST(path);
+	}
+	memmove(request->path, path, strlen(path) + 1);
+	request->op = op;
+	request->offset = offset;
+	request->nr_spans = 0;
+	return request;
+}
+
+static long simple_call(struct dentry *dentry, u32 op, u64 offset, umode_t *mode)
+{
+	struct pcc_host_request *request = new_request(dentry, op, offset);
+	long result;
+
+	if (IS_ERR(request))
+		return PTR_ERR(request);
+	result = pcc_host_call(request);
+	if (mode)
+		*mode = request->mode;
+	kfree(request);
+	return result;
+}
+
+static struct inode *make_inode(struct super_block *sb, umode_t mode, loff_t size)
+{
+	struct inode *inode = new_inode(sb);
+
+	if (!inode)
+		return ERR_PTR(-ENOMEM);
+	inode->i_ino = get_next_ino();
+	inode->i_mode = mode;
+	inode->i_size = size;
+	inode->i_op = S_ISDIR(mode) ? &pccfs_dir_inode_ops : &pccfs_file_inode_ops;
+	inode->i_fop = S_ISDIR(mode) ? &pccfs_dir_ops : &pccfs_file_ops;
+	inode->i_mapping->a_ops = &pccfs_aops;
+	return inode;
+}
+
+static struct dentry *pccfs_lookup(struct inode *dir, struct dentry *dentry,
+				   unsigned int flags)
+{
+	umode_t mode;
+	long size = simple_call(dentry, PCC_HOST_STAT, 0, &mode);
+
+	if (size < 0 && size != -ENOENT)
+		return ERR_PTR(size);
+	return d_splice_alias(size < 0 ? NULL : make_inode(dir->i_sb, mode, size), dentry);
+}
+
+static int pccfs_create(struct mnt_idmap *idmap, struct inode *dir,
+			struct dentry *dentry, umode_t mode, bool exclusive)
+{
+	long err = simple_call(dentry, PCC_HOST_RESIZE, 0, NULL);
+	struct inode *inode;
+
+	if (err)
+		return err;
+	inode = make_inode(dir->i_sb, mode | S_IFREG, 0);
+	if (IS_ERR(inode))
+		return PTR_ERR(inode);
+	d_instantiate(dentry, inode);
+	return 0;
+}
+
+static int pccfs_setattr(struct mnt_idmap *idmap, struct dentry *dentry,
+			 struct iattr *attr)
+{
+	long err = 0;
+
+	if (attr->ia_valid & ATTR_SIZE)
+		err = simple_call(dentry, PCC_HOST_RESIZE, attr->ia_size, NULL);
+	return err ?: simple_setattr(idmap, dentry, attr);
+}
+
+static int pccfs_readdir(struct file *file, struct dir_context *ctx)
+{
+	bool more = dir_emit_dots(file, ctx);
+
+	while (more) {
+		struct pcc_host_request *request;
+		long err;
+
+		request = new_request(file_dentry(file), PCC_HOST_LIST, ctx->pos - 2);
+		if (IS_ERR(request))
+			return PTR_ERR(request);
+		err = pcc_host_call(request);
+		more = !err && dir_emit(ctx, request->path, strlen(request->path),
+					ctx->pos, DT_UNKNOWN);
+		kfree(request);
+		if (err && err != -ENOENT)
+			return err;
+		ctx->pos += more;
+	}
+	return 0;
+}
+
+/* Moves one batch of pages. Returns the bytes moved. */
+static long transfer_batch(struct pcc_host_request *request, struct iov_iter *iter)
+{
+	struct page *array[32], **pages = array;
+	size_t offset, left;
+	long bytes, done;
+	unsigned int i;
+
+	bytes = iov_iter_extract_pages(iter, &pages, SIZE_MAX, ARRAY_SIZE(array), 0,
+				       &offset);
+	if (bytes <= 0)
+		return bytes;
+	for (i = 0, left = bytes; left; i++, offset = 0) {
+		request->spans[i].address = PFN_PHYS(page_to_pfn(pages[i])) + offset;
+		request->spans[i].length = min(left, PAGE_SIZE - offset);
+		left -= request->spans[i].length;
+	}
+	request->nr_spans = i;
+	done = pcc_host_call(request);
+	if (iov_iter_extract_will_pin(iter))
+		unpin_user_pages_dirty_lock(pages, i, request->op == PCC_HOST_READ);
+	iov_iter_revert(iter, bytes - max(done, 0L));
+	return done;
+}
+
+static ssize_t transfer(struct kiocb *iocb, struct iov_iter *iter, u32 op)
+{
+	struct pcc_host_request *request;
+	loff_t start = iocb->ki_pos;
+	long done = 0;
+
+	request = new_request(file_dentry(iocb->ki_filp), op, 0);
+	if (IS_ERR(request))
+		return PTR_ERR(request);
+	while (iov_iter_count(iter)) {
+		request->offset = iocb->ki_pos;
+		done = transfer_batch(request, iter);
+		if (done <= 0)
+			break;
+		iocb->ki_pos += done;
+		cond_resched();
+	}
+	kfree(request);
+	return iocb->ki_pos - start ?: done;
+}
+
+static ssize_t pccfs_read(struct kiocb *iocb, struct iov_iter *to)
+{
+	loff_t size = i_size_read(file_inode(iocb->ki_filp));
+
+	/* Touch no more of the caller's buffer than the file can fill. */
+	iov_iter_truncate(to, max(size - iocb->ki_pos, 0LL));
+	return transfer(iocb, to, PCC_HOST_READ);
+}
+
+static ssize_t pccfs_write(struct kiocb *iocb, struct iov_iter *from)
+{
+	struct inode *inode = file_inode(iocb->ki_filp);
+	ssize_t done;
+
+	inode_lock(inode);
+	done = generic_write_checks(iocb, from);
+	if (done > 0)
+		done = transfer(iocb, from, PCC_HOST_WRITE);
+	if (done > 0) {
+		if (iocb->ki_pos > i_size_read(inode))
+			i_size_write(inode, iocb->ki_pos);
+		invalidate_inode_pages2(inode->i_mapping);
+	}
+	inode_unlock(inode);
+	return done;
+}
+
+static int pccfs_read_folio(struct file *file, struct folio *folio)
+{
+	struct pcc_host_request *request;
+	long done;
+
+	request = new_request(file_dentry(file), PCC_HOST_READ, folio_pos(folio));
+	done = PTR_ERR_OR_ZERO(request);
+	if (!done) {
+		request->spans[0].address = PFN_PHYS(folio_pfn(folio));
+		request->spans[0].length = folio_size(folio);
+		request->nr_spans = 1;
+		done = pcc_host_call(request);
+		kfree(request);
+	}
+	if (done >= 0)
+		folio_zero_segment(folio, done, folio_size(folio));
+	folio_end_read(folio, done >= 0);
+	return min(done, 0L);
+}
+
+static const struct inode_operations pccfs_dir_inode_ops = {
+	.lookup = pccfs_lookup,
+	.create = pccfs_create,
+};
+
+static const struct inode_operations pccfs_file_inode_ops = {
+	.setattr = pccfs_setattr,
+};
+
+static const struct file_operations pccfs_dir_ops = {
+	.llseek = generic_file_llseek,
+	.read = generic_read_dir,
+	.iterate_shared = pccfs_readdir,
+};
+
+static const struct file_operations pccfs_file_ops = {
+	.llseek = generic_file_llseek,
+	.read_iter = pccfs_read,
+	.write_iter = pccfs_write,
+	.mmap = generic_file_readonly_mmap,
+	.fsync = noop_fsync,
+};
+
+static const struct address_space_operations pccfs_aops = {
+	.read_folio = pccfs_read_folio,
+};
+
+static int pccfs_fill_super(struct super_block *sb, struct fs_context *fc)
+{
+	static const struct super_operations ops = { .statfs = simple_statfs };
+	struct inode *root;
+
+	sb->s_magic = PCCFS_MAGIC;
+	sb->s_maxbytes = MAX_LFS_FILESIZE;
+	sb->s_blocksize = PAGE_SIZE;
+	sb->s_blocksize_bits = PAGE_SHIFT;
+	sb->s_op = &ops;
+	root = make_inode(sb, S_IFDIR | 0755, 0);
+	if (IS_ERR(root))
+		return PTR_ERR(root);
+	sb->s_root = d_make_root(root);
+	return sb->s_root ? 0 : -ENOMEM;
+}
+
+static int pccfs_get_tree(struct fs_context *fc)
+{
+	return get_tree_nodev(fc, pccfs_fill_super);
+}
+
+static int pccfs_init_context(struct fs_context *fc)
+{
+	static const struct fs_context_operations ops = { .get_tree = pccfs_get_tree };
+
+	fc->ops = &ops;
+	return 0;
+}
+
+static int __init pccfs_init(void)
+{
+	static struct file_system_type type = {
+		.name = "pccfs",
+		.init_fs_context = pccfs_init_context,
+		.kill_sb = kill_anon_super,
+	};
+
+	return pcc_present() ? register_filesystem(&type) : 0;
+}
+fs_initcall(pccfs_init);

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+/* /sys/kernel/mm/pcc: the directory, and the generic kinds of file in it. */
+#include <linux/sysfs.h>
+
+#include "core.h"
+
+static struct kobject *top, *stats;
+
+int pcc_add_file(struct kobj_attribute *attr)
+{
+	sysfs_attr_init(&attr->attr);
+	return sysfs_create_file(top, &attr->attr);
+}
+
+static ssize_t tunable_show(struct kobject *kobj, struct kobj_attribute *attr,
+			    char *buf)
+{
+	struct pcc_tunable *t = container_of(attr, struct pcc_tunable, attr);
+
+	return sysfs_emit(buf, "%llu\n", READ_ONCE(*t->value));
+}
+
+static ssize_t tunable_store(struct kobject *kobj, struct kobj_attribute *attr,
+			     const char *buf, size_t count)
+{
+	struct pcc_tunable *t = container_of(attr, struct pcc_tunable, attr);
+	u64 value;
+
+	if (kstrtou64(buf, 10, &value) || value < t->min || value > t->max)
+		return -EINVAL;
+	WRITE_ONCE(*t->value, value);
+	return count;
+}
+
+int pcc_add_tunable(struct pcc_tunable *tunable, const char *name)
+{
+	tunable->attr = (struct kobj_attribute) {
+		.attr = { .name = name, .mode = 0644 },
+		.show = tunable_show,
+		.store = tunable_store,
+	};
+	return pcc_add_file(&tunable->attr);
+}
+
+static ssize_t counter_show(struct kobject *kobj, struct kobj_attribute *attr,
+			    char *buf)
+{
+	struct pcc_counter *c = container_of(attr, struct pcc_counter, attr);
+
+	return sysfs_emit(buf, "%lld\n", atomic64_read(&c->value));
+}
+
+int pcc_add_counter(struct pcc_counter *counter, const char *name)
+{
+	counter->attr = (struct kobj_attribute) {
+		.attr = { .name = name, .mode = 0444 },
+		.show = counter_show,
+	};
+	sysfs_attr_init(&counter->attr.attr);
+	return sysfs_create_file(stats, &counter->attr.attr);
+}
+
+static u64 present_value(void)
+{
+	return pcc_present();
+}
+PCC_GAUGE(present, present_value);
+
+static int __init pcc_sysfs_init(void)
+{
+	top = kobject_create_and_add("pcc", mm_kobj);
+	stats = top ? kobject_create_and_add("stats", top) : NULL;
+	return stats ? 0 : -ENOMEM;
+}
+device_initcall(pcc_sysfs_init);

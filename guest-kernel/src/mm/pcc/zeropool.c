@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Pre-zeroing: a pool of cleared 2MB pages, from which a huge fault can take
+ * one without stalling. It gives them back under memory pressure.
+ */
+#include <linux/cpuset.h>
+#include <linux/mempolicy.h>
+#include <linux/shrinker.h>
+
+#include "../internal.h"
+#include "core.h"
+
+PCC_COUNTER(blocks_prezeroed);
+PCC_COUNTER(faults_prezeroed);
+
+static DEFINE_SPINLOCK(pool_lock);
+static LIST_HEAD(pool);
+static unsigned long pool_size;
+
+/* Non-temporal stores keep the zeros out of the caches. */
+static void clear_uncached(struct folio *folio)
+{
+	u64 *word = folio_address(folio), *end = word + PMD_SIZE / sizeof(*word);
+
+	for (; word < end; word++)
+		asm volatile("movnti %1, %0" : "=m" (*word) : "r" (0UL));
+	/* Orders them before the store that publishes the page. */
+	wmb();
+}
+
+/* Tops the pool up to @blocks pages, from memory that is free already. */
+void pcc_prezero(unsigned int blocks)
+{
+	while (READ_ONCE(pool_size) < blocks) {
+		struct folio *folio;
+
+		folio = __folio_alloc_node(GFP_TRANSHUGE_LIGHT, HPAGE_PMD_ORDER,
+					   numa_node_id());
+		if (!folio)
+			return;
+		clear_uncached(folio);
+		/* No other newly allocated folio is up to date. */
+		__folio_mark_uptodate(folio);
+		pcc_count(&blocks_prezeroed);
+		scoped_guard(spinlock, &pool_lock) {
+			list_add(&folio->lru, &pool);
+			pool_size++;
+		}
+		cond_resched();
+	}
+}
+
+static struct folio *take(int node)
+{
+	struct folio *folio;
+
+	guard(spinlock)(&pool_lock);
+	list_for_each_entry(folio, &pool, lru) {
+		if (node != NUMA_NO_NODE && folio_nid(folio) != node)
+			continue;
+		list_del(&folio->lru);
+		pool_size--;
+		return folio;
+	}
+	return NULL;
+}
+
+struct folio *pcc_alloc_huge(gfp_t gfp, struct vm_area_struct *vma,
+			     unsigned long addr)
+{
+	struct folio *folio = NULL;
+
+	/* The pool serves only faults that would allocate on their own node. */
+	if (READ_ONCE(pool_size) && !vma_policy(vma) && !current->mempolicy &&
+	    node_isset(numa_node_id(), cpuset_current_mems_allowed))
+		folio = take(numa_node_id());
+	return folio ?: vma_alloc_folio(gfp, HPAGE_PMD_ORDER, vma, addr, true);
+}
+
+void pcc_zero_huge(struct folio *folio, unsigned long addr)
+{
+	if (folio_test_uptodate(folio))
+		pcc_count(&faults_prezeroed);
+	else
+		folio_zero_user(folio, addr);
+}
+
+static unsigned long pool_count(struct shrinker *shrinker, struct shrink_control *sc)
+{
+	return READ_ONCE(pool_size) * HPAGE_PMD_NR;
+}
+
+static unsigned long pool_scan(struct shrinker *shrinker, struct shrink_control *sc)
+{
+	struct folio *folio = take(NUMA_NO_NODE);
+
+	if (!folio)
+		return SHRINK_STOP;
+	folio_put(folio);
+	return HPAGE_PMD_NR;
+}
+
+static int __init pcc_zeropool_init(void)
+{
+	struct shrinker *shrinker = shrinker_alloc(0, "pcc-zeropool");
+
+	if (!shrinker)
+		return -ENOMEM;
+	shrinker->count_objects = pool_count;
+	shrinker->scan_objects = pool_scan;
+	shrinker->seeks = 0;
+	shrinker_register(shrinker);
+	return 0;
+}
+late_initcall(pcc_zeropool_init);

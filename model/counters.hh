@@ -1,0 +1,166 @@
+// Everything that a core counts. Both engines report these under these names.
+
+#ifndef PCCSIM_MODEL_COUNTERS_HH
+#define PCCSIM_MODEL_COUNTERS_HH
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+#include "model/address.hh"
+#include "model/state.hh"
+
+namespace pccsim
+{
+
+/** Whose account a core's time goes to. The accounts do not overlap. */
+enum class Account : uint8_t { User, Kernel, Policy, Scan, Idle };
+
+// The first three groups are indexed by Account.
+// clang-format off
+#define PCCSIM_COUNTERS(X) \
+    X(Instructions, "instructions", "User instructions retired") \
+    X(KernelInstructions, "kernel_instructions", \
+      "Kernel instructions retired outside the policy") \
+    X(PolicyInstructions, "policy_instructions", \
+      "Instructions of the policy, but for its scans") \
+    X(ScanInstructions, "scan_instructions", \
+      "Instructions of the policy's scans") \
+    X(UserOps, "user_ops", "User micro-ops retired") \
+    X(KernelOps, "kernel_ops", "Kernel micro-ops outside the policy") \
+    X(PolicyOps, "policy_ops", "Micro-ops of the policy, but for its scans") \
+    X(ScanOps, "scan_ops", "Micro-ops of the policy's scans") \
+    X(UserCycles, "user_cycles", "Cycles in user mode") \
+    X(KernelCycles, "kernel_cycles", "Kernel cycles outside the policy") \
+    X(PolicyCycles, "policy_cycles", "Cycles of the policy, but for scans") \
+    X(ScanCycles, "scan_cycles", "Cycles of the policy's scans") \
+    X(IdleCycles, "idle_cycles", "Cycles halted") \
+    X(Accesses, "accesses", "User loads and stores retired") \
+    X(L1Misses, "l1_misses", "User data accesses that missed the L1 TLB") \
+    X(L2Hits, "l2_hits", "Of those, the ones that hit the L2 TLB") \
+    X(MergedMisses, "merged_misses", \
+      "Of those, the ones that another miss served") \
+    X(Walks, "walks", "Completed walks for user data accesses") \
+    X(HugeWalks, "walks_2m", "Of those, the ones to a 2MB page") \
+    X(GiantWalks, "walks_1g", "Of those, the ones to a 1GB page") \
+    X(WrongPathWalks, "wrong_path_walks", \
+      "Of those, the ones that no retired instruction waited for") \
+    X(WalkLoads, "walk_loads", "Entries read by those walks") \
+    X(WalkCycles, "walk_cycles", "Cycles that those walks took") \
+    X(FetchWalks, "fetch_walks", "Completed walks for user fetches") \
+    X(KernelAccesses, "kernel_accesses", "Kernel loads and stores retired") \
+    X(KernelWalks, "kernel_walks", "Completed walks for kernel data") \
+    X(DirtyWalks, "dirty_walks", "Walks made only to set a dirty bit") \
+    X(FaultedWalks, "faulted_walks", "Walks that ended in a fault") \
+    X(CancelledWalks, "cancelled_walks", \
+      "Walks that an invalidation made start again") \
+    X(BitUpdates, "bit_updates", "Updates of accessed and dirty bits") \
+    X(Flushes, "tlb_flushes", "Flushes of the whole TLB") \
+    X(Invlpgs, "tlb_invlpgs", "INVLPG instructions") \
+    X(Dumps, "dumps", "Dumps written to memory")
+// clang-format on
+
+struct Counters
+{
+    enum Id : uint8_t {
+#define PCCSIM_ID(id, name, description) id,
+        PCCSIM_COUNTERS(PCCSIM_ID)
+#undef PCCSIM_ID
+            Count
+    };
+
+    struct Info
+    {
+        const char *name;
+        const char *description;
+    };
+
+    static constexpr std::array<Info, Count> info = {{
+#define PCCSIM_INFO(id, name, description) {name, description},
+        PCCSIM_COUNTERS(PCCSIM_INFO)
+#undef PCCSIM_INFO
+    }};
+
+    std::array<uint64_t, Count> values{};
+
+    uint64_t &
+    operator[](Id id)
+    {
+        return values[id];
+    }
+
+    uint64_t
+    operator[](Id id) const
+    {
+        return values[id];
+    }
+
+    /** @param group Instructions, UserOps or UserCycles. */
+    uint64_t &
+    of(Id group, Account account)
+    {
+        return values[group + static_cast<size_t>(account)];
+    }
+
+    Counters &
+    operator+=(const Counters &other)
+    {
+        for (size_t i = 0; i < Count; i++)
+            values[i] += other.values[i];
+        return *this;
+    }
+
+    Counters
+    operator-(const Counters &other) const
+    {
+        Counters result = *this;
+        for (size_t i = 0; i < Count; i++)
+            result.values[i] -= other.values[i];
+        return result;
+    }
+
+    void
+    save(State &state) const
+    {
+        state.put(Count);
+        for (const uint64_t value : values)
+            state.put(value);
+    }
+
+    void
+    load(State &state)
+    {
+        if (state.next() != Count)
+            throw std::invalid_argument(
+                "another version of pccsim saved these counters");
+        for (uint64_t &value : values)
+            value = state.next();
+    }
+};
+
+/** Counters by page-table root. */
+using Spaces = std::map<PhysAddr, Counters>;
+
+inline void
+saveSpaces(State &state, const Spaces &spaces)
+{
+    state.put(spaces.size());
+    for (const auto &[root, counters] : spaces) {
+        state.put(root);
+        counters.save(state);
+    }
+}
+
+inline Spaces
+loadSpaces(State &state)
+{
+    Spaces spaces;
+    for (uint64_t left = state.next(); left; left--)
+        spaces[PhysAddr{state.next()}].load(state);
+    return spaces;
+}
+
+} // namespace pccsim
+
+#endif // PCCSIM_MODEL_COUNTERS_HH

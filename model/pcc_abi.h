@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-3-Clause OR GPL-2.0 */
+/*
+ * The contract between the simulated machine and the guest kernel.
+ *
+ * The guest only writes MSRs, and the machine only answers through memory and
+ * interrupts, which is what lets an unpatched QEMU play the same device as
+ * gem5. All fields are little-endian. docs/interface.md gives the protocol.
+ */
+#ifndef PCC_ABI_H
+#define PCC_ABI_H
+
+#ifdef __KERNEL__
+#include <linux/types.h>
+#else
+#include <stdint.h>
+#endif
+
+#define PCC_SIGNATURE 0x504d554443435000ULL
+#define PCC_ABI_VERSION 1
+
+/* The PCC's registers, one set per core. */
+#define PCC_MSR_FIRST 0x50434300
+#define PCC_MSR_AREA 0x50434300    /* physical address of a pcc_area */
+#define PCC_MSR_CONTROL 0x50434301 /* interrupt vector | PCC_CONTROL_* */
+#define PCC_MSR_PERIOD 0x50434302  /* ticks from one dump to the next */
+#define PCC_MSR_ACK 0x50434303     /* sequence number of the dump just read */
+#define PCC_MSR_DUMP 0x50434304    /* any value: dump now */
+
+/* Services of the simulator, which no real machine would have. */
+#define PCC_MSR_HOST 0x50434310     /* physical address of a request */
+#define PCC_MSR_ACTIVITY 0x50434311 /* PCC_ACTIVITY_* */
+#define PCC_MSR_MARKER 0x50434312   /* PCC_M5OP_* that raised #UD */
+#define PCC_MSR_NOTIFY 0x50434313   /* vector for markers; 0 for none */
+#define PCC_MSR_MEASURE 0x50434314  /* end markers to measure to; 0 stops */
+#define PCC_MSR_LAST 0x50434314
+
+#define PCC_CONTROL_VECTOR 0xff
+#define PCC_CONTROL_CLOCK (1 << 8)      /* dump and interrupt periodically */
+#define PCC_CONTROL_TRACK (1 << 9)      /* let walks train the PCCs */
+#define PCC_CONTROL_HUGE_ONLY (1 << 10) /* 1GB PCC: only walks to 2MB pages */
+
+/* A tick is one second of the paper's 30-second interval. */
+#define PCC_TICKS_PER_INTERVAL 30
+
+#define PCC_ACTIVITY_NONE 0
+#define PCC_ACTIVITY_POLICY 1
+#define PCC_ACTIVITY_SCAN 2
+
+#define PCC_M5OP_WORK_BEGIN 0x5a
+#define PCC_M5OP_WORK_END 0x5b
+#define PCC_MEASURE_UNTIL_STOPPED 0xffffffffULL
+
+#define PCC_MAX_ENTRIES 4096 /* in each of the two PCCs */
+#define PCC_MAX_SPACES 32
+
+#define PCC_REASON_TIMER 1
+#define PCC_REASON_FULL 2
+#define PCC_REASON_DEMAND 3
+
+#define PCC_ENTRY_HUGE 1 /* the last walk ended at a 2MB leaf */
+
+struct pcc_entry
+{
+    uint64_t root;    /* physical address of the top-level page table */
+    uint64_t address; /* first virtual address of the region */
+    uint32_t count;
+    uint32_t flags;
+};
+
+/* Describes the entries of one PCC. */
+struct pcc_table
+{
+    uint64_t walks;  /* walks that trained it since the last dump */
+    uint64_t weight; /* the same count, halved whenever the entries were */
+    uint32_t halvings;
+    uint32_t entries;
+};
+
+/* What one address space did in user mode since the last dump. */
+struct pcc_space
+{
+    uint64_t root;
+    uint64_t instructions;
+    uint64_t walks;
+    uint64_t cycles;      /* 0 where the engine has no timing */
+    uint64_t walk_cycles; /* likewise */
+};
+
+struct pcc_dump
+{
+    uint32_t reason;
+    uint32_t nr_spaces;
+    struct pcc_table huge;  /* the 2MB PCC */
+    struct pcc_table giant; /* the 1GB PCC */
+    uint64_t reserved;
+    struct pcc_space spaces[PCC_MAX_SPACES];
+    /* The 2MB PCC's entries, then the 1GB PCC's, each best first. */
+    struct pcc_entry entries[2 * PCC_MAX_ENTRIES];
+};
+
+struct pcc_area
+{
+    uint64_t signature;
+    uint64_t version;
+    uint64_t sequence; /* of the dump below; written after it */
+    uint64_t marker;   /* the last PCC_M5OP_* that this core executed */
+    uint64_t reserved[4];
+    struct pcc_dump dump;
+};
+
+#define PCC_HOST_STAT 1   /* result: size; mode: type and permissions */
+#define PCC_HOST_LIST 2   /* path: replaced by its offset-th child's name */
+#define PCC_HOST_READ 3   /* result: bytes copied into the spans */
+#define PCC_HOST_WRITE 4  /* result: bytes copied out of the spans */
+#define PCC_HOST_RESIZE 5 /* creates the file if need be; offset: size */
+#define PCC_HOST_STAGE 6  /* offset: PCC_STAGE_* */
+#define PCC_HOST_EXIT 7   /* offset: PCC_EXIT_* */
+
+#define PCC_STAGE_BOOTED 1
+#define PCC_STAGE_LOADED 2
+
+#define PCC_EXIT_DONE 0
+#define PCC_EXIT_PANIC 1
+
+#define PCC_HOST_PATH_MAX 1024
+#define PCC_HOST_MAX_SPANS 128
+
+struct pcc_span
+{
+    uint64_t address;
+    uint64_t length;
+};
+
+struct pcc_host_request
+{
+    uint32_t op;
+    uint32_t nr_spans;
+    uint64_t offset;
+    int64_t result; /* a negative Linux errno on failure */
+    uint64_t mode;
+    char path[PCC_HOST_PATH_MAX];
+    struct pcc_span spans[PCC_HOST_MAX_SPANS];
+};
+
+#endif /* PCC_ABI_H */

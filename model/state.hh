@@ -1,0 +1,43 @@
+// Model state as a list of words, for checkpoints.
+
+#ifndef PCCSIM_MODEL_STATE_HH
+#define PCCSIM_MODEL_STATE_HH
+
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+namespace pccsim
+{
+
+struct State
+{
+    std::vector<uint64_t> words;
+    size_t position = 0;
+
+    template <class... Values>
+    void
+    put(Values... values)
+    {
+        (words.push_back(static_cast<uint64_t>(values)), ...);
+    }
+
+    uint64_t
+    next()
+    {
+        if (position == words.size())
+            throw std::invalid_argument("the saved PCC state is cut short");
+        return words[position++];
+    }
+
+    template <class... Values>
+    void
+    get(Values &...values)
+    {
+        ((values = static_cast<Values>(next())), ...);
+    }
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_MODEL_STATE_HH

@@ -1,0 +1,101 @@
+#include "model/tlb.hh"
+
+#include <algorithm>
+
+namespace pccsim
+{
+
+TlbHierarchy::TlbHierarchy(const std::vector<TlbConfig> &configs)
+{
+    for (const TlbConfig &config : configs) {
+        const std::string what = "TLB " + config.name;
+        if (config.level != 1 && config.level != 2)
+            throw std::invalid_argument(what + " must be at level 1 or 2");
+        if (!config.sizes || !config.serves)
+            throw std::invalid_argument(
+                what + " must hold a page size and serve a kind of access");
+        arrays.emplace_back(what, config.geometry);
+    }
+
+    for (const Kind kind : kinds) {
+        for (const PageSize size : pageSizes) {
+            for (size_t i = 0; i < configs.size(); i++) {
+                const TlbConfig &c = configs[i];
+                if ((c.sizes & bit(size)) && (c.serves & bit(kind))) {
+                    probes[c.level - 1][static_cast<size_t>(kind)].push_back(
+                        {&arrays[i], size});
+                }
+            }
+            // No x86 core has a 1GB instruction TLB that software relies on.
+            if (kind == Kind::Fetch && size == PageSize::Giant)
+                continue;
+            const auto &first = probes[0][static_cast<size_t>(kind)];
+            if (std::none_of(first.begin(), first.end(),
+                             [&](const Probe &p) { return p.size == size; }))
+                throw std::invalid_argument(
+                    "the level-1 TLBs must hold 4KB and 2MB pages for fetches, "
+                    "and 4KB, 2MB and 1GB pages for loads and stores");
+        }
+    }
+}
+
+const Mapping *
+TlbHierarchy::lookupL2(VirtAddr address, Kind kind)
+{
+    Slot *slot = find(1, address, kind);
+    if (!slot)
+        return nullptr;
+    slot->used = ++clock;
+    insert(0, address, kind, slot->value);
+    return &slot->value;
+}
+
+void
+TlbHierarchy::fill(VirtAddr address, Kind kind, const Mapping &mapping)
+{
+    insert(1, address, kind, mapping);
+    insert(0, address, kind, mapping);
+}
+
+void
+TlbHierarchy::insert(size_t level, VirtAddr address, Kind kind,
+                     const Mapping &mapping)
+{
+    // Where several arrays could take the page, they act as one wider set.
+    Slot *victim = nullptr;
+    for (const Probe &p : probes[level][static_cast<size_t>(kind)]) {
+        if (p.size != mapping.size)
+            continue;
+        Slot &oldest = p.array->oldest(pageNumber(address, p.size));
+        if (!victim || oldest.used < victim->used)
+            victim = &oldest;
+    }
+    if (victim)
+        *victim = {tagOf(address, mapping.size), ++clock, mapping};
+}
+
+void
+TlbHierarchy::invalidate(VirtAddr address)
+{
+    for (Array &array : arrays) {
+        for (const PageSize size : pageSizes) {
+            for (Slot &slot : array.set(pageNumber(address, size))) {
+                if (slot.tag == tagOf(address, size))
+                    slot.clear();
+            }
+        }
+    }
+}
+
+void
+TlbHierarchy::flush(bool globals)
+{
+    for (Array &array : arrays) {
+        for (Slot &slot : array.all()) {
+            if (globals || !slot.value.global)
+                slot.clear();
+        }
+    }
+}
+
+} // namespace pccsim

@@ -1,0 +1,34 @@
+// Recognises the few privileged instructions that the model must see.
+
+#ifndef PCCSIM_QEMU_EXT_DECODE_HH
+#define PCCSIM_QEMU_EXT_DECODE_HH
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace pccsim
+{
+
+struct Privileged
+{
+    enum class Op : uint8_t { Wrmsr, WriteCr3, WriteCr4, Invlpg };
+    static constexpr int none = -1;
+
+    Op op = Op::Wrmsr;
+    /** The operand is base + (index << scale) + offset, by register number. */
+    int base = none;
+    int index = none;
+    int scale = 0;
+    uint64_t offset = 0;
+};
+
+/** An instruction's bytes, padded with zeros. */
+using Code = std::array<uint8_t, 16>;
+
+/** Decodes 64-bit code. @param next The address of the next instruction. */
+std::optional<Privileged> decode(const Code &code, uint64_t next);
+
+} // namespace pccsim
+
+#endif // PCCSIM_QEMU_EXT_DECODE_HH

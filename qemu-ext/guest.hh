@@ -1,0 +1,60 @@
+// The guest's memory and interrupts, reached from inside an unpatched QEMU.
+
+#ifndef PCCSIM_QEMU_EXT_GUEST_HH
+#define PCCSIM_QEMU_EXT_GUEST_HH
+
+#include <string>
+#include <vector>
+
+#include "model/address.hh"
+
+namespace pccsim
+{
+
+class Guest
+{
+  public:
+    Guest(int memory_fd, int qtest_fd) : memoryFd(memory_fd), qtestFd(qtest_fd)
+    {}
+
+    /** Finds QEMU's mapping of the memory, which it makes after we load. */
+    void attach();
+
+    /** Null unless the whole range is memory. */
+    uint8_t *
+    at(PhysAddr address, size_t length) const
+    {
+        uint64_t offset = raw(address);
+        if (offset >= holeEnd)
+            offset -= holeEnd - holeStart;
+        else if (offset + length > holeStart)
+            return nullptr;
+        return offset <= size && length <= size - offset ? base + offset
+                                                         : nullptr;
+    }
+
+    /** QEMU has translated code from this host address. */
+    void noteCode(const void *host);
+
+    /** Also makes QEMU drop any code that it translated from the range. */
+    bool write(PhysAddr address, const void *data, size_t length);
+
+    /** Returns once the vCPU's local APIC has the interrupt. */
+    void interrupt(unsigned core, uint8_t vector) const;
+
+  private:
+    static constexpr uint64_t holeStart = uint64_t{3} << 30;
+    static constexpr uint64_t holeEnd = uint64_t{4} << 30;
+
+    void qtest(const std::string &command) const;
+
+    int memoryFd;
+    int qtestFd;
+    uint8_t *base = nullptr;
+    uint64_t size = 0;
+    std::vector<bool> codePages;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_QEMU_EXT_GUEST_HH

@@ -1,0 +1,118 @@
+// The model as QEMU's vCPUs drive it.
+//
+// Not modelled: time, and accesses that fault, of which a plugin never hears.
+// Until the guest has loaded its workload, and again after the measured
+// region, only instructions are counted, which lets QEMU run at full speed.
+//
+// The working directory is the run's: guest/ is served to the guest, and
+// progress and engine.json are written there.
+
+#ifndef PCCSIM_QEMU_EXT_MACHINE_HH
+#define PCCSIM_QEMU_EXT_MACHINE_HH
+
+#include <atomic>
+#include <deque>
+
+#include "model/platform.hh"
+#include "qemu-ext/decode.hh"
+#include "qemu-ext/guest.hh"
+#include "qemu-ext/options.hh"
+#include "qemu-ext/tables.hh"
+
+namespace pccsim
+{
+
+/** What translated code keeps up to date itself, for each vCPU. */
+struct Tally
+{
+    uint64_t userInstructions;
+    uint64_t kernelInstructions;
+    uint64_t fetchPage;
+};
+
+class Machine : public Engine
+{
+  public:
+    explicit Machine(const Options &options);
+
+    /** Where a vCPU's tally is. It may move while vCPUs are being added. */
+    std::function<Tally &(unsigned)> tally;
+    /** Asks for all code to be translated again, as detailed() now says. */
+    std::function<void()> retranslate;
+
+    bool
+    detailed() const
+    {
+        return _detailed;
+    }
+
+    void
+    access(unsigned number, const Access &access, unsigned bytes)
+    {
+        Vcpu &vcpu = *byNumber[number];
+        Core &core = vcpu.core;
+        core.translate(access, tables);
+        const VirtAddr last{raw(access.address) + bytes - 1};
+        if (pageNumber(last, PageSize::Base) !=
+            pageNumber(access.address, PageSize::Base))
+            core.translate({last, access.kind, access.user, access.pc}, tables);
+
+        // gem5 makes two accesses of a 16-byte one, and the clocks must agree.
+        const unsigned count = bytes > 8 ? 2 : 1;
+        if (!access.user) {
+            core.counters[Counters::KernelAccesses] += count;
+            return;
+        }
+        core.counters[Counters::Accesses] += count;
+        core.dump.advance(timeClock ? sinceLastAccess(number) : count);
+    }
+
+    void fetch(unsigned number, uint64_t pc);
+
+    /** For WRMSR, `operand` is the value and `msr` the register. */
+    void execute(unsigned number, Privileged::Op op, uint64_t operand,
+                 uint32_t msr);
+
+    /** Appends a line to the progress file. Any thread may call it. */
+    void reportProgress() const;
+
+    bool readMemory(PhysAddr address, void *data, size_t size) override;
+    bool writeMemory(PhysAddr address, const void *data, size_t size) override;
+    void interrupt(unsigned core, uint8_t vector) override;
+    void announce(Event event) override;
+
+    Guest guest;
+
+  private:
+    struct Vcpu
+    {
+        Vcpu(Tracker &tracker, const Options &options)
+            : dump(tracker, options.dump),
+              core(options.tlbs, options.walkCaches, dump)
+        {}
+
+        DumpControl dump;
+        Core core;
+        uint64_t settledKernel = 0;
+        uint64_t lastAccess = 0;
+    };
+
+    void settle(unsigned number);
+    void writeDump(unsigned number);
+    uint64_t sinceLastAccess(unsigned number);
+    void setDetailed(bool on);
+    [[noreturn]] void finish(const char *status);
+
+    Tables tables;
+    std::deque<Pcc> pccs;
+    std::deque<Vcpu> vcpus;
+    std::vector<Vcpu *> byNumber;
+    Platform platform;
+    bool timeClock;
+    bool _detailed = false;
+    std::atomic<const char *> stage = "boot";
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_QEMU_EXT_MACHINE_HH

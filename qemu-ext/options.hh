@@ -1,0 +1,38 @@
+// The plugin's arguments. scripts/pccsim/engines/qemu.py writes them.
+
+#ifndef PCCSIM_QEMU_EXT_OPTIONS_HH
+#define PCCSIM_QEMU_EXT_OPTIONS_HH
+
+#include <string>
+#include <vector>
+
+#include "model/dump_control.hh"
+#include "model/pcc.hh"
+#include "model/tlb.hh"
+#include "model/walk.hh"
+
+namespace pccsim
+{
+
+struct Options
+{
+    /** @throws std::invalid_argument for anything but known NAME=VALUE. */
+    explicit Options(const std::vector<std::string> &arguments);
+
+    unsigned cores = 1;
+    std::vector<TlbConfig> tlbs;
+    WalkCacheConfig walkCaches{};
+    PccConfig pcc;
+    bool sharedPcc = false;
+    DumpConfig dump;
+    /** The interval counts nanoseconds: instructions, under -icount. */
+    bool timeClock = false;
+    /** A connected socket whose other end is QEMU's -qtest. */
+    int qtestFd = -1;
+    /** The file behind the guest's memory. */
+    int memoryFd = -1;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_QEMU_EXT_OPTIONS_HH

@@ -1,0 +1,225 @@
+// The TCG plugin: instruments translated code and passes events to Machine.
+// It needs all vCPUs on one thread, which -icount gives.
+
+#include <chrono>
+#include <cstring>
+#include <iostream>
+#include <map>
+#include <thread>
+
+#include "qemu-ext/machine.hh"
+#include "qemu-ext/plugin_api.hh"
+
+namespace pccsim
+{
+
+namespace
+{
+
+using namespace qemu;
+
+// In the order of their numbers in instructions.
+constexpr std::array<const char *, 16> registerNames = {
+    "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
+    "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
+constexpr int rax = 0;
+constexpr int rcx = 1;
+constexpr int rdx = 2;
+
+uint64_t pluginId;
+Machine *machine;
+Scoreboard *tallies;
+std::array<Register *, registerNames.size()> registers;
+
+/** An exception must not unwind into QEMU. */
+template <class Action>
+void
+guarded(Action action) noexcept
+{
+    try {
+        action();
+    } catch (const std::exception &error) {
+        std::cerr << "fatal: pccsim plugin: " << error.what() << std::endl;
+        std::_Exit(EXIT_FAILURE);
+    }
+}
+
+uint64_t
+readRegister(int number)
+{
+    static Array<uint8_t> *const buffer = g_byte_array_new();
+    uint64_t value = 0;
+    if (number == Privileged::none)
+        return value;
+    g_byte_array_set_size(buffer, 0);
+    if (qemu_plugin_read_register(registers[number], buffer) != sizeof(value))
+        throw std::runtime_error("cannot read a guest register");
+    std::memcpy(&value, buffer->data, sizeof(value));
+    return value;
+}
+
+void
+onAccess(unsigned vcpu, uint32_t info, uint64_t address, void *data)
+{
+    const auto pc = reinterpret_cast<uint64_t>(data);
+    const Kind kind = qemu_plugin_mem_is_store(info) ? Kind::Store : Kind::Load;
+    // User code touches kernel memory only as it enters the kernel.
+    const bool user = isUser(VirtAddr{pc | address});
+    guarded([&] {
+        machine->access(vcpu, {VirtAddr{address}, kind, user, pc},
+                        1U << qemu_plugin_mem_size_shift(info));
+    });
+}
+
+void
+onFetch(unsigned vcpu, void *pc)
+{
+    guarded([&] { machine->fetch(vcpu, reinterpret_cast<uint64_t>(pc)); });
+}
+
+void
+onPrivileged(unsigned vcpu, void *data)
+{
+    const auto &what = *static_cast<const Privileged *>(data);
+    guarded([&] {
+        if (what.op == Privileged::Op::Wrmsr) {
+            machine->execute(vcpu, what.op,
+                             readRegister(rdx) << 32 |
+                                 static_cast<uint32_t>(readRegister(rax)),
+                             readRegister(rcx));
+        } else {
+            machine->execute(vcpu, what.op,
+                             readRegister(what.base) + what.offset +
+                                 (readRegister(what.index) << what.scale),
+                             0);
+        }
+    });
+}
+
+void
+hookIfPrivileged(Instruction *instruction, uint64_t pc)
+{
+    // Translated code points into this, so entries are never removed.
+    static std::map<std::pair<uint64_t, Code>, Privileged> decoded;
+
+    Code code{};
+    const size_t size =
+        qemu_plugin_insn_data(instruction, code.data(), code.size());
+    if (const auto what = decode(code, pc + size)) {
+        qemu_plugin_register_vcpu_insn_exec_cb(
+            instruction, onPrivileged, readsRegisters,
+            &(decoded[{pc, code}] = *what));
+    }
+}
+
+void
+instrument(Block *block)
+{
+    const size_t count = qemu_plugin_tb_n_insns(block);
+    uint64_t last_page = 0;
+    for (size_t i = 0; i < count; i++) {
+        Instruction *instruction = qemu_plugin_tb_get_insn(block, i);
+        const uint64_t pc = qemu_plugin_insn_vaddr(instruction);
+        const bool user = isUser(VirtAddr{pc});
+        const Field retired = {tallies,
+                               user ? offsetof(Tally, userInstructions)
+                                    : offsetof(Tally, kernelInstructions)};
+
+        machine->guest.noteCode(qemu_plugin_insn_haddr(instruction));
+        if (!user)
+            hookIfPrivileged(instruction, pc);
+        if (!machine->detailed()) {
+            if (i == 0) {
+                qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(
+                    block, add, retired, count);
+            }
+            continue;
+        }
+
+        void *const data = reinterpret_cast<void *>(pc);
+        const uint64_t page = pageNumber(VirtAddr{pc}, PageSize::Base);
+        if (std::exchange(last_page, page) != page) {
+            qemu_plugin_register_vcpu_insn_exec_cond_cb(
+                instruction, onFetch, noRegisters, ifNotEqual,
+                {tallies, offsetof(Tally, fetchPage)}, page, data);
+        }
+        qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(instruction, add,
+                                                            retired, 1);
+        qemu_plugin_register_vcpu_mem_cb(instruction, onAccess, noRegisters,
+                                         loadsAndStores, data);
+    }
+}
+
+/** Runs when the guest first executes: memory and vCPUs all exist by then. */
+void
+start()
+{
+    machine->guest.attach();
+    std::thread([] {
+        for (;;) {
+            std::this_thread::sleep_for(std::chrono::seconds(1));
+            machine->reportProgress();
+        }
+    }).detach();
+}
+
+void
+onTranslate(uint64_t, Block *block)
+{
+    static bool started = false;
+    guarded([&] {
+        if (!std::exchange(started, true))
+            start();
+        instrument(block);
+    });
+}
+
+void
+onVcpuInit(uint64_t, unsigned)
+{
+    const Array<RegisterInfo> *all = qemu_plugin_get_registers();
+    for (unsigned i = 0; i < all->size; i++) {
+        for (size_t number = 0; number < registerNames.size(); number++) {
+            if (!std::strcmp(all->data[i].name, registerNames[number]))
+                registers[number] = all->data[i].handle;
+        }
+    }
+}
+
+void
+subscribe(uint64_t id)
+{
+    qemu_plugin_register_vcpu_tb_trans_cb(id, onTranslate);
+}
+
+void
+install(uint64_t id, const std::vector<std::string> &arguments)
+{
+    pluginId = id;
+    tallies = qemu_plugin_scoreboard_new(sizeof(Tally));
+    machine = new Machine(Options(arguments));
+    machine->tally = [](unsigned vcpu) -> Tally & {
+        return *static_cast<Tally *>(
+            qemu_plugin_scoreboard_find(tallies, vcpu));
+    };
+    machine->retranslate = [] { qemu_plugin_reset(pluginId, subscribe); };
+    qemu_plugin_register_vcpu_init_cb(id, onVcpuInit);
+    subscribe(id);
+}
+
+} // namespace
+
+} // namespace pccsim
+
+extern "C" {
+
+[[gnu::visibility("default")]] int qemu_plugin_version = qemu::apiVersion;
+
+[[gnu::visibility("default")]] int
+qemu_plugin_install(uint64_t id, const void *, int argc, char **argv)
+{
+    pccsim::guarded([&] { pccsim::install(id, {argv, argv + argc}); });
+    return 0;
+}
+
+} // extern "C"

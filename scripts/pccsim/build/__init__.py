@@ -1,0 +1,1 @@
+"""Builds, into the cache, everything that a run needs."""

@@ -1,0 +1,131 @@
+"""The guest kernel: a Linux 6.12 tree, our hook patches, our files and our config."""
+
+import re
+import shutil
+from pathlib import Path
+
+from pccsim import cache, process, progress
+from pccsim.build import packages
+from pccsim.errors import PccsimError
+from pccsim.paths import SOURCES, cache_root
+
+_OURS = SOURCES / "guest-kernel"
+_ABI = SOURCES / "model" / "pcc_abi.h"
+_OBJECTS = {False: 1000, True: 1130}  # in a whole build, for the progress display
+_REPRODUCIBLE = {
+    "KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 1970",
+    "KBUILD_BUILD_USER": "pccsim",
+    "KBUILD_BUILD_HOST": "pccsim",
+    "KBUILD_BUILD_VERSION": "1",
+}
+
+
+def _fingerprint(source: Path) -> str:
+    if source.is_file():
+        return cache.file_hash(source)
+    if not (source / "Kbuild").is_file():
+        raise PccsimError(f"kernel.source: {source} is neither a Linux tree nor a tarball of one")
+    files = (f for f in cache.files_under(source) if ".git" not in f.parts and f.exists())
+    return cache.digest([(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files])
+
+
+def _check_version(tree: Path, source: Path) -> None:
+    makefile = tree / "Makefile"
+    text = makefile.read_text(errors="replace") if makefile.is_file() else ""
+    version = ".".join(re.findall(r"^(?:VERSION|PATCHLEVEL) = (\d+)$", text, re.MULTILINE))
+    if version != "6.12":
+        found = f"Linux {version}" if version else "no Linux tree"
+        raise PccsimError(f"kernel.source: {source} holds {found}; the guest needs Linux 6.12.y")
+
+
+def apply_patches(tree: Path) -> None:
+    for patch in sorted((_OURS / "patches").glob("*.patch")):
+        command: process.Command = ["patch", "-p1", "--batch", "--forward", "-F0", "-i", patch]
+        process.run(command, f"applying {patch.name} to the kernel", cwd=tree)
+
+
+def _unpack(source: Path, tree: Path) -> None:
+    with progress.step("Unpacking Linux", expected_seconds=30) as report:
+        if source.is_dir():
+            _check_version(source, source)
+            shutil.copytree(
+                source,
+                tree,
+                symlinks=True,
+                dirs_exist_ok=True,
+                ignore=shutil.ignore_patterns(".git"),
+            )
+            process.run(["make", "mrproper"], "cleaning the copied kernel tree", cwd=tree)
+        else:
+            command: process.Command = ["tar", "-xf", source, "--strip-components=1"]
+            process.run(command, f"unpacking {source}", cwd=tree, watch=lambda _: report(0))
+            _check_version(tree, source)
+        apply_patches(tree)
+
+
+def _add_our_files(tree: Path) -> None:
+    """Touches only what differs, so that make rebuilds only that."""
+    wanted = {tree / f.relative_to(_OURS / "src"): f for f in cache.files_under(_OURS / "src")}
+    wanted[tree / "mm/pcc" / _ABI.name] = _ABI
+    for stale in set(cache.files_under(tree / "mm/pcc")) - set(wanted):
+        stale.unlink()
+    for target, origin in wanted.items():
+        if not target.exists() or target.read_bytes() != origin.read_bytes():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(origin, target)
+
+
+def _configure(make: process.Command, objects: Path, fragments: list[Path]) -> None:
+    lines = [
+        line
+        for fragment in fragments
+        for line in fragment.read_text().splitlines()
+        if re.match(r"(# )?CONFIG_", line)
+    ]
+    config, stamp = objects / ".config", objects / "pccsim.stamp"
+    key = cache.digest(lines, _OURS / "src/mm/pcc/Kconfig")
+    if stamp.exists() and stamp.read_text() == key:
+        return
+    stamp.unlink(missing_ok=True)
+    process.run([*make, "tinyconfig"], "configuring the kernel")
+    config.write_text(config.read_text() + "\n".join(lines) + "\n")
+    process.run([*make, "olddefconfig"], "configuring the kernel")
+    final = set(config.read_text().splitlines())
+    if lost := [line for line in lines if not line.startswith("#") and line not in final]:
+        raise PccsimError(f"this kernel tree does not accept {', '.join(lost)}")
+    stamp.write_text(key)
+
+
+def source_tree(source: Path | None = None) -> Path:
+    """The patched copy of `source` in the cache; the original is never written to."""
+    packages.require(packages.KERNEL_TOOLS + (() if source else packages.KERNEL_SOURCE))
+    origin = source or packages.KERNEL_TARBALL
+    key = cache.digest(_fingerprint(origin), _OURS / "patches")
+    return cache.entry("linux", key, lambda tree: _unpack(origin, tree))
+
+
+def vmlinux(source: Path | None = None, *, debug: bool = False) -> Path:
+    if source is None:
+        packages.require(packages.KERNEL_SOURCE)
+    fragments = [_OURS / "config/base.config", *([_OURS / "config/debug.config"] if debug else [])]
+
+    def build(out: Path) -> None:
+        tree = source_tree(source)
+        objects = cache_root() / "linux-objects" / f"{tree.name}{'-debug' if debug else ''}"
+        make: process.Command = ["make", "-C", tree, f"O={objects}", "ARCH=x86_64"]
+        with cache.locked(tree), progress.step("Building the guest kernel") as report:
+            objects.mkdir(parents=True, exist_ok=True)
+            _add_our_files(tree)
+            _configure(make, objects, fragments)
+            process.run(
+                [*make, f"-j{process.cores()}", "vmlinux"],
+                "building the guest kernel",
+                env=_REPRODUCIBLE,
+                watch=lambda output: report(output.count("\n  CC ") / _OBJECTS[debug]),
+            )
+            shutil.copyfile(objects / "vmlinux", out / "vmlinux")
+            shutil.copyfile(objects / ".config", out / "config")
+
+    origin = _fingerprint(source or packages.KERNEL_TARBALL)
+    key = cache.digest(origin, _OURS / "patches", _OURS / "src", _ABI, fragments)
+    return cache.entry("kernel", key, build) / "vmlinux"

@@ -1,0 +1,105 @@
+"""Build products, keyed by content. An entry is either whole or absent."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from pccsim import process
+from pccsim.paths import cache_root
+
+_REMEMBER_ABOVE = 4 << 20
+
+
+def write_atomically(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@lru_cache
+def _remembered_hash(path: Path, stamp: tuple[int, ...]) -> str:
+    memo = cache_root() / "hashes" / digest(str(path), stamp)
+    if not memo.exists():
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(memo, _sha256(path))
+    return memo.read_text()
+
+
+def file_hash(path: Path) -> str:
+    """The file's SHA-256. A large file's is remembered until the file changes."""
+    status = path.stat()
+    if status.st_size < _REMEMBER_ABOVE:
+        return _sha256(path)
+    stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _remembered_hash(path.resolve(), stamp)
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Every file below `folder`, through symbolic links, in a fixed order."""
+    return sorted(
+        Path(parent, name)
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for name in names
+        if "__pycache__" not in Path(parent).parts
+    )
+
+
+def _content(value: object) -> object:
+    if not isinstance(value, Path):
+        raise TypeError(f"cannot key a cache entry by {value!r}")
+    if value.is_dir():
+        return {str(f.relative_to(value)): file_hash(f) for f in files_under(value)}
+    return file_hash(value)
+
+
+def digest(*parts: object) -> str:
+    """A key for JSON-like values, in which a Path stands for its content."""
+    text = json.dumps(parts, default=_content, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Excludes other threads and processes from `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(path.name + ".lock").open("w") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                process.pause(0.1)
+        yield
+
+
+def entry(kind: str, key: str, make: Callable[[Path], None]) -> Path:
+    """The folder for `key`, which `make` fills if nobody has yet."""
+    final = cache_root() / kind / key
+    if final.is_dir():
+        return final
+    with locked(final):
+        if final.is_dir():
+            return final
+        partial = final.with_name(key + ".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            make(partial)
+            partial.rename(final)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return final

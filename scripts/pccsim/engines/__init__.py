@@ -1,0 +1,1 @@
+"""The simulators, each behind the interface in base.py."""

@@ -1,0 +1,68 @@
+"""Progress and time left for long steps, on a terminal and in a log."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+_LOG_EVERY = 20.0
+_bars = Progress(
+    TextColumn("{task.description}", markup=False),
+    BarColumn(),
+    TimeElapsedColumn(),
+    TextColumn("{task.fields[left]}", markup=False),
+    console=console,
+    transient=True,
+)
+_bars_lock = threading.Lock()
+
+Report = Callable[[float], None]
+
+
+def time_left(elapsed: float, share: float) -> str:
+    if share <= 0:
+        return "estimating time left"
+    if share >= 1:
+        return "taking longer than estimated"
+    return f"{share:.0%}, about {timedelta(seconds=round(elapsed * (1 - share) / share))} left"
+
+
+@contextmanager
+def step(title: str, expected_seconds: float | None = None) -> Iterator[Report]:
+    """Shows a step; the caller reports the share done.
+
+    With `expected_seconds` the share is the time taken so far, whatever is reported.
+    """
+    begun = logged = time.monotonic()
+    with _bars_lock:
+        task = _bars.add_task(title, total=1, left="")
+        if console.is_terminal:
+            _bars.start()
+        else:
+            console.print(f"{title} ...")
+
+    def report(share: float) -> None:
+        nonlocal logged
+        now = time.monotonic()
+        if expected_seconds:
+            share = (now - begun) / expected_seconds
+        left = time_left(now - begun, share)
+        _bars.update(task, completed=min(share, 0.99), left=left)
+        if not console.is_terminal and now - logged >= _LOG_EVERY:
+            logged = now
+            console.print(f"{title}: {left}")
+
+    try:
+        yield report
+    finally:
+        with _bars_lock:
+            _bars.remove_task(task)
+            if console.is_terminal and not _bars.task_ids:
+                _bars.stop()
+    console.print(f"{title}: done in {time.monotonic() - begun:.0f} s")
