@@ -1,0 +1,128 @@
+"""The whole system: sockets of cores and memory, and the few PC devices that Linux needs."""
+
+from typing import Any
+
+import cpus
+import memory
+from m5.objects import (
+    AddrRange,
+    BadAddr,
+    Bridge,
+    IOXBar,
+    Pc,
+    SrcClockDomain,
+    SubSystem,
+    System,
+    VoltageDomain,
+    X86E820Entry,
+    X86FsLinux,
+)
+from m5.params import NULL
+from pcc_objects import PccPlatform
+
+Spec = dict[str, Any]
+
+# gem5 gives I/O ports, local APICs and PCI configuration physical addresses of their own.
+_PORTS = 0x8000000000000000
+_APICS = 0xA000000000000000
+_APIC_BYTES = 0x1000
+_M5OPS = 0xFFFF0000
+
+
+def cores_of(system: System) -> list[SubSystem]:
+    return [core for socket in system.socket for core in socket.core]
+
+
+def _workload(spec: Spec) -> X86FsLinux:
+    workload = X86FsLinux(
+        object_file=spec["kernel"],
+        command_line=spec["command_line"],
+        extras=list(spec["blobs"]),
+        extras_addrs=list(spec["blobs"].values()),
+        # The ACPI tables are among the blobs, since gem5's have no SRAT or SLIT.
+        acpi_description_table_pointer=NULL,
+        remote_gdb_port=0,
+    )
+    workload.e820_table.entries = [
+        X86E820Entry(addr=start, size=f"{size}B", range_type=kind)
+        for start, size, kind in spec["e820"]
+    ]
+    return workload
+
+
+def _add_devices(system: System, cores: int) -> None:
+    system.iobus = IOXBar()
+    system.pc = Pc()
+    system.pc.com_1.device.port = 0
+    system.pc.attachIO(system.iobus)
+    system.bridge = Bridge(
+        delay="50ns",
+        ranges=[AddrRange(0xC0000000, _M5OPS), AddrRange(_PORTS, _APICS - 1)],
+        cpu_side_port=system.membus.mem_side_ports,
+        mem_side_port=system.iobus.cpu_side_ports,
+    )
+    system.apic_bridge = Bridge(
+        delay="50ns",
+        ranges=[AddrRange(_APICS, size=cores * _APIC_BYTES)],
+        cpu_side_port=system.iobus.mem_side_ports,
+        mem_side_port=system.membus.cpu_side_ports,
+    )
+    # A wrong path on O3 can ask for any address.
+    system.nowhere = BadAddr(pio=system.membus.default)
+
+
+def _fill_core(system: System, core: SubSystem, number: int, spec: Spec) -> None:
+    if not spec["pcc"]["shared"]:
+        core.pcc = cpus.make_pcc(spec["pcc"])
+    unit = system.pcc if spec["pcc"]["shared"] else core.pcc
+    core.dump_unit = cpus.make_dump_unit(spec["pcc"], unit)
+    core.walker = cpus.make_walker(spec, number, core.dump_unit)
+    core.cpu = cpus.make_cpu("atomic", spec["machine"], number, core.walker)
+    core.cpu.createInterruptController()
+    core.cpu.interrupts[0].clk_domain = system.apic_clock
+    core.cpu.connectUncachedPorts(system.membus.cpu_side_ports, system.membus.mem_side_ports)
+    if spec["cpu"] != "atomic":
+        core.detailed = cpus.make_cpu(spec["cpu"], spec["machine"], number, core.walker)
+        core.detailed.switched_out = True
+
+
+def build(spec: Spec) -> System:
+    """Every core starts on the atomic CPU; `detailed` is the model to switch to."""
+    machine = spec["machine"]
+    system = System(
+        mem_mode="atomic",
+        mem_ranges=[AddrRange(start, size=size) for _, start, size in spec["spans"]],
+        m5ops_base=_M5OPS,
+        workload=_workload(spec),
+    )
+    system.voltage = VoltageDomain()
+    system.clk_domain = SrcClockDomain(
+        clock=f"{machine['core']['mhz']}MHz", voltage_domain=system.voltage
+    )
+    system.apic_clock = SrcClockDomain(
+        clock=f"{spec['apic_khz']}kHz", voltage_domain=system.voltage
+    )
+    system.pccsim = PccPlatform(folder="guest")
+    system.membus = memory.make_membus(machine)
+    system.system_port = system.membus.cpu_side_ports
+    _add_devices(system, machine["cores"])
+    if spec["pcc"]["shared"]:
+        system.pcc = cpus.make_pcc(spec["pcc"])
+
+    system.socket = [SubSystem() for _ in range(machine["sockets"])]
+    for socket in system.socket:
+        socket.core = [SubSystem() for _ in range(machine["cores"] // machine["sockets"])]
+    for number, core in enumerate(cores_of(system)):
+        _fill_core(system, core, number, spec)
+    return system
+
+
+def add_memory(system: System, spec: Spec) -> None:
+    """Call it once the system has its Root, since node links name sockets by their paths."""
+    for node, socket in enumerate(system.socket):
+        spans = [(start, size) for owner, start, size in spec["spans"] if owner == node]
+        if spec["cpu"] == "atomic":
+            memory.add_plain_memory(socket, spans, system.membus)
+        else:
+            memory.add_caches(socket, spec["machine"], system.membus)
+            memory.add_dram(socket, spans, spec["machine"], system.membus)

@@ -1,0 +1,126 @@
+"""Caches and DRAM. A machine states load-to-use times; this spreads them over gem5's parts.
+
+    core: CPU, walker, dump unit -> L1s -> L2 -> socket's L3 -> membus -> node link -> DRAM
+
+Not modelled: a line that another socket's cache supplies pays no remote latency.
+"""
+
+from typing import Any
+
+from m5.objects import (
+    AddrRange,
+    Cache,
+    DDR4_2400_16x4,
+    L2XBar,
+    MemCtrl,
+    SimpleMemory,
+    SnoopFilter,
+    StridePrefetcher,
+    SubSystem,
+    SystemXBar,
+)
+from pcc_objects import PccNodeLink, PccPortMux
+
+Spec = dict[str, Any]
+
+# Cycles of a load's latency that the O3 pipeline, and not the L1, accounts for.
+_PIPELINE = 2
+# What a miss adds on its way through gem5's caches and crossbars, in cycles.
+_TO_L2 = 3
+_TO_L3 = 3
+# An idle DDR4-2400 access to a closed row, with the crossbar and controller before it.
+_DRAM_NS = 36.0
+_CHANNEL_BIT = 8
+
+
+def _snoop_filter(machine: Spec) -> SnoopFilter:
+    """Able to track every line of every cache."""
+    sizes = sum(cache["size"] for cache in machine["cache"].values())
+    return SnoopFilter(lookup_latency=0, max_capacity=f"{2 * sizes * machine['cores']}B")
+
+
+def _cache(shape: Spec, cycles: int, **more: object) -> Cache:
+    cache = Cache(
+        size=f"{shape['size']}B",
+        assoc=shape["ways"],
+        tag_latency=cycles,
+        data_latency=cycles,
+        response_latency=1,
+        mshrs=shape["mshrs"],
+        tgts_per_mshr=20,
+        write_buffers=shape["mshrs"],
+        **more,
+    )
+    if shape["prefetch"]:
+        cache.prefetcher = StridePrefetcher()
+    return cache
+
+
+def make_membus(machine: Spec) -> SystemXBar:
+    return SystemXBar(width=64, snoop_filter=_snoop_filter(machine))
+
+
+def _crossbar(machine: Spec) -> L2XBar:
+    return L2XBar(width=64, snoop_filter=_snoop_filter(machine))
+
+
+def add_caches(socket: SubSystem, machine: Spec, membus: SystemXBar) -> None:
+    shapes = machine["cache"]
+    l1, l2, l3 = (shapes[name]["latency"] for name in ("l1d", "l2", "l3"))
+    socket.bus = _crossbar(machine)
+    socket.l3 = _cache(shapes["l3"], l3 - l2 - _TO_L3)
+    socket.l3.cpu_side = socket.bus.mem_side_ports
+    socket.l3.mem_side = membus.cpu_side_ports
+    for core in socket.core:
+        core.l1i = _cache(shapes["l1i"], shapes["l1i"]["latency"] - _PIPELINE, is_read_only=True)
+        core.l1d = _cache(shapes["l1d"], l1 - _PIPELINE)
+        core.l2 = _cache(shapes["l2"], l2 - l1 - _TO_L2)
+        core.mux = PccPortMux()
+        core.bus = _crossbar(machine)
+        core.cpu.icache_port = core.l1i.cpu_side
+        for port in (core.cpu.dcache_port, core.walker.port, core.dump_unit.port):
+            core.mux.cpu_side = port
+        core.mux.mem_side = core.l1d.cpu_side
+        core.l1i.mem_side = core.l1d.mem_side = core.bus.cpu_side_ports
+        core.l2.cpu_side = core.bus.mem_side_ports
+        core.l2.mem_side = socket.bus.cpu_side_ports
+
+
+def _channel(start: int, size: int, index: int, machine: Spec) -> MemCtrl:
+    dram, bits = machine["dram"], machine["dram"]["channels"].bit_length() - 1
+    masks = [1 << _CHANNEL_BIT + bit for bit in range(bits)]
+    on_chip_ns = machine["cache"]["l3"]["latency"] * 1000 / machine["core"]["mhz"]
+    rest = max(dram["latency_ns"] - on_chip_ns - _DRAM_NS, 0)
+    return MemCtrl(
+        dram=DDR4_2400_16x4(range=AddrRange(start, size=size, masks=masks, intlvMatch=index)),
+        static_frontend_latency=f"{rest / 2:.3f}ns",
+        static_backend_latency=f"{rest / 2:.3f}ns",
+    )
+
+
+def add_dram(socket: SubSystem, spans: list[Any], machine: Spec, membus: SystemXBar) -> None:
+    dram = machine["dram"]
+    remote_ns = (dram["remote_ratio"] - 1) * dram["latency_ns"]
+    socket.channel = [
+        _channel(start, size, index, machine)
+        for start, size in spans
+        for index in range(dram["channels"])
+    ]
+    socket.link = [
+        PccNodeLink(local_objects=[socket.path()], remote_latency=f"{remote_ns:.3f}ns")
+        for _ in socket.channel
+    ]
+    for link, channel in zip(socket.link, socket.channel, strict=True):
+        link.cpu_side_port = membus.mem_side_ports
+        link.mem_side_port = channel.port
+
+
+def add_plain_memory(socket: SubSystem, spans: list[Any], membus: SystemXBar) -> None:
+    """For the atomic CPU alone, which has no use for caches."""
+    socket.memory = [SimpleMemory(range=AddrRange(start, size=size)) for start, size in spans]
+    for memory in socket.memory:
+        memory.port = membus.mem_side_ports
+    for core in socket.core:
+        for port in (core.cpu.icache_port, core.cpu.dcache_port):
+            membus.cpu_side_ports = port
+        core.walker.port = core.dump_unit.port = membus.cpu_side_ports

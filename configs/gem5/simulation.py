@@ -1,0 +1,71 @@
+"""A running system: its events, counters and CPU switches."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import board
+import m5
+from m5.util import fatal
+
+Spec = dict[str, Any]
+
+_SLICE_TICKS = 500_000_000  # half a guest millisecond
+_KERNEL = ("kernel_instructions", "policy_instructions", "scan_instructions")
+_NEXT_STAGE = {"booted": "load", "measure-start": "region", "measure-stop": "finish"}
+
+
+class Simulation:
+    def __init__(self, system: Any, spec: Spec, stage: str) -> None:
+        self.system, self.platform = system, system.pccsim
+        self.cores = board.cores_of(system)
+        self.detailed = False
+        self._links = [] if spec["cpu"] == "atomic" else [k for s in system.socket for k in s.link]
+        self._ticks_per_cycle = system.clk_domain.clock[0].getValue()
+        self._stage = stage
+        self._pending: list[str] = []
+        self._report_progress()
+
+    def _report_progress(self) -> None:
+        self._reported = time.monotonic()
+        counters = self.platform.counters()
+        kernel = sum(counters[name] for name in _KERNEL)
+        with Path("progress").open("a") as progress:
+            progress.write(f"{self._stage} {counters['instructions']} {kernel}\n")
+
+    def next_event(self) -> str:
+        """Simulates until PccPlatform has an event."""
+        self._pending += self.platform.takeEvents()
+        while not self._pending:
+            cause = m5.simulate(_SLICE_TICKS).getCause()
+            if cause not in ("pccsim", "simulate() limit reached"):
+                fatal(f"the simulation ended early: {cause}")
+            self._pending += self.platform.takeEvents()
+            if time.monotonic() - self._reported > 1:
+                self._report_progress()
+        event = self._pending.pop(0)
+        if event in _NEXT_STAGE:
+            self._stage = _NEXT_STAGE[event]
+            self._report_progress()
+        return event
+
+    def switch(self, *, detailed: bool) -> None:
+        if detailed != self.detailed:
+            pairs = [(core.cpu, core.detailed) for core in self.cores]
+            order = 1 if detailed else -1
+            m5.switchCpus(self.system, [pair[::order] for pair in pairs], verbose=False)
+            self.detailed = detailed
+
+    def counters(self) -> Counter[str]:
+        """The model's counters over all cores, memory traffic, and elapsed `cycles`."""
+        counters = Counter(self.platform.counters())
+        counters["cycles"] = m5.curTick() // self._ticks_per_cycle
+        for link in self._links:
+            counters.update(link.traffic())
+        return counters
+
+    def since(self, earlier: Counter[str]) -> Counter[str]:
+        counters = self.counters()
+        counters.subtract(earlier)
+        return counters

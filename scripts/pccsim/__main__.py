@@ -1,0 +1,3 @@
+from pccsim.cli import main
+
+main()

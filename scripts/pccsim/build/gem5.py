@@ -1,0 +1,70 @@
+"""The user's own gem5 build, and our module for it."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pccsim import cache
+from pccsim.build import native
+from pccsim.config.files import user_path
+from pccsim.errors import PccsimError
+from pccsim.paths import user_config
+
+SUPPORTED = "24.0"
+
+
+def how_to_name() -> str:
+    return f'name it with --gem5, PCCSIM_GEM5, or gem5 = "PATH" in {user_config()}'
+
+
+def named(flag: Path | None = None) -> Path | None:
+    """The binary that the flag, the environment or the user's config names."""
+    variable = os.environ.get("PCCSIM_GEM5")
+    return flag or (Path(variable) if variable else user_path("gem5"))
+
+
+@dataclass(frozen=True)
+class Gem5:
+    binary: Path
+    tree: Path
+    version: str
+
+    def module(self) -> Path:
+        return native.build(
+            "module",
+            "pccsim-gem5.so",
+            "Building the PCC module for this gem5",
+            120,
+            ["model", "gem5-ext"],
+            [f"GEM5={self.binary}", f"GEM5_SOURCE={self.tree}"],
+            cache.file_hash(self.binary),
+        )
+
+
+def find(flag: Path | None = None) -> Gem5:
+    """Checks that the named build is one that the module can be built for."""
+    path = named(flag)
+    need = f"pccsim needs an X86 build of gem5 v{SUPPORTED}, in the folder it was built in"
+    if path is None:
+        raise PccsimError(f"no gem5 is configured. {need}; {how_to_name()}")
+    binary = path.resolve()
+
+    def refuse(cause: str) -> PccsimError:
+        return PccsimError(f"gem5 at {path}: {cause}. {need}; {how_to_name()}")
+
+    if not binary.is_file() or not os.access(binary, os.X_OK):
+        raise refuse("there is no such program")
+    if not (binary.parent / "gem5py_m5").exists():
+        raise refuse("its build folder is not beside it")
+    if not (binary.parent / "params/X86TLB.hh").exists():
+        raise refuse("it was built without the X86 ISA")
+    tree = user_path("gem5_source") or binary.parent.parent.parent
+    stamp = tree / "src/base/version.cc"
+    if not stamp.exists():
+        raise refuse(f"its sources are not at {tree} (gem5_source in the config names them)")
+    match = re.search(r'gem5Version = "([^"]*)"', stamp.read_text(errors="replace"))
+    version = match[1] if match else "unknown"
+    if not version.startswith(SUPPORTED + "."):
+        raise refuse(f"it is version {version}")
+    return Gem5(binary, tree.resolve(), version)

@@ -1,0 +1,61 @@
+"""Our own C and C++, compiled by SConstruct into the cache."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pccsim import cache, process, progress
+from pccsim.build import packages
+from pccsim.paths import SOURCES, cache_root
+
+
+def build(
+    target: str,
+    product: str,
+    title: str,
+    seconds: int,
+    folders: Sequence[str],
+    variables: Sequence[str] = (),
+    against: object = None,
+) -> Path:
+    """Builds `target` unless the cache has its `product` for these sources.
+
+    `against` identifies whatever else the product depends on.
+    """
+    compiler = os.environ.get("CXX", "g++")
+
+    def make(out: Path) -> None:
+        packages.require(packages.COMPILER)
+        objects = cache_root() / "objects" / f"{target}-{cache.digest(variables, compiler)}"
+        command = [sys.executable, "-m", "SCons", "-Q", f"-j{process.cores()}", target]
+        with cache.locked(objects), progress.step(title, seconds) as report:
+            objects.mkdir(exist_ok=True)
+            process.run(
+                [*command, f"BUILD={objects}", f"CXX={compiler}", *variables],
+                title[0].lower() + title[1:],
+                cwd=SOURCES,
+                watch=lambda _: report(0),
+            )
+            copy = shutil.copytree if (objects / product).is_dir() else shutil.copy
+            copy(objects / product, out / product)
+
+    sources = [SOURCES / name for name in ("SConstruct", *folders)]
+    return cache.entry(target, cache.digest(sources, compiler, against), make) / product
+
+
+def guest() -> Path:
+    """The folder of init, the workloads, the checks and the boot ROM."""
+    folders = ["disk-images", "model/pcc_abi.h"]
+    return build("guest", "guest", "Building the guest's programs", 8, folders)
+
+
+def generator() -> Path:
+    folders = ["disk-images/tools", "disk-images/include"]
+    return build("tools", "kronecker", "Building the graph generator", 5, folders)
+
+
+def plugin() -> Path:
+    folders = ["model", "qemu-ext"]
+    return build("plugin", "pccsim-qemu.so", "Building the QEMU plugin", 25, folders)

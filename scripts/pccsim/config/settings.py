@@ -1,0 +1,232 @@
+"""Every setting of a run. Each docstring is what `pccsim settings` prints."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from pccsim.config.machine import Machine, count_sets
+from pccsim.config.values import Amount, Count, Group, Numbers, Share, Unsettable, between
+
+MAX_PROCESSES = 16
+OptionalCount = Annotated[Count | None, Unsettable]
+OptionalNumbers = Annotated[Numbers | None, Unsettable]
+
+
+class Pcc(Group):
+    entries: Count = between(1, 4096, 128)
+    """Entries of the 2MB PCC."""
+    ways: Count = 0
+    """Its ways; 0 is fully associative."""
+    giant_entries: Count = between(1, 4096, 8)
+    """Entries of the 1GB PCC."""
+    giant_ways: Count = 0
+    """Its ways; 0 is fully associative."""
+    counter_bits: Count = between(2, 31, 8)
+    """Width of each entry's counter."""
+    replacement: Literal["lru", "lfu"] = "lru"
+    """lru, as in the paper's text, or lfu, as in its artifact."""
+    cold_filter: bool = True
+    """Ignore a walk that finds its region's accessed bit clear."""
+    shared: bool = False
+    """One PCC for all cores."""
+    interval: Count = between(30, 1 << 48, 6_000_000)
+    """Accesses or nanoseconds between dumps. It is every policy's time scale."""
+    clock: Literal["accesses", "time"] = "accesses"
+    """What the interval counts: a core's user accesses, or guest time."""
+    dump_when_full: bool = False
+    """Also dump as soon as the 2MB PCC is full."""
+    train_on_wrong_path: bool = True
+    """Let O3 walks that never retire train the PCC."""
+
+    @model_validator(mode="after")
+    def _divides(self) -> Self:
+        count_sets(self.entries, self.ways)
+        count_sets(self.giant_entries, self.giant_ways)
+        return self
+
+
+class Os(Group):
+    budget: Annotated[Amount | None, Unsettable] = None
+    """The cap on live huge pages: 4% of the footprint, or 16MiB."""
+    fragmentation: Annotated[Share | None, Unsettable] = None
+    """Cap free memory, and pin a page in this share of its 2MB blocks."""
+    margin: Amount = "35%"
+    """Free memory beyond the footprint under fragmentation; at least 32MiB is left."""
+    start: Annotated[Literal["region", "process"] | None, Unsettable] = None
+    """When the policy starts: with the region, or the process (pcc-adaptive's default)."""
+    regions_to_promote: Count = between(0, 1 << 20, 128)
+    """Promotions in a round."""
+    promotion_policy: Count = between(0, 1, 1)
+    """0 serves processes in turn; 1 takes the highest frequency first."""
+    promotion_bias_process: OptionalNumbers = None
+    """Workloads to serve first, numbered from 0."""
+    promotion_core: OptionalCount = None
+    """The core that promotes; by default the last."""
+    promote_zero_count: bool = False
+    """Promote entries that were inserted and never hit."""
+    demotion: bool = False
+    """Let pcc split a huge page to make room for a better candidate."""
+    giant_policy: Count = between(0, 1, 0)
+    """1GB advice: 0 compares the two PCCs; 1 counts walks to 2MB pages."""
+    giant_min_walks: OptionalCount = None
+    """The fewest walks in a round that earn 1GB advice; by default the driver's."""
+    cpu_bind: OptionalNumbers = None
+    """The cores that workloads may use, as numactl --physcpubind."""
+    mem_bind: OptionalNumbers = None
+    """The nodes that workloads take memory from."""
+    mem_mode: Literal["bind", "interleave", "preferred"] = "bind"
+    """How they use those nodes, as numactl's options of these names."""
+    min_free_kbytes: Count = between(1024, 1 << 20, 4096)
+    """Linux's free reserve, the same under every policy."""
+    compaction_proactiveness: Count = between(0, 100, 0)
+    """Linux's background compaction, the same under every policy."""
+
+
+class Adaptive(Group):
+    persistence: Count = between(1, 1000, 3)
+    """Rounds for which a region must be hot."""
+    min_walks: Count = between(1, 1 << 48, 1024)
+    """Walks that make a round hot."""
+
+
+class Hawkeye(Group):
+    regions: Count = between(0, 1 << 20, 8)
+    """Promotions in a round: 8 in the PCC paper; 128 equals pcc's rate."""
+    weight: Count = between(1, 100, 10)
+    """The newest scan's weight in the moving average, in percent."""
+    huge_faults: bool = False
+    """Also give huge pages at fault time, as the HawkEye kernel does."""
+    prezero: Count = between(0, 1024, 0)
+    """Zeroed 2MB pages to keep ready for those faults."""
+    bloat_pages: Count = between(0, 512, 0)
+    """All-zero 4KB pages that get a huge page split under pressure; 0 is never."""
+    walk_cycles: Count = between(1, 10000, 22)
+    """Cycles a walk that hawkeye-pmu assumes where the engine has no timing."""
+
+
+class Ingens(Group):
+    utilisation: Count = between(1, 100, 90)
+    """The percentage of a region's pages that must be mapped."""
+
+
+class Hugetlb(Group):
+    size: Literal["2M", "1G"] = "2M"
+    """The size of the explicit huge pages."""
+
+
+class Sample(Group):
+    enabled: bool = False
+    """Time windows of the region, and run the rest on the atomic CPU."""
+    period: OptionalCount = None
+    """User instructions from one window to the next; by default sized from the workload."""
+    window: Count = between(100, 1 << 40, 8000)
+    """User instructions that a window measures."""
+    warmup: Count = between(1, 1 << 40, 2000)
+    """User instructions in detail before each window."""
+    policy_ops: Count = between(1, 1 << 60, 10_000_000)
+    """Policy micro-ops to run in detail; past these, a tenth are."""
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.period is not None and self.period < 2 * (self.window + self.warmup):
+            raise ValueError("the period must be at least twice the window and its warmup")
+        return self
+
+
+class Kernel(Group):
+    source: Annotated[str | None, Unsettable] = None
+    """A Linux 6.12.y tree or tarball; by default Debian's."""
+    debug: bool = False
+    """Build with lockdep, DEBUG_VM, KASAN and the KUnit tests."""
+
+
+class Gem5(Group):
+    checkpoints: bool = True
+    """Reuse checkpoints of the booted guest and the loaded workload."""
+    check_hits: bool = False
+    """Compare every TLB hit with the page tables."""
+    debug_flags: str = Field("", pattern=r"^[A-Za-z0-9_,]*$")
+    """gem5 debug flags for the region, such as PCC or PCCWalk."""
+
+
+class Limits(Group):
+    seconds: OptionalCount = None
+    """Host seconds that one simulation may take."""
+    instructions: OptionalCount = None
+    """User instructions in all; a shipped workload gets 50 times its estimate."""
+    stall: OptionalCount = None
+    """Kernel instructions with no user one; by default 1G plus one a byte of memory."""
+    idle_seconds: Count = between(1, 1_000_000, 10)
+    """Guest seconds for which nothing may run."""
+
+
+class Workload(Group):
+    name: str
+    parameters: dict[str, int | str] = {}
+    """A shipped workload's parameters, with defaults filled in."""
+    command: tuple[str, ...] = ()
+    """For a user's own program: its path and arguments."""
+    region: Literal["markers", "whole"] = "markers"
+    cores: OptionalNumbers = None
+    nodes: OptionalNumbers = None
+
+
+class Config(Group):
+    engine: Literal["gem5", "qemu"]
+    policy: str
+    cpu: Literal["atomic", "timing", "o3"] = "atomic"
+    """gem5's CPU model for the region: atomic, timing or o3."""
+    seed: Count = between(0, (1 << 32) - 1, 1)
+    """Seeds graphs, workloads and the placing of sampled windows."""
+    workloads: tuple[Workload, ...]
+    machine: Machine
+    pcc: Pcc = Pcc()
+    os: Os = Os()
+    adaptive: Adaptive = Adaptive()
+    hawkeye: Hawkeye = Hawkeye()
+    ingens: Ingens = Ingens()
+    hugetlb: Hugetlb = Hugetlb()
+    sample: Sample = Sample()
+    kernel: Kernel = Kernel()
+    gem5: Gem5 = Gem5()
+    limits: Limits = Limits()
+
+    @field_validator("workloads")
+    @classmethod
+    def _run_together(cls, workloads: tuple[Workload, ...]) -> tuple[Workload, ...]:
+        if not 1 <= len(workloads) <= MAX_PROCESSES:
+            raise ValueError(f"give 1 to {MAX_PROCESSES}")
+        if len({workload.region for workload in workloads}) > 1:
+            raise ValueError("all must have the same kind of region; give each region=whole")
+        return workloads
+
+    @model_validator(mode="after")
+    def _engine_can(self) -> Self:
+        if self.engine == "qemu":
+            if self.cpu != "atomic" or self.sample.enabled:
+                raise ValueError("QEMU has no timing; cpu and --sample need --engine gem5")
+            if self.gem5.check_hits or self.gem5.debug_flags:
+                raise ValueError("gem5.check_hits and gem5.debug_flags need --engine gem5")
+        if self.sample.enabled and self.cpu == "atomic":
+            raise ValueError("sampling needs cpu=timing or cpu=o3")
+        return self
+
+    @model_validator(mode="after")
+    def _names_what_exists(self) -> Self:
+        os, machine = self.os, self.machine
+        lists = [
+            ("os.cpu_bind", os.cpu_bind, machine.cores, "core"),
+            ("os.promotion_core", (os.promotion_core or 0,), machine.cores, "core"),
+            ("os.mem_bind", os.mem_bind, machine.sockets, "node"),
+            ("os.promotion_bias_process", os.promotion_bias_process, len(self.workloads), "workload"),
+            *((w.name, w.cores, machine.cores, "core") for w in self.workloads),
+            *((w.name, w.nodes, machine.sockets, "node") for w in self.workloads),
+        ]
+        for name, numbers, count, thing in lists:
+            if numbers and max(numbers) >= count:
+                raise ValueError(f"{name} names {thing} {max(numbers)}; the last is {count - 1}")
+        return self
+
+    @property
+    def whole_program(self) -> bool:
+        return self.workloads[0].region == "whole"

@@ -1,0 +1,106 @@
+"""The kinds of value that settings take, and the base of every group of settings."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+HUGE_PAGE = 2 * MIB
+MILLION = 1_000_000
+_NUMBER = r"([0-9]{1,20}(?:\.[0-9]{1,9})?)"
+_SIZE_UNITS = {"": 1, "k": KIB, "m": MIB, "g": GIB, "t": 1 << 40}
+_COUNT_UNITS = {"": 1, "k": 1000, "M": MILLION, "G": 1000 * MILLION}
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+
+def parse_size(value: object) -> int:
+    """Bytes. KB, MB and GB are powers of two, as in gem5 and the paper."""
+    match = re.fullmatch(_NUMBER + r" ?(?:([kmgt])i?)?b?", str(value).strip().lower())
+    if not match:
+        raise ValueError(f"{value!r} is not a size, such as 16MiB")
+    return int(Decimal(match[1]) * _SIZE_UNITS[match[2] or ""])
+
+
+def parse_count(value: object) -> int:
+    match = re.fullmatch(_NUMBER + "([kMG]?)", str(value).strip().replace("_", ""))
+    if not match or (count := Decimal(match[1]) * _COUNT_UNITS[match[2]]) % 1:
+        raise ValueError(f"{value!r} is not a count, such as 128 or 6M")
+    return int(count)
+
+
+def parts_per_million(share: str) -> int:
+    match = re.fullmatch(_NUMBER + " ?%", share.strip())
+    if not match:
+        raise ValueError(f"{share!r} is not a percentage, such as 90%")
+    return round(Decimal(match[1]) * 10_000)
+
+
+def format_size(size: int) -> str:
+    """Exact, in the largest unit that divides it."""
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if size and size % unit == 0:
+            return f"{size // unit}{name}"
+    return f"{size}B"
+
+
+def _share(value: object) -> str:
+    text = "0%" if str(value) == "0" else str(value).strip()
+    if parts_per_million(text) > MILLION:
+        raise ValueError(f"{text} is more than 100%")
+    return text
+
+
+def _amount(value: object) -> str:
+    text = str(value).strip()
+    if text.endswith("%"):
+        return _share(text)
+    if re.fullmatch(_NUMBER, text) and Decimal(text):
+        raise ValueError(f"{text} needs a unit: {text}% of the footprint, or {text}MiB")
+    return format_size(parse_size(text))
+
+
+def amount_in_bytes(amount: str, footprint: int) -> int:
+    if amount.endswith("%"):
+        return footprint * parts_per_million(amount) // MILLION
+    return parse_size(amount)
+
+
+def _words(value: object) -> object:
+    return re.split(r"[,+]", value) if isinstance(value, str) else value
+
+
+def _numbers(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return value
+    numbers: set[int] = set()
+    for part in re.split(r"[,+]", str(value)):
+        match = re.fullmatch(r"([0-9]{1,2})(?:-([0-9]{1,2}))?", part.strip())
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"{value!r} is not a list of numbers, such as 0-3 or 0+2")
+        numbers.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return sorted(numbers)
+
+
+def _unset(value: object) -> object:
+    return None if value in ("none", "auto") else value
+
+
+def between(least: int, most: int, default: object = ...) -> Any:
+    return Field(default, ge=least, le=most)
+
+
+Size = Annotated[int, BeforeValidator(parse_size)]
+Count = Annotated[int, BeforeValidator(parse_count)]
+Share = Annotated[str, BeforeValidator(_share)]
+Amount = Annotated[str, BeforeValidator(_amount)]
+Numbers = Annotated[tuple[Count, ...], BeforeValidator(_numbers)]
+Listed = BeforeValidator(_words)
+# Lets an optional setting be given as "none" or "auto".
+Unsettable = BeforeValidator(_unset)

@@ -1,0 +1,72 @@
+"""Decides whether a finished simulation can be trusted, and says why not."""
+
+import re
+import signal
+from pathlib import Path
+
+from pccsim.config.settings import Config
+from pccsim.config.values import format_size
+from pccsim.engines.base import Json
+from pccsim.engines.watch import panic
+from pccsim.errors import PccsimError
+from pccsim.guest.report import Status, read_text
+
+_KERNEL_TROUBLE = re.compile(r"^.*(?:WARNING: |BUG: |\bnot ok \d).*$", re.MULTILINE)
+
+
+def _too_little_memory(config: Config, cause: str) -> PccsimError:
+    fix = f"raise machine.memory from {format_size(config.machine.memory or 0)}"
+    if config.os.fragmentation is not None:
+        fix += f", or change os.margin from {config.os.margin}"
+    return PccsimError(f"too little guest memory: {cause}; {fix}", "out-of-memory")
+
+
+def _from_init(config: Config, error: str) -> PccsimError:
+    kind, _, rest = error.partition(": ")
+    if kind == "memory":
+        return _too_little_memory(config, rest)
+    if "pcc/fragment" in error and "No space" in error:
+        return _too_little_memory(config, "the footprint and its margin are not free")
+    if kind == "idle":
+        return PccsimError(f"the workload hung: {rest}; if it sleeps, raise limits.idle_seconds", "hang")
+    if kind == "markers":
+        return PccsimError(f"{rest}; mark one region, or give region=whole", "workload-failed")
+    return PccsimError(f"the guest could not run the job: {error}", "guest-failed")
+
+
+def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
+    workload = config.workloads[index]
+    name = Path(workload.command[0]).name if workload.command else workload.name
+    said = read_text(out / f"guest/out/stderr.{index}").strip().splitlines()[-1:]
+    killed = code == -signal.SIGKILL and "Out of memory" in read_text(out / "console.log")
+    if killed or (not workload.command and said and "Cannot allocate memory" in said[0]):
+        return _too_little_memory(config, f"{name} ran out")
+    if "answer: WRONG" in read_text(out / f"guest/out/stdout.{index}"):
+        return PccsimError(f"{name} computed a wrong answer; see {out}/stdout.txt", "wrong-answer")
+    how = f"exited with status {code}" if code > 0 else f"was killed ({signal.strsignal(-code)})"
+    detail = f": {said[0][:200]!r}" if said else ""
+    return PccsimError(f"{name} {how}{detail}; see {out}/stderr.txt", "workload-failed")
+
+
+def check(config: Config, outcome: Json, out: Path, *, to_the_end: bool = True) -> None:
+    """Raises unless the job ran cleanly. With `to_the_end` off, it may stop at the region."""
+    if outcome["status"] == "panic":
+        raise panic(out)
+    status = Status.read(out)
+    if status.errors:
+        raise _from_init(config, status.errors[0])
+    for index, code in status.exits.items():
+        if code:
+            raise _from_exit(config, out, index, code)
+    if trouble := _KERNEL_TROUBLE.search(read_text(out / "console.log")):
+        raise PccsimError(
+            f"the guest kernel reported {trouble[0].strip()!r}; see {out}/console.log",
+            "kernel-warning",
+        )
+    complete = outcome["region"] and len(status.exits) == len(config.workloads)
+    if not status.pids or (to_the_end and not complete):
+        missing = "end" if status.pids else "begin"
+        raise PccsimError(
+            f"a workload exited with no m5ops work {missing} marker; add one, or give region=whole",
+            "workload-failed",
+        )

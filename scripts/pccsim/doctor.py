@@ -1,0 +1,67 @@
+"""What this computer has, and what a run would still have to install or build."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from pccsim import process
+from pccsim.build import gem5, packages, qemu
+from pccsim.config.values import GIB
+from pccsim.errors import PccsimError
+from pccsim.paths import cache_root
+
+_LEAST_DISK = 4 * GIB
+
+
+def _packages() -> str:
+    names = packages.missing(packages.KERNEL_TOOLS + packages.KERNEL_SOURCE)
+    return f"the first run installs {' '.join(names)}" if names else "all installed"
+
+
+def _qemu() -> str:
+    found = qemu.installed()
+    if not found:
+        return "none recent enough; the first QEMU run unpacks Debian's into the cache"
+    return f"{'.'.join(map(str, found.version()))} at {found.program}"
+
+
+def _gem5(flag: Path | None) -> str:
+    if gem5.named(flag) is None:
+        return f"none, so runs use QEMU. For timing, {gem5.how_to_name()}"
+    found = gem5.find(flag)
+    return f"{found.version} at {found.binary}"
+
+
+def _cache() -> str:
+    root = cache_root()
+    nearest = next(folder for folder in (root, *root.parents) if folder.exists())
+    free = shutil.disk_usage(nearest).free
+    if not os.access(nearest, os.W_OK) or free < _LEAST_DISK:
+        raise PccsimError(f"{root} must be writable, with 4GiB free; PCCSIM_CACHE moves it")
+    return f"{root}, {free // GIB}GiB free"
+
+
+def _host() -> str:
+    if (os.uname().sysname, os.uname().machine) != ("Linux", "x86_64"):
+        raise PccsimError("pccsim needs x86-64 Linux")
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return f"{process.cores()} cores, {memory // GIB}GiB of memory"
+
+
+def examine(gem5_flag: Path | None) -> list[tuple[str, str, str]]:
+    """Rows of subject, `ok` or `PROBLEM`, and detail. It changes nothing."""
+    checks: dict[str, Callable[[], str]] = {
+        "host": _host,
+        "packages": _packages,
+        "gem5": lambda: _gem5(gem5_flag),
+        "QEMU": _qemu,
+        "cache": _cache,
+    }
+    rows = []
+    for subject, check in checks.items():
+        try:
+            rows.append((subject, "ok", check()))
+        except PccsimError as error:
+            rows.append((subject, "PROBLEM", str(error)))
+    return rows

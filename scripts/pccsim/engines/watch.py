@@ -1,0 +1,144 @@
+"""Follows a simulator: shows its progress, and stops one that hangs."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from pccsim import process, progress, workloads
+from pccsim.config.values import GIB
+from pccsim.engines.base import Json, Plan
+from pccsim.errors import PccsimError
+from pccsim.guest.report import read_text
+
+_STAGES = {"boot": "booting", "load": "loading", "region": "measuring", "finish": "checking"}
+_BOOT_INSTRUCTIONS = 40_000_000
+_SILENT_POLLS = 4 * 600  # about ten minutes, not counting time that this process is stopped
+
+
+class Follower:
+    """Yields the whole lines that a file has gained."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+
+    def lines(self) -> list[str]:
+        if not self._path.exists():
+            return []
+        with self._path.open("rb") as stream:
+            stream.seek(self._offset)
+            whole, newline, _ = stream.read().rpartition(b"\n")
+        self._offset += len(whole + newline)
+        return whole.decode(errors="replace").splitlines()
+
+
+class Watch:
+    """Reads the `progress` file, whose lines are: stage, user and kernel instructions."""
+
+    def __init__(self, plan: Plan, out: Path) -> None:
+        self._plan, self._out = plan, out
+        self._progress = Follower(out / "progress")
+        self._console = Follower(out / "console.log")
+        self._begun = time.monotonic()
+        self._silent = 0
+        self._stage = ""
+        self._user = self._kernel = self._kernel_at_user = 0
+        self._stage_start = (0, 0)
+        self._report: progress.Report = lambda share: None
+        self.steps = ExitStack()
+        self._estimate = workloads.total(plan.config.workloads, "instructions")
+
+    def _share(self) -> float:
+        """Of the current stage, from estimates of its length."""
+        user, kernel = self._user - self._stage_start[0], self._kernel - self._stage_start[1]
+        if self._stage == "region":
+            return user / self._estimate if self._estimate else 0
+        if self._stage == "boot":
+            return kernel / (_BOOT_INSTRUCTIONS + self._plan.boot.topology.memory // 64)
+        mapped = workloads.total(self._plan.config.workloads, "memory")
+        return (user + kernel) / (mapped // 3) if mapped else 0
+
+    def _hang(self, cause: str) -> PccsimError:
+        return PccsimError(f"the run was stopped as hung: {cause}; see {self._out}/console.log", "hang")
+
+    def _check_limits(self) -> None:
+        limits = self._plan.config.limits
+        stall = limits.stall or GIB + self._plan.boot.topology.memory
+        if self._plan.config.kernel.debug and not limits.stall:
+            stall *= 20
+        most = limits.instructions or (self._estimate and 50 * self._estimate + GIB)
+        if self._kernel - self._kernel_at_user > stall:
+            raise self._hang(f"the kernel ran {stall} instructions on end (limits.stall)")
+        if most and self._user > most:
+            raise self._hang(f"the workload ran past {most} instructions (limits.instructions)")
+        if limits.seconds and time.monotonic() - self._begun > limits.seconds:
+            raise self._hang(f"it took over {limits.seconds} seconds (limits.seconds)")
+        if self._silent > _SILENT_POLLS:
+            raise self._hang("the guest executed nothing for ten minutes")
+
+    def poll(self) -> None:
+        self._silent += 1
+        for stage, user, kernel in map(str.split, self._progress.lines()):
+            if (int(user), int(kernel)) != (self._user, self._kernel):
+                self._silent = 0
+            if int(user) != self._user or not self._stage:
+                self._kernel_at_user = int(kernel)
+            self._user, self._kernel = int(user), int(kernel)
+            if stage != self._stage:
+                self._stage, self._stage_start = stage, (self._user, self._kernel)
+                self.steps.close()
+                title = f"{self._plan.title}: {_STAGES[stage]}"
+                self._report = self.steps.enter_context(progress.step(title))
+        self._report(self._share() if self._stage else 0)
+        for line in self._console.lines():
+            # Early in boot the kernel cannot yet tell the engine.
+            if "---[ end Kernel panic" in line:
+                raise panic(self._out)
+        self._check_limits()
+
+
+def panic(out: Path) -> PccsimError:
+    console = read_text(out / "console.log")
+    reason = (re.findall(r"Kernel panic - not syncing: (.*)", console) or ["no reason given"])[0]
+    if re.search(r"out of memory|deadlocked on memory", reason, re.IGNORECASE):
+        return PccsimError("too little guest memory for Linux; raise machine.memory", "out-of-memory")
+    return PccsimError(f"the guest kernel panicked: {reason.strip()}; see {out}/console.log", "panic")
+
+
+def simulate(
+    name: str,
+    command: process.Command,
+    plan: Plan,
+    out: Path,
+    *,
+    env: Mapping[str, str] | None = None,
+    pass_fds: Sequence[int] = (),
+    check_line: Callable[[str], None] = lambda line: None,
+) -> Json:
+    """Runs a simulator in `out` and returns its engine.json. `check_line` sees its log."""
+    log = out / f"{name}.log"
+    watch, follower = Watch(plan, out), Follower(log)
+
+    def check_log() -> None:
+        for line in follower.lines():
+            check_line(line)
+
+    def poll() -> None:
+        check_log()
+        watch.poll()
+
+    with watch.steps, process.started(command, log, cwd=out, env=env, pass_fds=pass_fds) as child:
+        status = process.wait(child, poll)
+        check_log()
+        if status or not (out / "engine.json").exists():
+            text = read_text(log)
+            causes = re.findall(r"^.*\b(?:fatal|panic|Assertion|\w+Error)\b.*$", text, re.MULTILINE)
+            cause = causes[0] if causes else (text.splitlines() or ["the guest reset itself"])[-1]
+            raise PccsimError(
+                f"{name} stopped with status {status}: {cause.strip()}; see {log}", "engine-failed"
+            )
+    (out / "progress").unlink(missing_ok=True)
+    outcome: Json = json.loads((out / "engine.json").read_text())
+    return outcome

@@ -1,0 +1,84 @@
+"""What is in memory when Linux starts: there is no boot loader on either engine."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from struct import pack, pack_into
+
+from pccsim.build import kernel, native
+from pccsim.config.settings import Config
+from pccsim.config.values import GIB, MIB
+from pccsim.guest import acpi, sizing
+from pccsim.guest.topology import Topology
+
+# gem5 fixes the first two, and disk-images/firmware/boot.S follows it.
+COMMAND_LINE = 0x90000
+BOOT_PARAMS = 0x90200
+INITRAMFS = 96 * MIB
+APIC_KHZ = 1_000_000
+_RAM, _RESERVED = 1, 2
+_LOW_RAM_END = 0x9FC00
+
+
+def _cpio_member(name: str, mode: int, data: bytes = b"") -> bytes:
+    fields = (0, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, 0)
+    head = b"070701" + b"".join(b"%08x" % field for field in fields) + name.encode() + b"\0"
+    return head + bytes(-len(head) % 4) + data + bytes(-len(data) % 4)
+
+
+@dataclass(frozen=True)
+class Boot:
+    vmlinux: Path
+    init: Path
+    topology: Topology
+    options: str = ""
+
+    @classmethod
+    def of(cls, config: Config) -> "Boot":
+        source = Path(config.kernel.source) if config.kernel.source else None
+        vmlinux = kernel.vmlinux(source, debug=config.kernel.debug)
+        options = ""
+        if sizing.hugetlb_page(config) == GIB:
+            options = f"hugepagesz=1G hugepages={sizing.hugetlb_pages(config) * config.machine.sockets}"
+        return cls(vmlinux, native.guest() / "init", Topology.of(config.machine), options)
+
+    def command_line(self, tsc_khz: int) -> str:
+        return (
+            "console=ttyS0 idle=halt tsc=reliable no_timer_check cpu_init_udelay=100 "
+            f"norandmaps oops=panic pccsim.clocks={tsc_khz},{APIC_KHZ} {self.options}"
+        ).strip()
+
+    def e820(self) -> list[tuple[int, int, int]]:
+        """Start, size and type of each range."""
+        first, *others = self.topology.spans()
+        return [
+            (0, _LOW_RAM_END, _RAM),
+            (_LOW_RAM_END, MIB - _LOW_RAM_END, _RESERVED),
+            (MIB, first.size - MIB, _RAM),
+            *((span.start, span.size, _RAM) for span in others),
+        ]
+
+    def blobs(self, tsc_khz: int) -> dict[int, bytes]:
+        """All but the kernel, by physical address."""
+        initramfs = _cpio_member("init", 0o100755, self.init.read_bytes())
+        initramfs += _cpio_member("TRAILER!!!", 0)
+        params = bytearray(4096)
+        params[0x1E8] = len(self.e820())
+        params[0x210] = 0xFF  # an unregistered boot loader; with none, Linux skips the initramfs
+        pack_into("<II", params, 0x218, INITRAMFS, len(initramfs))
+        pack_into("<I", params, 0x228, COMMAND_LINE)
+        ranges = b"".join(pack("<QQI", *entry) for entry in self.e820())
+        params[0x2D0 : 0x2D0 + len(ranges)] = ranges
+        line = self.command_line(tsc_khz).encode().ljust(BOOT_PARAMS - COMMAND_LINE, b"\0")
+        return {
+            COMMAND_LINE: line + params,
+            acpi.ADDRESS: acpi.tables(self.topology),
+            INITRAMFS: initramfs,
+        }
+
+
+def write_blobs(blobs: dict[int, bytes], out: Path) -> dict[str, int]:
+    """Writes them under `out`, and returns each one's relative path and address."""
+    (out / "boot").mkdir(exist_ok=True)
+    for address, blob in blobs.items():
+        (out / f"boot/{address:x}.bin").write_bytes(blob)
+    return {f"boot/{address:x}.bin": address for address in blobs}

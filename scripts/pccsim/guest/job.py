@@ -1,0 +1,156 @@
+"""The scripts that the guest's init runs. disk-images/init/script.c reads them."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pccsim import policies
+from pccsim.config.settings import Config
+from pccsim.config.values import KIB, amount_in_bytes, parts_per_million
+from pccsim.guest import programs, sizing
+
+DRIVER = "/sys/kernel/mm/pcc/"
+_THP = "/sys/kernel/mm/transparent_hugepage/"
+_WATCHED = (DRIVER, DRIVER + "stats/", "/proc/interrupts", "/proc/vmstat", "status")
+
+Script = list[list[str]]
+
+
+@dataclass
+class Job:
+    load: Script = field(default_factory=list)
+    """Runs after boot, and starts the workloads."""
+    begin: Script = field(default_factory=list)
+    """Runs while they are held at the start of the region."""
+    end: Script = field(default_factory=list)
+    """Runs while they are held at its end."""
+    finish: Script = field(default_factory=list)
+    """Runs after they exit."""
+    files: dict[str, Path] = field(default_factory=dict)
+    policy_runs_in_load: bool = False
+
+    def install(self, out: Path) -> None:
+        """Makes `out`/guest, which the guest mounts at /host."""
+        shared = out / "guest/in"
+        (shared / "job").mkdir(parents=True)
+        (out / "guest/out").mkdir()
+        for name in ("load", "begin", "end", "finish"):
+            words = [word for line in getattr(self, name) for word in (str(len(line)), *line)]
+            (shared / "job" / name).write_bytes(b"".join(os.fsencode(w) + b"\0" for w in words))
+        for name, path in self.files.items():
+            (shared / name).parent.mkdir(parents=True, exist_ok=True)
+            (shared / name).symlink_to(path)
+
+
+def write(path: str, value: object) -> list[str]:
+    return ["write", path, str(value)]
+
+
+def _mask(numbers: Iterable[int]) -> str:
+    return str(sum(1 << number for number in set(numbers)))
+
+
+def _starts_early(config: Config) -> bool:
+    policy = policies.find(config.policy)
+    early = (config.os.start or policy.start) == "process"
+    return early and policy.driver is not None and not config.whole_program
+
+
+def _budget_before_load(config: Config) -> bool:
+    """Whether the budget must hold before the guest can know the footprint."""
+    faults = policies.find(config.policy).huge_faults(config)
+    return faults or config.whole_program or _starts_early(config)
+
+
+def needs_footprint(config: Config) -> bool:
+    policy = policies.find(config.policy)
+    relative = policy.budgeted and (config.os.budget or "").endswith("%")
+    fragmented = policy.fragmented and config.os.fragmentation is not None
+    return fragmented or (relative and _budget_before_load(config))
+
+
+def _budget(config: Config, footprint: int) -> Script:
+    budget = config.os.budget
+    if budget is None or not policies.find(config.policy).budgeted:
+        return []
+    if budget.endswith("%") and not _budget_before_load(config):
+        return [write(DRIVER + "budget_ppm", parts_per_million(budget))]
+    return [write(DRIVER + "budget_bytes", amount_in_bytes(budget, footprint))]
+
+
+def _memory_nodes(config: Config) -> list[int]:
+    """The nodes that the workloads may take memory from."""
+    everywhere = range(config.machine.sockets)
+    return sorted({n for w in config.workloads for n in w.nodes or config.os.mem_bind or everywhere})
+
+
+def _set_up_memory(config: Config, footprint: int) -> Script:
+    policy = policies.find(config.policy)
+    script = [write(_THP + "shrink_underused", 0), write(_THP + "defrag", "always")]
+    if policy.huge_faults(config):
+        script.append(write(_THP + "enabled", "always"))
+    # After the line above, which raises min_free_kbytes.
+    for name in ("min_free_kbytes", "compaction_proactiveness"):
+        script.append(write(f"/proc/sys/vm/{name}", getattr(config.os, name)))
+    if page := sizing.hugetlb_page(config):
+        for node in _memory_nodes(config):
+            pool = f"/sys/devices/system/node/node{node}/hugepages/hugepages-{page // KIB}kB"
+            script.append(["reserve", f"{pool}/nr_hugepages", str(sizing.hugetlb_pages(config))])
+    if policy.fragmented and config.os.fragmentation is not None:
+        free = footprint + sizing.margin(config, footprint)
+        share = parts_per_million(config.os.fragmentation)
+        nodes = ",".join(map(str, _memory_nodes(config)))
+        script.append(write(DRIVER + "fragment", f"{free} {share} {nodes}"))
+    return script
+
+
+def _start_policy(config: Config) -> Script:
+    policy = policies.find(config.policy)
+    script = [write(DRIVER + name, value) for name, value in policy.knobs(config).items()]
+    script.append(write(DRIVER + "policy", policy.driver or "none"))
+    return [*script, write(DRIVER + "enabled", 1)]
+
+
+def _spawn(config: Config, index: int, argv: list[str]) -> list[str]:
+    workload, machine = config.workloads[index], config.machine
+    environment = []
+    if page := sizing.hugetlb_page(config):
+        environment = [f"PCCSIM_HUGETLB={page}", f"GLIBC_TUNABLES=glibc.malloc.hugetlb={page}"]
+    return [
+        "spawn",
+        _mask(workload.cores or config.os.cpu_bind or range(machine.cores)),
+        config.os.mem_mode,
+        _mask(workload.nodes or config.os.mem_bind or ()),
+        "/host/out",
+        "/dev/null",
+        argv[0],
+        str(len(environment)),
+        *environment,
+        *argv,
+    ]
+
+
+def build(config: Config, footprint: int = 0) -> Job:
+    """`footprint` is a base run's, and matters only where needs_footprint() says so."""
+    job = Job(policy_runs_in_load=_starts_early(config))
+    job.load += _set_up_memory(config, footprint)
+    # Whatever can wait for the region does, so that policies share the loaded guest.
+    early = _budget_before_load(config) and not config.whole_program
+    (job.load if early else job.begin).extend(_budget(config, footprint))
+    if job.policy_runs_in_load:
+        job.load += _start_policy(config)
+    job.load.append(["region", config.workloads[0].region, str(config.limits.idle_seconds)])
+    for index, workload in enumerate(config.workloads):
+        program = programs.prepare(workload, index, config.seed)
+        job.files.update(program.files)
+        job.load.append(_spawn(config, index, program.argv))
+
+    if biased := config.os.promotion_bias_process:
+        job.begin.append(["write-pids", DRIVER + "promotion_bias_process", *map(str, biased)])
+    job.begin.append(["snapshot", "begin", *_WATCHED])
+    if not job.policy_runs_in_load:
+        job.begin += _start_policy(config)
+    job.end.append(write(DRIVER + "enabled", 0))
+    job.end.append(["snapshot", "end", *_WATCHED, "smaps", "/proc/pcc_events"])
+    return job

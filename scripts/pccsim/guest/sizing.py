@@ -1,0 +1,58 @@
+"""How much memory a guest needs."""
+
+from pccsim import policies, workloads
+from pccsim.config.machine import MEMORY_STEP
+from pccsim.config.settings import Config
+from pccsim.config.values import GIB, HUGE_PAGE, MIB, amount_in_bytes
+
+_UNKNOWN_PROGRAM = GIB
+_LEAST_MARGIN = 32 * MIB
+_KERNEL = 96 * MIB
+
+
+def _round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def margin(config: Config, footprint: int) -> int:
+    return max(amount_in_bytes(config.os.margin, footprint), _LEAST_MARGIN)
+
+
+def hugetlb_page(config: Config) -> int:
+    """The size of the explicit huge pages, or 0 if there are none."""
+    if not policies.find(config.policy).hugetlb:
+        return 0
+    return GIB if config.hugetlb.size == "1G" else HUGE_PAGE
+
+
+def hugetlb_pages(config: Config) -> int:
+    """The pool: what shipped workloads map, or half of memory for a user's program."""
+    page = hugetlb_page(config)
+    if workloads.total(config.workloads, "memory") is None:
+        return (config.machine.memory or 2 * _UNKNOWN_PROGRAM) // 2 // page
+    # Gaps between arrays count where arrays share a page.
+    mapped = [(workloads.total([w], "memory") or 0) + 5 * HUGE_PAGE for w in config.workloads]
+    return sum(_round_up(size, page) // page for size in mapped)
+
+
+def memory(config: Config) -> int:
+    """The default. Each node can hold the whole workload, so that any binding works.
+
+    It does not depend on the policy, so that policies share checkpoints.
+    """
+    mapped = workloads.total(config.workloads, "memory") or _UNKNOWN_PROGRAM
+    node = mapped + margin(config, mapped)
+    if hugetlb_page(config) == GIB:
+        # The first and last gigabytes hold the kernel's own data.
+        node = (hugetlb_pages(config) + 2) * GIB
+    else:
+        node += node // 32 + _KERNEL + 2 * MIB * config.machine.cores
+    if config.kernel.debug:
+        node += node // 4 + 256 * MIB
+    return _round_up(node, 4 * MEMORY_STEP) * config.machine.sockets
+
+
+def least_memory(config: Config) -> int:
+    """Below this the run is sure to fail; the guest finds out about closer cases."""
+    dense = [w for w in config.workloads if w.name != "sparse" and not w.command]
+    return (workloads.total(dense, "memory") or 0) * 3 // 4

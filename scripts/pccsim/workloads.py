@@ -1,0 +1,140 @@
+"""The shipped workloads, and users' own programs."""
+
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pccsim import graphs
+from pccsim.config.files import Table
+from pccsim.config.settings import Workload
+from pccsim.config.values import HUGE_PAGE, MIB, parse_count, parse_size
+from pccsim.errors import PccsimError, unknown
+
+Parameters = Mapping[str, Any]
+CHECK_PREFIX = "pccsim:"
+_SIZES = ("size", "hot")
+_MAX_THREADS = 64
+_COMMON = ("region", "cores", "nodes")
+
+
+@dataclass(frozen=True)
+class Shipped:
+    summary: str
+    defaults: Parameters
+    """In the order of the program's arguments."""
+    memory: Callable[[Parameters], int]
+    """The most bytes that it maps."""
+    instructions: Callable[[Parameters], int]
+    """An estimate for its region, for progress and limits only."""
+    seeded: bool = False
+    region: str = "markers"
+
+
+def _bfs_memory(parameters: Parameters) -> int:
+    graph = graphs.parse(parameters["graph"])
+    return 8 * (graph.most_edges + 4 * graph.vertices) + 5 * HUGE_PAGE
+
+
+SHIPPED = {
+    "bfs": Shipped(
+        "the paper's top-down breadth-first search",
+        {"graph": "kron:21", "threads": 1},
+        _bfs_memory,
+        lambda p: 6 * graphs.parse(p["graph"]).most_edges,
+    ),
+    "gups": Shipped(
+        "uniformly random updates of a table",
+        {"size": 64 * MIB, "updates": 20_000_000, "threads": 1},
+        lambda p: int(p["size"]),
+        lambda p: 18 * int(p["updates"]),
+        seeded=True,
+    ),
+    "stream": Shipped(
+        "passes over an array in address order",
+        {"size": 64 * MIB, "passes": 2},
+        lambda p: int(p["size"]),
+        lambda p: int(p["size"] * p["passes"]) * 6 // 8,
+    ),
+    "phases": Shipped(
+        "streams through an array, then reads a hot set that moves",
+        {"size": 256 * MIB, "hot": 32 * MIB, "reads": 20_000_000, "phases": 4},
+        lambda p: int(p["size"]),
+        lambda p: int(p["size"] + 22 * p["reads"] * p["phases"]),
+        seeded=True,
+        region="whole",
+    ),
+    "sparse": Shipped(
+        "random reads of a heap that uses few pages of most regions",
+        {"size": 256 * MIB, "pages": 16, "reads": 20_000_000},
+        lambda p: int(p["size"]),
+        lambda p: 30 * int(p["reads"]),
+        seeded=True,
+    ),
+}
+
+
+def _value(name: str, text: str) -> int | str:
+    if name == "graph":
+        graphs.parse(text)
+        return text
+    value = parse_size(text) if name in _SIZES else parse_count(text)
+    least, most = (4096 if name in _SIZES else 1), (_MAX_THREADS if name == "threads" else 1 << 48)
+    if not least <= value <= most:
+        raise ValueError(f"must be from {least} to {most}")
+    return value
+
+
+def _parse(text: str, graph: str | None, command: Sequence[str]) -> Table:
+    """Reads NAME or NAME:KEY=VALUE,KEY=VALUE."""
+    name, _, rest = text.partition(":")
+    given = dict(pair.partition("=")[::2] for pair in rest.split(",") if pair)
+    table: Table = {"name": name, **{key: given.pop(key) for key in _COMMON if key in given}}
+    if name == "program":
+        if given:
+            raise unknown("parameter of program", next(iter(given)), _COMMON)
+        return {"region": "whole", "command": _locate(command), **table}
+    if name not in SHIPPED:
+        raise unknown("workload", name, SHIPPED)
+
+    parameters = dict(SHIPPED[name].defaults)
+    if graph is not None and "graph" in parameters:
+        given.setdefault("graph", graph)
+    for key, value in given.items():
+        if key not in parameters:
+            raise unknown(f"parameter of {name}", key, [*parameters, *_COMMON])
+        try:
+            parameters[key] = _value(key, value)
+        except ValueError as error:
+            raise PccsimError(f"{name}: {key}: {error}") from None
+    return {"region": SHIPPED[name].region, "parameters": parameters, **table}
+
+
+def _locate(command: Sequence[str]) -> list[str]:
+    if not command:
+        raise PccsimError("give the program after --, as in: pccsim run -- ./my-program ARGS")
+    if command[0].startswith(CHECK_PREFIX):
+        return list(command)
+    found = shutil.which(command[0])
+    if not found:
+        raise PccsimError(f"{command[0]} is not an executable file")
+    return [str(Path(found).absolute()), *command[1:]]
+
+
+def choose(texts: Sequence[str], graph: str | None, command: Sequence[str]) -> list[Table]:
+    """The processes of a run. The command is the workload that is named `program`."""
+    texts = list(texts)
+    if command and not any(text.partition(":")[0] == "program" for text in texts):
+        texts.append("program")
+    chosen = [_parse(text, graph, command) for text in texts or ["bfs"]]
+    if graph is not None and not any("graph" in t.get("parameters", ()) for t in chosen):
+        raise PccsimError("--graph is given, but no workload here takes a graph")
+    return chosen
+
+
+def total(workloads: Sequence[Workload], estimate: str) -> int | None:
+    """The sum of `memory` or `instructions`, unless a workload is a user's own."""
+    if any(workload.command for workload in workloads):
+        return None
+    return sum(getattr(SHIPPED[w.name], estimate)(w.parameters) for w in workloads)
