@@ -10,10 +10,12 @@ namespace gem5
 {
 
 PccDumpUnit::PccDumpUnit(const PccDumpUnitParams &p)
-    : ClockedObject(p), model(orFatal(p.name, [&] {
-          return pccsim::DumpControl(p.pcc->model,
-                                     {p.interval, p.dump_when_full});
-      })),
+    : ClockedObject(p),
+      model(orFatal(p.name,
+                    [&] {
+                        return pccsim::DumpControl(
+                            p.pcc->model, {p.interval, p.dump_when_full});
+                    })),
       system(*p.system), requestorId(system.getRequestorId(this)),
       timeClock(p.time_clock), port(*this, [this](PacketPtr) { sendLines(); }),
       proceedEvent([this] { proceed(); }, name() + ".proceed"),

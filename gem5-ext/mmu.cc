@@ -46,9 +46,10 @@ class PccMMU::PageFault : public X86ISA::PageFault
 PccMMU::PccMMU(const PccMMUParams &p) : X86ISA::MMU(p), walker(*p.walker)
 {
     auto *stub = dynamic_cast<PccTlbStub *>(dtb);
-    fatal_if(!stub || !dynamic_cast<PccTlbStub *>(itb),
-             "%s: itb and dtb must stay PccTlbStubs; the TLBs are the walker's",
-             name());
+    fatal_if(
+        !stub || !dynamic_cast<PccTlbStub *>(itb),
+        "%s: itb and dtb must stay PccTlbStubs; the TLBs are the walker's",
+        name());
     stub->onDemap = [this](Addr address) { demap(address); };
 }
 
@@ -98,7 +99,7 @@ PccMMU::applyRetiredInvalidations()
 }
 
 void
-PccMMU::committed(const StaticInst &inst, InstSeqNum number)
+PccMMU::committed(StaticInst &inst, InstSeqNum number)
 {
     walker.retired(number);
     if (inst.isFirstMicroop())

@@ -66,7 +66,7 @@ class PccMMU : public X86ISA::MMU
     void controlChanged(ThreadContext *tc, bool wrote_cr3, bool flush_all);
 
     /** O3 retired a micro-op. */
-    void committed(const StaticInst &inst, InstSeqNum number);
+    void committed(StaticInst &inst, InstSeqNum number);
 
     PccWalker &walker;
     /** Set for an O3 CPU, which then must report what it commits. */
@@ -76,12 +76,12 @@ class PccMMU : public X86ISA::MMU
     class PageFault;
 
     /** Gives nothing if the request is not one that goes through paging. */
-    std::optional<pccsim::Access> accessFor(const RequestPtr &req,
-                                            ThreadContext *tc, Mode mode) const;
-    Fault translateUnpaged(const RequestPtr &req, ThreadContext *tc, Mode mode);
-    std::optional<PccWalker::Outcome> shortcut(const RequestPtr &req,
-                                               const pccsim::Access &access,
-                                               Mode mode);
+    std::optional<pccsim::Access>
+    accessFor(const RequestPtr &req, ThreadContext *tc, Mode mode) const;
+    Fault translateUnpaged(const RequestPtr &req, ThreadContext *tc,
+                           Mode mode);
+    std::optional<PccWalker::Outcome>
+    shortcut(const RequestPtr &req, const pccsim::Access &access, Mode mode);
     Fault conclude(const RequestPtr &req, ThreadContext *tc, Mode mode,
                    const pccsim::Access &access,
                    const PccWalker::Outcome &outcome);

@@ -45,7 +45,8 @@ PccPlatform::addCore(unsigned number, pccsim::Core &core)
 void
 PccPlatform::startup()
 {
-    fatal_if(model.cores.size() != static_cast<size_t>(system.threads.size()) ||
+    fatal_if(model.cores.size() !=
+                     static_cast<size_t>(system.threads.size()) ||
                  std::count(model.cores.begin(), model.cores.end(), nullptr),
              "Each of the %d cores needs one PccWalker, numbered from 0",
              system.threads.size());

@@ -88,7 +88,8 @@ PccRetireMonitor::settle()
     const Account account = userMode ? Account::User : core.kernelAccount;
     const Cycles cycle = walker.curCycle();
     const Counter ops = cpu.totalOps();
-    core.counters.of(Counters::UserCycles, sleeping ? Account::Idle : account) +=
+    core.counters.of(Counters::UserCycles,
+                     sleeping ? Account::Idle : account) +=
         cycle - std::exchange(settledCycle, cycle);
     core.counters.of(Counters::UserOps, account) +=
         ops - std::exchange(settledOps, ops);

@@ -141,8 +141,9 @@ PccWalker::translateFunctional(const pccsim::Access &access,
 {
     Walk walk(access, paging, nullptr);
     while (walk.need() != Walk::Need::Nothing) {
-        walk.provide(walk.need() == Walk::Need::Read ? peek(walk.entryAddress())
-                                                     : walk.expected());
+        walk.provide(walk.need() == Walk::Need::Read
+                         ? peek(walk.entryAddress())
+                         : walk.expected());
     }
     return {walk.fault(), walk.mapping(), true};
 }

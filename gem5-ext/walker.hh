@@ -127,7 +127,8 @@ class PccWalker : public ClockedObject
 
     RequestPtr requestFor(const pccsim::Walk &walk) const;
     void observe(const pccsim::Walk &walk, uint64_t value, uint64_t issued);
-    void checkHit(const pccsim::Access &access, const pccsim::Mapping &mapping);
+    void checkHit(const pccsim::Access &access,
+                  const pccsim::Mapping &mapping);
     uint64_t peek(pccsim::PhysAddr address) const;
     void cancelWalks();
 

@@ -84,7 +84,8 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by)
             finished.emplace_back(std::move(miss), std::nullopt);
         } else if (walks.size() < walkers &&
                    std::none_of(walks.begin(), walks.end(), same_page)) {
-            InFlight flight{std::move(miss), core.startWalk(access), curCycle()};
+            InFlight flight{std::move(miss), core.startWalk(access),
+                            curCycle()};
             if (send(flight)) {
                 walks.push_back(std::move(flight));
             } else {
@@ -184,7 +185,8 @@ PccWalker::retired(InstSeqNum instruction)
                 core.train(record->walk, record->cycles);
         } else if (*std::max_element(needed_by.begin(), needed_by.end()) <
                    instruction) {
-            core.countIfUserData(Counters::WrongPathWalks, record->walk.access);
+            core.countIfUserData(Counters::WrongPathWalks,
+                                 record->walk.access);
         } else {
             continue;
         }

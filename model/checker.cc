@@ -52,7 +52,9 @@ Checker::saw(VirtAddr address, int level, PhysAddr from, uint64_t value,
         level == rootLevel
             ? table == raw(root)
             : any(pointers[level + 1], prefix(address, level + 1),
-                  [&](uint64_t above) { return (above & pte::frame) == table; });
+                  [&](uint64_t above) {
+                      return (above & pte::frame) == table;
+                  });
     if (issued != invalidations || !reachable || !(value & pte::present))
         return;
     const bool leaf = level < rootLevel && isLeaf(value, level);
@@ -109,7 +111,8 @@ Checker::judge(VirtAddr address, const Mapping &hit, PhysAddr root,
 
     PhysAddr table = root;
     for (int level = rootLevel;; level--) {
-        const uint64_t entry = read(table + 8 * (prefix(address, level) % 512));
+        const uint64_t entry =
+            read(table + 8 * (prefix(address, level) % 512));
         if (!(entry & pte::present))
             return Verdict::Stale;
         if (isLeaf(entry, level))

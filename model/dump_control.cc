@@ -41,27 +41,27 @@ void
 DumpControl::writeMsr(uint32_t msr, uint64_t value)
 {
     switch (msr) {
-      case PCC_MSR_AREA:
+    case PCC_MSR_AREA:
         _area = PhysAddr{value & pte::frame};
         sequence = acknowledged = 0;
         break;
-      case PCC_MSR_CONTROL:
+    case PCC_MSR_CONTROL:
         if (!(control & PCC_CONTROL_CLOCK))
             elapsed = 0;
         control = value;
         break;
-      case PCC_MSR_PERIOD:
+    case PCC_MSR_PERIOD:
         period = std::clamp<uint64_t>(value, 1, maxPeriod);
         break;
-      case PCC_MSR_ACK:
+    case PCC_MSR_ACK:
         if (value == sequence)
             acknowledged = value;
         break;
-      case PCC_MSR_DUMP:
+    case PCC_MSR_DUMP:
         // A dump that is already on its way answers the request.
         demanded = areaFree();
         break;
-      default:
+    default:
         break;
     }
     updateDeadline();

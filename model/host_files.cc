@@ -126,17 +126,17 @@ serveFile(const fs::path &folder, pcc_host_request &request, Engine &engine)
     const fs::path path = folder / name;
 
     switch (request.op) {
-      case PCC_HOST_STAT:
+    case PCC_HOST_STAT:
         return describe(path, request);
-      case PCC_HOST_LIST:
+    case PCC_HOST_LIST:
         return list(path, request);
-      case PCC_HOST_READ:
+    case PCC_HOST_READ:
         return transfer(path, request, engine);
-      case PCC_HOST_WRITE:
+    case PCC_HOST_WRITE:
         return writable ? transfer(path, request, engine) : -EROFS;
-      case PCC_HOST_RESIZE:
+    case PCC_HOST_RESIZE:
         return writable ? resize(path, request.offset) : -EROFS;
-      default:
+    default:
         return -EINVAL;
     }
 }

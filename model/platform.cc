@@ -41,18 +41,18 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
 {
     Core &core = *cores.at(number);
     switch (msr) {
-      case PCC_MSR_HOST:
+    case PCC_MSR_HOST:
         return serve(PhysAddr{value});
-      case PCC_MSR_ACTIVITY:
+    case PCC_MSR_ACTIVITY:
         return setActivity(core, value);
-      case PCC_MSR_MARKER:
+    case PCC_MSR_MARKER:
         return marker(number, value);
-      case PCC_MSR_NOTIFY:
+    case PCC_MSR_NOTIFY:
         notifyVector = value;
         return;
-      case PCC_MSR_MEASURE:
+    case PCC_MSR_MEASURE:
         return measure(value);
-      case PCC_MSR_AREA: {
+    case PCC_MSR_AREA: {
         const std::array<uint64_t, 3> head = {PCC_SIGNATURE, PCC_ABI_VERSION};
         const PhysAddr area{value & pte::frame};
         uint8_t last = 0;
@@ -62,8 +62,8 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
             !engine.writeMemory(area, head.data(), sizeof(head)))
             value = 0;
         [[fallthrough]];
-      }
-      default:
+    }
+    default:
         return core.dump.writeMsr(msr, value);
     }
 }
@@ -78,7 +78,8 @@ Platform::setActivity(Core &core, uint64_t activity)
                                                          : Account::Kernel;
     if (before == Account::Kernel && core.kernelAccount != before)
         engine.announce(Engine::Event::PolicyStart);
-    else if (core.kernelAccount == Account::Kernel && before != Account::Kernel)
+    else if (core.kernelAccount == Account::Kernel &&
+             before != Account::Kernel)
         engine.announce(Engine::Event::PolicyStop);
 }
 

@@ -33,7 +33,8 @@ TlbHierarchy::TlbHierarchy(const std::vector<TlbConfig> &configs)
             if (std::none_of(first.begin(), first.end(),
                              [&](const Probe &p) { return p.size == size; }))
                 throw std::invalid_argument(
-                    "the level-1 TLBs must hold 4KB and 2MB pages for fetches, "
+                    "the level-1 TLBs must hold 4KB and 2MB pages for "
+                    "fetches, "
                     "and 4KB, 2MB and 1GB pages for loads and stores");
         }
     }

@@ -93,7 +93,8 @@ Walk::examine()
     if (!(entry & pte::present))
         return end(Fault::NotPresent);
 
-    uint64_t reserved = pte::reserved | (paging.noExecute ? 0 : pte::noExecute);
+    uint64_t reserved =
+        pte::reserved | (paging.noExecute ? 0 : pte::noExecute);
     if (_level == rootLevel)
         reserved |= pte::leaf;
     else if (_level > 0 && atLeaf()) // bit 12 of a large page is its PAT bit

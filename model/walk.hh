@@ -1,7 +1,8 @@
 // A four-level page walk, and the caches that let it skip levels.
 //
 // A Walk never touches memory. It says what it needs next and is told the
-// answer, so one engine can drive it with plain reads and another with packets.
+// answer, so one engine can drive it with plain reads and another with
+// packets.
 
 #ifndef PCCSIM_MODEL_WALK_HH
 #define PCCSIM_MODEL_WALK_HH

@@ -63,8 +63,8 @@ Guest::write(PhysAddr address, const void *data, size_t length)
     // QEMU notices only the writes that go through it.
     bool had_code = false;
     const uint64_t offset = host - base;
-    for (uint64_t page = offset / pageBytes; page * pageBytes < offset + length;
-         page++) {
+    for (uint64_t page = offset / pageBytes;
+         page * pageBytes < offset + length; page++) {
         had_code |= codePages[page];
         if (page * pageBytes >= offset &&
             (page + 1) * pageBytes <= offset + length)

@@ -1,5 +1,6 @@
 #include "qemu-ext/machine.hh"
 
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <utility>
@@ -56,8 +57,8 @@ Machine::fetch(unsigned number, uint64_t pc)
 {
     const VirtAddr address{pc};
     tally(number).fetchPage = pageNumber(address, PageSize::Base);
-    byNumber[number]->core.translate({address, Kind::Fetch, isUser(address), pc},
-                                     tables);
+    byNumber[number]->core.translate(
+        {address, Kind::Fetch, isUser(address), pc}, tables);
 }
 
 void
@@ -68,7 +69,7 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
     Vcpu &vcpu = vcpus[number];
     Paging paging = vcpu.core.paging;
     switch (op) {
-      case Privileged::Op::Wrmsr:
+    case Privileged::Op::Wrmsr:
         if (!Platform::owns(msr))
             return;
         platform.writeMsr(number, msr, operand);
@@ -77,19 +78,19 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
             setDetailed(true);
         }
         return;
-      case Privileged::Op::WriteCr3:
+    case Privileged::Op::WriteCr3:
         paging.root = PhysAddr{operand & pte::frame};
         vcpu.core.setPaging(paging);
         vcpu.core.flush(false);
         break;
-      case Privileged::Op::WriteCr4:
+    case Privileged::Op::WriteCr4:
         if (paging.globalPages != bool(operand & cr4Pge)) {
             paging.globalPages = operand & cr4Pge;
             vcpu.core.setPaging(paging);
             vcpu.core.flush(true);
         }
         break;
-      case Privileged::Op::Invlpg:
+    case Privileged::Op::Invlpg:
         vcpu.core.invlpg(VirtAddr{operand});
         break;
     }
@@ -128,25 +129,25 @@ void
 Machine::announce(Event event)
 {
     switch (event) {
-      case Event::Booted:
+    case Event::Booted:
         stage = "load";
         break;
-      case Event::Loaded:
+    case Event::Loaded:
         // Well ahead of the region, since retranslating is not immediate.
         setDetailed(true);
         return;
-      case Event::MeasureStart:
+    case Event::MeasureStart:
         stage = "region";
         break;
-      case Event::MeasureStop:
+    case Event::MeasureStop:
         stage = "finish";
         setDetailed(false);
         break;
-      case Event::Done:
+    case Event::Done:
         finish("done");
-      case Event::Panic:
+    case Event::Panic:
         finish("panic");
-      default:
+    default:
         return;
     }
     reportProgress();
@@ -162,9 +163,12 @@ Machine::reportProgress() const
         user += __atomic_load_n(&now.userInstructions, __ATOMIC_RELAXED);
         kernel += __atomic_load_n(&now.kernelInstructions, __ATOMIC_RELAXED);
     }
+    const std::chrono::duration<double> now =
+        std::chrono::steady_clock::now().time_since_epoch();
     std::ofstream("progress", std::ios::app)
         << std::string(stage) + " " + std::to_string(user) + " " +
-               std::to_string(kernel) + "\n";
+               std::to_string(kernel) + " " + std::to_string(now.count()) +
+               "\n";
 }
 
 void

@@ -55,7 +55,8 @@ class Machine : public Engine
         const VirtAddr last{raw(access.address) + bytes - 1};
         if (pageNumber(last, PageSize::Base) !=
             pageNumber(access.address, PageSize::Base))
-            core.translate({last, access.kind, access.user, access.pc}, tables);
+            core.translate({last, access.kind, access.user, access.pc},
+                           tables);
 
         // gem5 makes two accesses of a 16-byte one, and the clocks must agree.
         const unsigned count = bytes > 8 ? 2 : 1;

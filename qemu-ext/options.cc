@@ -42,6 +42,8 @@ Options::Options(const std::vector<std::string> &arguments)
             pcc.replacement = lfu ? Replacement::Lfu : Replacement::Lru;
         } else if (name == "dump") {
             in >> dump.interval >> timeClock >> dump.whenFull;
+        } else if (name == "bare") {
+            in >> bare;
         } else if (name == "fds") {
             in >> qtestFd >> memoryFd;
         } else {

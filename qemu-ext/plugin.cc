@@ -28,6 +28,7 @@ constexpr int rdx = 2;
 
 uint64_t pluginId;
 Machine *machine;
+bool bare;
 Scoreboard *tallies;
 std::array<Register *, registerNames.size()> registers;
 
@@ -62,7 +63,8 @@ void
 onAccess(unsigned vcpu, uint32_t info, uint64_t address, void *data)
 {
     const auto pc = reinterpret_cast<uint64_t>(data);
-    const Kind kind = qemu_plugin_mem_is_store(info) ? Kind::Store : Kind::Load;
+    const Kind kind =
+        qemu_plugin_mem_is_store(info) ? Kind::Store : Kind::Load;
     // User code touches kernel memory only as it enters the kernel.
     const bool user = isUser(VirtAddr{pc | address});
     guarded([&] {
@@ -106,9 +108,9 @@ hookIfPrivileged(Instruction *instruction, uint64_t pc)
     const size_t size =
         qemu_plugin_insn_data(instruction, code.data(), code.size());
     if (const auto what = decode(code, pc + size)) {
-        qemu_plugin_register_vcpu_insn_exec_cb(
-            instruction, onPrivileged, readsRegisters,
-            &(decoded[{pc, code}] = *what));
+        qemu_plugin_register_vcpu_insn_exec_cb(instruction, onPrivileged,
+                                               readsRegisters,
+                                               &(decoded[{pc, code}] = *what));
     }
 }
 
@@ -128,6 +130,8 @@ instrument(Block *block)
         machine->guest.noteCode(qemu_plugin_insn_haddr(instruction));
         if (!user)
             hookIfPrivileged(instruction, pc);
+        if (bare)
+            continue;
         if (!machine->detailed()) {
             if (i == 0) {
                 qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(
@@ -197,7 +201,9 @@ install(uint64_t id, const std::vector<std::string> &arguments)
 {
     pluginId = id;
     tallies = qemu_plugin_scoreboard_new(sizeof(Tally));
-    machine = new Machine(Options(arguments));
+    const Options options(arguments);
+    bare = options.bare;
+    machine = new Machine(options);
     machine->tally = [](unsigned vcpu) -> Tally & {
         return *static_cast<Tally *>(
             qemu_plugin_scoreboard_find(tallies, vcpu));

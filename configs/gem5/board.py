@@ -8,6 +8,7 @@ from m5.objects import (
     AddrRange,
     BadAddr,
     Bridge,
+    DerivedClockDomain,
     IOXBar,
     Pc,
     SrcClockDomain,
@@ -53,7 +54,6 @@ def _workload(spec: Spec) -> X86FsLinux:
 def _add_devices(system: System, cores: int) -> None:
     system.iobus = IOXBar()
     system.pc = Pc()
-    system.pc.com_1.device.port = 0
     system.pc.attachIO(system.iobus)
     system.bridge = Bridge(
         delay="50ns",
@@ -79,7 +79,7 @@ def _fill_core(system: System, core: SubSystem, number: int, spec: Spec) -> None
     core.walker = cpus.make_walker(spec, number, core.dump_unit)
     core.cpu = cpus.make_cpu("atomic", spec["machine"], number, core.walker)
     core.cpu.createInterruptController()
-    core.cpu.interrupts[0].clk_domain = system.apic_clock
+    core.cpu.interrupts[0].clk_domain = DerivedClockDomain(clk_domain=system.apic_clock)
     core.cpu.connectUncachedPorts(system.membus.cpu_side_ports, system.membus.mem_side_ports)
     if spec["cpu"] != "atomic":
         core.detailed = cpus.make_cpu(spec["cpu"], spec["machine"], number, core.walker)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from m5.objects import X86AtomicSimpleCPU, X86O3CPU, X86TimingSimpleCPU
+from m5.objects import X86O3CPU, X86AtomicSimpleCPU, X86TimingSimpleCPU
 from pcc_objects import PccDumpUnit, PccISA, PccMMU, PccTlbArray, PccUnit, PccWalker
 
 Spec = dict[str, Any]

@@ -32,7 +32,7 @@ class Simulation:
         counters = self.platform.counters()
         kernel = sum(counters[name] for name in _KERNEL)
         with Path("progress").open("a") as progress:
-            progress.write(f"{self._stage} {counters['instructions']} {kernel}\n")
+            progress.write(f"{self._stage} {counters['instructions']} {kernel} {self._reported}\n")
 
     def next_event(self) -> str:
         """Simulates until PccPlatform has an event."""

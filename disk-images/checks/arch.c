@@ -124,7 +124,8 @@ check_bits(void)
     read_pages(array, PAGES, 4);
     printf("accessed %ld\n", smaps_kb(array, "Referenced") / 4);
 
-    /* MADV_FREE cleans the entries. Reading first makes the writes TLB hits. */
+    /* MADV_FREE cleans the entries. Reading first makes the writes TLB hits.
+     */
     madvise(array, PAGES * PAGE, MADV_FREE);
     read_pages(array, PAGES, 1);
     printf("dirty_after_read %ld\n", smaps_kb(array, "Private_Dirty") / 4);
@@ -141,10 +142,10 @@ check_bits(void)
 int
 main(void)
 {
-    sigaction(SIGSEGV,
-              &(struct sigaction){.sa_sigaction = on_fault,
-                                  .sa_flags = SA_SIGINFO},
-              NULL);
+    sigaction(
+        SIGSEGV,
+        &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
+        NULL);
     check_faults();
     check_bits();
     return 0;

@@ -1,9 +1,9 @@
 /*
  * placement plain|disable|cpuset READS
  *
- * On a machine of two nodes, makes several kinds of region hot, and then prints
- * "NAME HUGE_KB NODE" for each. "disable" sets PR_SET_THP_DISABLE first;
- * "cpuset" joins a cpuset that allows only node 1.
+ * On a machine of two nodes, makes several kinds of region hot, and then
+ * prints "NAME HUGE_KB NODE" for each. "disable" sets PR_SET_THP_DISABLE
+ * first; "cpuset" joins a cpuset that allows only node 1.
  */
 
 #include <linux/mempolicy.h>

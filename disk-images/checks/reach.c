@@ -42,7 +42,8 @@ plateau(uint64_t from, int64_t *cycles_each)
     uint64_t low = from;
     for (uint64_t high = most; low < high;) {
         uint64_t middle = (low + high + 1) / 2;
-        if (time_pass(middle) <= start + (int64_t)(middle - from) * *cycles_each)
+        if (time_pass(middle) <=
+            start + (int64_t)(middle - from) * *cycles_each)
             low = middle;
         else
             high = middle - 1;

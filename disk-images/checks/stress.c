@@ -90,7 +90,8 @@ static void
 exhaust_memory(void)
 {
     FILE *score = fopen("/proc/self/oom_score_adj", "w");
-    must(score && fputs("1000", score) >= 0 && !fclose(score), "oom_score_adj");
+    must(score && fputs("1000", score) >= 0 && !fclose(score),
+         "oom_score_adj");
     for (;;)
         touch(map_anonymous(8 * HUGE_PAGE, READ_WRITE), 8 * HUGE_PAGE);
 }
@@ -121,36 +122,36 @@ act(struct worker *w, unsigned action)
     char *region = shared + random_below(&w->state, regions) * HUGE_PAGE;
     char *old = w->own;
     switch (action) {
-      case COLLAPSE:
+    case COLLAPSE:
         /* It may be refused, as when a child shares the pages. */
         madvise(region, HUGE_PAGE, MADV_COLLAPSE);
         break;
-      case SPLIT:
+    case SPLIT:
         must(!mprotect(region + PAGE, PAGE, PROT_READ) &&
                  !mprotect(region + PAGE, PAGE, READ_WRITE),
              "mprotect");
         break;
-      case PROTECT:
+    case PROTECT:
         must(!mprotect(old, HUGE_PAGE, PROT_READ), "mprotect");
         advance(old, w->index, &w->own_value, 0);
         must(!mprotect(old, HUGE_PAGE, READ_WRITE), "mprotect");
         break;
-      case UNMAP:
+    case UNMAP:
         must(!munmap(old, HUGE_PAGE), "munmap");
         replace(old, READ_WRITE);
         w->own_value = 0;
         break;
-      case MOVE:
+    case MOVE:
         w->own = mremap(old, HUGE_PAGE, HUGE_PAGE,
                         MREMAP_MAYMOVE | MREMAP_FIXED, w->spare);
         must(w->own != MAP_FAILED, "mremap");
         w->spare = old;
         break;
-      case FORK:
-      case EXEC:
+    case FORK:
+    case EXEC:
         run_child(w, action == EXEC, false);
         break;
-      default:
+    default:
         pin_to_core(random_below(&w->state, cores));
     }
 }

@@ -4,7 +4,7 @@
  * parameters, memory map and ACPI tables.
  *
  * The host has put page tables at PAGE_TABLES, and the kernel's entry point in
- * the word before them. It also copies the ACPI tables to the ROM's start.
+ * the word before them. It puts the ACPI tables in the 64KB below the ROM.
  */
 
 #define ROM 0xf0000

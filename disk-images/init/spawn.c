@@ -49,9 +49,9 @@ bind_self(char **arguments)
 }
 
 /*
- * Arguments: a mask of cores, a memory mode, a mask of nodes (0 for no policy),
- * the working folder, standard input, the program, a count of environment
- * entries, those entries, and then argv.
+ * Arguments: a mask of cores, a memory mode, a mask of nodes (0 for no
+ * policy), the working folder, standard input, the program, a count of
+ * environment entries, those entries, and then argv.
  */
 void
 spawn(char **arguments)

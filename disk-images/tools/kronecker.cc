@@ -60,8 +60,8 @@ randomEdge(unsigned scale, uint64_t &state)
 /** Calls visit(from, to) for both directions of every edge but loops. */
 template <class Visit>
 void
-forEachEdge(unsigned scale, uint64_t degree, uint64_t seed, double share_before,
-            Visit visit)
+forEachEdge(unsigned scale, uint64_t degree, uint64_t seed,
+            double share_before, Visit visit)
 {
     std::vector<uint32_t> names(uint64_t{1} << scale);
     std::iota(names.begin(), names.end(), 0);
@@ -152,7 +152,8 @@ hashOfDepths(const Graph &graph, uint64_t source)
             }
         }
     }
-    return std::accumulate(depths.begin(), depths.end(), uint64_t{0}, csr_hash);
+    return std::accumulate(depths.begin(), depths.end(), uint64_t{0},
+                           csr_hash);
 }
 
 void

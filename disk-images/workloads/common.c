@@ -52,8 +52,9 @@ named_array(const char *name, uint64_t bytes)
     uint64_t start = next;
     uint64_t from = mapped > start ? mapped : start / unit * unit;
     mapped = round_up(start + bytes, unit);
-    if (mapped > from && mmap((void *)from, mapped - from,
-                              PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
+    if (mapped > from &&
+        mmap((void *)from, mapped - from, PROT_READ | PROT_WRITE, flags, -1,
+             0) == MAP_FAILED)
         die("cannot map %lu bytes for %s: %s", bytes, name, strerror(errno));
     /* The gap keeps each array a mapping of its own. */
     next = round_up(start + bytes, HUGE_PAGE) + HUGE_PAGE;

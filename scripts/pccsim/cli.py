@@ -37,7 +37,9 @@ Graph = Annotated[str | None, typer.Option(help="kron:SCALE. Default: kron:21.")
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="See `pccsim settings`.")
 ]
-Sample = Annotated[bool, typer.Option("--sample", help="Time windows only; on O3 unless cpu is set.")]
+Sample = Annotated[
+    bool, typer.Option("--sample", help="Time windows only; on O3 unless cpu is set.")
+]
 Out = Annotated[Path | None, typer.Option(help="A new folder. Default: one under pccsim-out.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Runs at once. Default: one for each core.")]
 Command = Annotated[

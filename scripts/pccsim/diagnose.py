@@ -28,7 +28,9 @@ def _from_init(config: Config, error: str) -> PccsimError:
     if "pcc/fragment" in error and "No space" in error:
         return _too_little_memory(config, "the footprint and its margin are not free")
     if kind == "idle":
-        return PccsimError(f"the workload hung: {rest}; if it sleeps, raise limits.idle_seconds", "hang")
+        return PccsimError(
+            f"the workload hung: {rest}; if it sleeps, raise limits.idle_seconds", "hang"
+        )
     if kind == "markers":
         return PccsimError(f"{rest}; mark one region, or give region=whole", "workload-failed")
     return PccsimError(f"the guest could not run the job: {error}", "guest-failed")

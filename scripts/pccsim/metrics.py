@@ -18,7 +18,9 @@ _FROM_VMSTAT = {
     "huge_fault_fallbacks": "thp_fault_fallback",
     "compaction_stalls": "compact_stall",
 }
-_PER_PROCESS = re.compile(r"instructions|accesses|l1_misses|l2_hits|walks|walks_..|walk_\w+|user_\w+")
+_PER_PROCESS = re.compile(
+    r"instructions|accesses|l1_misses|l2_hits|walks|walks_..|walk_\w+|user_\w+"
+)
 
 
 class Region:

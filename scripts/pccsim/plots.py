@@ -22,7 +22,9 @@ def comparison(rows: Sequence[Json], caption: str, path: Path) -> None:
     names = [row["policy"] for row in rows]
     colours = ["#0072b2" if name.startswith("pcc") else "#999999" for name in names]
     with matplotlib.rc_context({"svg.hashsalt": "pccsim", "svg.fonttype": "none"}):
-        figure = Figure(figsize=(3.6 * len(panels) + 1, 1.2 + 0.4 * len(rows)), layout="constrained")
+        figure = Figure(
+            figsize=(3.6 * len(panels) + 1, 1.2 + 0.4 * len(rows)), layout="constrained"
+        )
         figure.suptitle(caption, parse_math=False, fontsize=11)
         all_axes = figure.subplots(1, len(panels), sharey=True)
         for axes, (key, label, unit, style) in zip(all_axes, panels, strict=True):

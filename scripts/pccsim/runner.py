@@ -72,7 +72,9 @@ def base_footprint(engine: Engine, config: Config, out: Path) -> int:
 
     boot = plan.boot
     guest = [boot.vmlinux, boot.init, vars(boot.topology), plan.job.load, plan.job.files]
-    return int((cache.entry("footprints", cache.digest(base.engine, guest), measure) / "bytes").read_text())
+    return int(
+        (cache.entry("footprints", cache.digest(base.engine, guest), measure) / "bytes").read_text()
+    )
 
 
 def _measure(
@@ -82,14 +84,16 @@ def _measure(
     provenance = result["provenance"]
     provenance.update(engine.provenance(), kernel_sha256=cache.file_hash(boot.vmlinux))
     footprint = base_footprint(engine, config, out) if job.needs_footprint(config) else None
-    plan = Plan(config, boot, job.build(config, footprint or 0), f"{config.policy} on {config.engine}")
+    plan = Plan(
+        config, boot, job.build(config, footprint or 0), f"{config.policy} on {config.engine}"
+    )
     edit(plan.job)
     provenance["init_sha256"] = cache.file_hash(boot.init)
     provenance["inputs"] = {name: cache.file_hash(path) for name, path in plan.job.files.items()}
 
     begun = time.monotonic()
     outcome = _simulate(engine, plan, out)
-    provenance["host_seconds"] = round(time.monotonic() - begun, 1)
+    result["host"] = {"seconds": round(time.monotonic() - begun, 1), **outcome["host"]}
     region = metrics.Region(config, outcome, out, lambda name: engine.measures(config, name))
     (out / "events.csv").write_text(region.event_log())
     result["metrics"] = region.totals(footprint)

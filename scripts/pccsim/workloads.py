@@ -42,7 +42,7 @@ SHIPPED = {
         "the paper's top-down breadth-first search",
         {"graph": "kron:21", "threads": 1},
         _bfs_memory,
-        lambda p: 6 * graphs.parse(p["graph"]).most_edges,
+        lambda p: 7 * graphs.parse(p["graph"]).most_edges,
     ),
     "gups": Shipped(
         "uniformly random updates of a table",

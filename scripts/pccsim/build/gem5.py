@@ -30,14 +30,24 @@ class Gem5:
     tree: Path
     version: str
 
+    def _variables(self) -> list[str]:
+        return [f"GEM5={self.binary}", f"GEM5_SOURCE={self.tree}"]
+
+    def include_flags(self) -> list[str]:
+        """What a tool needs to parse gem5-ext/, which includes generated headers."""
+        self.module()
+        generated = native.objects_folder("module", self._variables()) / "module"
+        theirs = [self.tree / name for name in ("src", "include", "ext")]
+        return [f"-isystem{folder}" for folder in (generated, self.binary.parent, *theirs)]
+
     def module(self) -> Path:
         return native.build(
             "module",
             "pccsim-gem5.so",
             "Building the PCC module for this gem5",
-            120,
+            45,
             ["model", "gem5-ext"],
-            [f"GEM5={self.binary}", f"GEM5_SOURCE={self.tree}"],
+            self._variables(),
             cache.file_hash(self.binary),
         )
 

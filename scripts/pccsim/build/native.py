@@ -11,6 +11,14 @@ from pccsim.build import packages
 from pccsim.paths import SOURCES, cache_root
 
 
+def _compiler() -> str:
+    return os.environ.get("CXX", "g++")
+
+
+def objects_folder(target: str, variables: Sequence[str]) -> Path:
+    return cache_root() / "objects" / f"{target}-{cache.digest(variables, _compiler())}"
+
+
 def build(
     target: str,
     product: str,
@@ -24,12 +32,12 @@ def build(
 
     `against` identifies whatever else the product depends on.
     """
-    compiler = os.environ.get("CXX", "g++")
+    compiler = _compiler()
 
     def make(out: Path) -> None:
         packages.require(packages.COMPILER)
-        objects = cache_root() / "objects" / f"{target}-{cache.digest(variables, compiler)}"
-        command = [sys.executable, "-m", "SCons", "-Q", f"-j{process.cores()}", target]
+        objects = objects_folder(target, variables)
+        command = [sys.executable, "-m", "SCons", "-s", f"-j{process.cores()}", target]
         with cache.locked(objects), progress.step(title, seconds) as report:
             objects.mkdir(exist_ok=True)
             process.run(

@@ -55,7 +55,13 @@ def _debian_mirror() -> str:
     """The mirror that this system's apt uses for Debian 12."""
     listing = ""
     if shutil.which("apt-get"):
-        query = ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]
+        query = [
+            "apt-get",
+            "indextargets",
+            "--no-release-info",
+            "--format",
+            "$(RELEASE) $(REPO_URI)",
+        ]
         listing = process.run(query, "asking apt for its sources")
     mirrors = re.findall(r"^bookworm (\S+)$", listing, re.MULTILINE)
     if not mirrors:

@@ -162,7 +162,7 @@ class Limits(Group):
 
 class Workload(Group):
     name: str
-    parameters: dict[str, int | str] = {}
+    parameters: dict[str, int | str] = Field(default_factory=dict)
     """A shipped workload's parameters, with defaults filled in."""
     command: tuple[str, ...] = ()
     """For a user's own program: its path and arguments."""
@@ -218,7 +218,12 @@ class Config(Group):
             ("os.cpu_bind", os.cpu_bind, machine.cores, "core"),
             ("os.promotion_core", (os.promotion_core or 0,), machine.cores, "core"),
             ("os.mem_bind", os.mem_bind, machine.sockets, "node"),
-            ("os.promotion_bias_process", os.promotion_bias_process, len(self.workloads), "workload"),
+            (
+                "os.promotion_bias_process",
+                os.promotion_bias_process,
+                len(self.workloads),
+                "workload",
+            ),
             *((w.name, w.cores, machine.cores, "core") for w in self.workloads),
             *((w.name, w.nodes, machine.sockets, "node") for w in self.workloads),
         ]

@@ -27,8 +27,8 @@ class Engine(Protocol):
     def simulate(self, plan: Plan, out: Path) -> Json:
         """Runs the job in `out`, where it leaves console.log and guest/out.
 
-        Returns `status` (done or panic) and `region`, the model's report or None. An engine
-        with timing adds `timing`, and a sampled run `sampling`.
+        Returns `status` (done or panic), `region` (the model's report, or None) and `host`
+        (what it cost). An engine with timing adds `timing`, and a sampled run `sampling`.
         """
 
     def measures(self, config: Config, counter: str) -> bool:

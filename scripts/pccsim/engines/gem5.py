@@ -18,8 +18,9 @@ from pccsim.guest.report import read_text
 from pccsim.paths import SOURCES
 
 _SCRIPTS = SOURCES / "configs" / "gem5"
-# Skipping these changes nothing that a program can see.
-_HARMLESS = re.compile(r"wbinvd|verw|fwait|fninit|prefetch", re.IGNORECASE)
+# Skipping these changes nothing that a program can see. Linux runs SGDT only to ask whether
+# it has switched to the read-only GDT yet, and at boot it has not.
+_HARMLESS = re.compile(r"sgdt|wbinvd|verw|fwait|fninit|prefetch", re.IGNORECASE)
 _WINDOWS = 200
 _SPECULATIVE = ("merged_misses", "wrong_path_walks", "cancelled_walks")
 
@@ -138,7 +139,9 @@ class Gem5Engine:
                 shutil.rmtree(folder / "checkpoint", ignore_errors=True)
                 shutil.copytree(folder, out, symlinks=True, dirs_exist_ok=True)
                 if isinstance(error, PccsimError):
-                    raise PccsimError(str(error).replace(str(folder), str(out)), error.status) from None
+                    raise PccsimError(
+                        str(error).replace(str(folder), str(out)), error.status
+                    ) from None
                 raise
 
         return cache.entry(f"gem5-{stage}", key, make) / "checkpoint"

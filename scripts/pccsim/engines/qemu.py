@@ -23,7 +23,13 @@ _CPU = (
     "-pni,-cx16,-svm,-hypervisor,+pdpe1gb,+rdtscp,+clflushopt,+clwb,cpuid-0xb=off"
 )
 # QEMU's own walker takes the faults and sets the bits, and it never speculates.
-_UNMEASURED = ("merged_misses", "wrong_path_walks", "faulted_walks", "cancelled_walks", "bit_updates")
+_UNMEASURED = (
+    "merged_misses",
+    "wrong_path_walks",
+    "faulted_walks",
+    "cancelled_walks",
+    "bit_updates",
+)
 
 
 def _bits(chosen: Iterable[str], order: tuple[str, ...]) -> int:
@@ -89,6 +95,10 @@ def bare_command(program: Path, boot: Boot, out: Path) -> list[str]:
 
 
 class QemuEngine:
+    def __init__(self, *, bare: bool = False) -> None:
+        """A `bare` engine instruments no workload code, and so counts nothing."""
+        self._bare = bare
+
     def provenance(self) -> Json:
         version = ".".join(map(str, qemu.find().version()))
         return {"qemu": version, "plugin_sha256": cache.file_hash(native.plugin())}
@@ -103,10 +113,11 @@ class QemuEngine:
         (out / "boot/plugin.so").symlink_to(native.plugin())
         # The plugin reads guest memory through the file, and interrupts through the socket.
         plugin_end, qemu_end = socket.socketpair()
-        with plugin_end, qemu_end, open(os.memfd_create("pccsim-guest"), "wb") as memory:
+        with plugin_end, qemu_end, os.fdopen(os.memfd_create("pccsim-guest"), "wb") as memory:
             memory.truncate(size)
             fds = [plugin_end.fileno(), memory.fileno(), qemu_end.fileno()]
             arguments = [*_plugin_arguments(plan.config), f"fds={fds[0]}:{fds[1]}"]
+            arguments.append(f"bare={self._bare:d}")
             backend = f"memory-backend-file,id=ram,size={size},share=on"
             command += ["-object", f"{backend},mem-path=/proc/self/fd/{fds[1]}"]
             command += ["-machine", "memory-backend=ram"]

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from pccsim import process, progress, workloads
-from pccsim.config.values import GIB
+from pccsim.config.values import GIB, KIB
 from pccsim.engines.base import Json, Plan
 from pccsim.errors import PccsimError
 from pccsim.guest.report import read_text
@@ -35,7 +35,7 @@ class Follower:
 
 
 class Watch:
-    """Reads the `progress` file, whose lines are: stage, user and kernel instructions."""
+    """Reads the `progress` file, whose lines are: stage, user and kernel instructions, time."""
 
     def __init__(self, plan: Plan, out: Path) -> None:
         self._plan, self._out = plan, out
@@ -47,6 +47,7 @@ class Watch:
         self._user = self._kernel = self._kernel_at_user = 0
         self._stage_start = (0, 0)
         self._report: progress.Report = lambda share: None
+        self._entered: dict[str, float] = {}
         self.steps = ExitStack()
         self._estimate = workloads.total(plan.config.workloads, "instructions")
 
@@ -61,7 +62,9 @@ class Watch:
         return (user + kernel) / (mapped // 3) if mapped else 0
 
     def _hang(self, cause: str) -> PccsimError:
-        return PccsimError(f"the run was stopped as hung: {cause}; see {self._out}/console.log", "hang")
+        return PccsimError(
+            f"the run was stopped as hung: {cause}; see {self._out}/console.log", "hang"
+        )
 
     def _check_limits(self) -> None:
         limits = self._plan.config.limits
@@ -78,9 +81,12 @@ class Watch:
         if self._silent > _SILENT_POLLS:
             raise self._hang("the guest executed nothing for ten minutes")
 
-    def poll(self) -> None:
-        self._silent += 1
-        for stage, user, kernel in map(str.split, self._progress.lines()):
+    def region_seconds(self) -> float | None:
+        start, end = self._entered.get("region"), self._entered.get("finish")
+        return round(end - start, 3) if start and end else None
+
+    def read_progress(self) -> None:
+        for stage, user, kernel, when in map(str.split, self._progress.lines()):
             if (int(user), int(kernel)) != (self._user, self._kernel):
                 self._silent = 0
             if int(user) != self._user or not self._stage:
@@ -88,9 +94,14 @@ class Watch:
             self._user, self._kernel = int(user), int(kernel)
             if stage != self._stage:
                 self._stage, self._stage_start = stage, (self._user, self._kernel)
+                self._entered.setdefault(stage, float(when))
                 self.steps.close()
                 title = f"{self._plan.title}: {_STAGES[stage]}"
                 self._report = self.steps.enter_context(progress.step(title))
+
+    def poll(self) -> None:
+        self._silent += 1
+        self.read_progress()
         self._report(self._share() if self._stage else 0)
         for line in self._console.lines():
             # Early in boot the kernel cannot yet tell the engine.
@@ -103,8 +114,12 @@ def panic(out: Path) -> PccsimError:
     console = read_text(out / "console.log")
     reason = (re.findall(r"Kernel panic - not syncing: (.*)", console) or ["no reason given"])[0]
     if re.search(r"out of memory|deadlocked on memory", reason, re.IGNORECASE):
-        return PccsimError("too little guest memory for Linux; raise machine.memory", "out-of-memory")
-    return PccsimError(f"the guest kernel panicked: {reason.strip()}; see {out}/console.log", "panic")
+        return PccsimError(
+            "too little guest memory for Linux; raise machine.memory", "out-of-memory"
+        )
+    return PccsimError(
+        f"the guest kernel panicked: {reason.strip()}; see {out}/console.log", "panic"
+    )
 
 
 def simulate(
@@ -120,18 +135,23 @@ def simulate(
     """Runs a simulator in `out` and returns its engine.json. `check_line` sees its log."""
     log = out / f"{name}.log"
     watch, follower = Watch(plan, out), Follower(log)
+    peak = None
 
     def check_log() -> None:
         for line in follower.lines():
             check_line(line)
 
     def poll() -> None:
+        nonlocal peak
+        found = re.search(r"VmHWM:\s+(\d+)", read_text(Path(f"/proc/{child.pid}/status")))
+        peak = int(found[1]) * KIB if found else peak
         check_log()
         watch.poll()
 
     with watch.steps, process.started(command, log, cwd=out, env=env, pass_fds=pass_fds) as child:
         status = process.wait(child, poll)
         check_log()
+        watch.read_progress()
         if status or not (out / "engine.json").exists():
             text = read_text(log)
             causes = re.findall(r"^.*\b(?:fatal|panic|Assertion|\w+Error)\b.*$", text, re.MULTILINE)
@@ -141,4 +161,4 @@ def simulate(
             )
     (out / "progress").unlink(missing_ok=True)
     outcome: Json = json.loads((out / "engine.json").read_text())
-    return outcome
+    return {**outcome, "host": {"region_seconds": watch.region_seconds(), "peak_bytes": peak}}

@@ -38,7 +38,9 @@ class Boot:
         vmlinux = kernel.vmlinux(source, debug=config.kernel.debug)
         options = ""
         if sizing.hugetlb_page(config) == GIB:
-            options = f"hugepagesz=1G hugepages={sizing.hugetlb_pages(config) * config.machine.sockets}"
+            options = (
+                f"hugepagesz=1G hugepages={sizing.hugetlb_pages(config) * config.machine.sockets}"
+            )
         return cls(vmlinux, native.guest() / "init", Topology.of(config.machine), options)
 
     def command_line(self, tsc_khz: int) -> str:

@@ -82,7 +82,9 @@ def _budget(config: Config, footprint: int) -> Script:
 def _memory_nodes(config: Config) -> list[int]:
     """The nodes that the workloads may take memory from."""
     everywhere = range(config.machine.sockets)
-    return sorted({n for w in config.workloads for n in w.nodes or config.os.mem_bind or everywhere})
+    return sorted(
+        {n for w in config.workloads for n in w.nodes or config.os.mem_bind or everywhere}
+    )
 
 
 def _set_up_memory(config: Config, footprint: int) -> Script:

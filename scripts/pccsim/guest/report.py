@@ -68,7 +68,9 @@ class Snapshot:
         """The start, end and huge bytes of each mapping in smaps."""
         text = self.files.get(f"/proc/{pid}/smaps", "")
         _, *parts = re.split(r"^([0-9a-f]+)-([0-9a-f]+) ", text, flags=re.MULTILINE)
-        huge = re.compile(r"^(?:AnonHugePages|Private_Hugetlb|Shared_Hugetlb): +(\d+)", re.MULTILINE)
+        huge = re.compile(
+            r"^(?:AnonHugePages|Private_Hugetlb|Shared_Hugetlb): +(\d+)", re.MULTILINE
+        )
         return [
             (int(start, 16), int(end, 16), KIB * sum(map(int, huge.findall(body))))
             for start, end, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)

@@ -1,0 +1,35 @@
+#include "qemu-ext/decode.hh"
+
+#include <gtest/gtest.h>
+
+using namespace pccsim;
+using Op = Privileged::Op;
+
+TEST(Decode, FindsControlRegisterWritesAndTheirSource)
+{
+    const auto cr3 = decode({0x41, 0x0f, 0x22, 0xdc}, 0); // mov %r12, %cr3
+    EXPECT_EQ(cr3.value().op, Op::WriteCr3);
+    EXPECT_EQ(cr3.value().base, 12);
+    EXPECT_EQ(decode({0x0f, 0x22, 0xe7}, 0).value().op, Op::WriteCr4);
+    EXPECT_EQ(decode({0x0f, 0x30}, 0).value().op, Op::Wrmsr);
+}
+
+TEST(Decode, FindsInvlpgsOperand)
+{
+    // invlpg -8(%rbx,%rsi,4)
+    const Privileged indexed =
+        decode({0x0f, 0x01, 0x7c, 0xb3, 0xf8}, 0).value();
+    EXPECT_EQ(indexed.op, Op::Invlpg);
+    EXPECT_EQ(std::tie(indexed.base, indexed.index, indexed.scale),
+              std::make_tuple(3, 6, 2));
+    EXPECT_EQ(indexed.offset, uint64_t(-8));
+    // invlpg 16(%rip)
+    EXPECT_EQ(decode({0x0f, 0x01, 0x3d, 16}, 0x1000).value().offset, 0x1010U);
+}
+
+TEST(Decode, IgnoresTheirNeighbours)
+{
+    EXPECT_FALSE(decode({0x0f, 0x01, 0xf8}, 0)); // swapgs
+    EXPECT_FALSE(decode({0x0f, 0x20, 0xd8}, 0)); // mov %cr3, %rax
+    EXPECT_FALSE(decode({0x0f, 0x22, 0xd0}, 0)); // mov %rax, %cr2
+}

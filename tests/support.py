@@ -1,0 +1,30 @@
+import csv
+import re
+
+MIB = 1 << 20
+TWO_SOCKETS = {"machine.cores": 4, "machine.sockets": 2}
+
+
+def events(result, kind):
+    with (result["out"] / "events.csv").open() as stream:
+        return [event for event in csv.DictReader(stream) if event["event"] == kind]
+
+
+def findings(result):
+    """The lines NAME NUMBER... that a check printed."""
+    lines = re.findall(r"^(\w+) (-?[\d. ]+)$", result["stdout"], re.MULTILINE)
+    numbers = {name: tuple(map(float, rest.split())) for name, rest in lines}
+    return {name: each[0] if len(each) == 1 else each for name, each in numbers.items()}
+
+
+def removed(base, policy, ideal):
+    """The share of removable walks that the policy removed."""
+    return (base["walks"] - policy["walks"]) / (base["walks"] - ideal["walks"])
+
+
+def statistic(result, name):
+    """The sum of the gem5 statistics whose names end so."""
+    text = (result["out"] / "stats.txt").read_text()
+    values = re.findall(rf"^\S*\.{name} +(\d+)", text, re.MULTILINE)
+    assert values, name
+    return sum(map(int, values))

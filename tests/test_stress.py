@@ -1,0 +1,67 @@
+"""Promotions and demotions against everything else that changes page tables."""
+
+import re
+
+import pytest
+from support import TWO_SOCKETS, statistic
+
+from pccsim.guest.report import Snapshot
+
+MARKED = ["program:region=markers"]
+
+
+def stress(run, steps, settings):
+    """The run fails on any kernel warning, and the program on any changed byte."""
+
+    def edit(job):
+        compact = ["write", "/proc/sys/vm/compact_memory", "1"]
+        job.load.insert(0, ["snapshot", "before", "/proc/vmstat"])
+        job.finish += [compact, ["snapshot", "after", "/proc/vmstat"]]
+
+    result = run(
+        "churn",
+        ["pccsim:stress", str(steps), "8", "60", "1"],
+        {**TWO_SOCKETS, "pcc.interval": 12_000, **settings},
+        workload=MARKED,
+        edit=edit,
+    )
+    assert "answer: right" in result["stdout"]
+    assert "Out of memory: Killed" in (result["out"] / "console.log").read_text()
+    before, after = (Snapshot(result["out"], n).pairs("/proc/vmstat") for n in ("before", "after"))
+    assert after["nr_anon_transparent_hugepages"] == 0
+    # One leaked huge page would be 512.
+    for name in ("nr_anon_pages", "nr_page_table_pages"):
+        assert after[name] - before[name] < 16, name
+    return result, before, after
+
+
+def test_short_stress(run):
+    result, before, after = stress(run, 120, {})
+    assert min(result["metrics"]["promotions"], result["metrics"]["demotions"]) >= 50
+    assert before["nr_free_pages"] - after["nr_free_pages"] < 2048
+
+
+@pytest.mark.long
+def test_long_stress_on_the_debug_kernel(run):
+    result, _, _ = stress(run, 3000, {"kernel.debug": True, "machine.memory": "512MiB"})
+    assert result["metrics"]["promotions"] + result["metrics"]["demotions"] >= 10_000
+    console = (result["out"] / "console.log").read_text()
+    assert re.search(r"# pcc: pass:[1-9]\d* fail:0 skip:0", console)
+    assert "KernelAddressSanitizer initialized" in console
+    assert "Lock dependency validator" in console
+
+
+@pytest.mark.gem5
+@pytest.mark.long
+@pytest.mark.parametrize("cpu", ["timing", "o3"])
+def test_every_tlb_hit_is_one_that_x86_allows(run, cpu):
+    result = run(
+        "pcc",
+        ["pccsim:stress", "8", "2", "0", "1"],
+        {**TWO_SOCKETS, "cpu": cpu, "gem5.check_hits": True, "pcc.interval": 3000},
+        engine="gem5",
+        workload=MARKED,
+    )
+    assert "answer: right" in result["stdout"]
+    assert statistic(result, "checkedHits") > 1_000_000
+    assert statistic(result, "staleHits") > 0
