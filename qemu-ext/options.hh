@@ -27,9 +27,9 @@ struct Options
     DumpConfig dump;
     /** The interval counts nanoseconds: instructions, under -icount. */
     bool timeClock = false;
-    /** A connected socket whose other end is QEMU's -qtest. */
     /** Only serve the guest's calls, as a baseline for benchmarks. */
     bool bare = false;
+    /** A connected socket whose other end is QEMU's -qtest. */
     int qtestFd = -1;
     /** The file behind the guest's memory. */
     int memoryFd = -1;

@@ -1,5 +1,10 @@
 // The TCG plugin: instruments translated code and passes events to Machine.
 // It needs all vCPUs on one thread, which -icount gives.
+//
+// Not modelled: QEMU translates a physical page of code once, so fetches from
+// one that is mapped at several addresses all count at the first.
+
+#include <dlfcn.h>
 
 #include <chrono>
 #include <cstring>
@@ -178,9 +183,31 @@ onTranslate(uint64_t, Block *block)
     });
 }
 
+/**
+ * Has QEMU translate as if vCPUs ran in parallel, though they take turns.
+ * Otherwise QEMU 10.0 builds one vCPU's index into code that all of them
+ * share, and a locked update of an unmapped page faults as a read. The plugin
+ * interface has no call for this, so it takes two of QEMU's own functions.
+ */
 void
-onVcpuInit(uint64_t, unsigned)
+translateAsParallel(unsigned vcpu)
 {
+    const auto cpu_of =
+        reinterpret_cast<void *(*)(int)>(dlsym(RTLD_DEFAULT, "qemu_get_cpu"));
+    const auto set_flags = reinterpret_cast<void (*)(void *, bool)>(
+        dlsym(RTLD_DEFAULT, "tcg_cpu_init_cflags"));
+    if (cpu_of && set_flags)
+        set_flags(cpu_of(static_cast<int>(vcpu)), true);
+    else if (vcpu)
+        throw std::runtime_error(
+            "several cores need a QEMU built with --enable-modules, such as "
+            "Debian's");
+}
+
+void
+onVcpuInit(uint64_t, unsigned vcpu)
+{
+    guarded([&] { translateAsParallel(vcpu); });
     const Array<RegisterInfo> *all = qemu_plugin_get_registers();
     for (unsigned i = 0; i < all->size; i++) {
         for (size_t number = 0; number < registerNames.size(); number++) {

@@ -55,14 +55,21 @@ def test_hawkeye_promotes_at_its_set_rate(run):
     [
         ({"os.promotion_policy": 0}, [4, 4]),
         ({"os.promotion_policy": 1}, [8, 0]),
-        ({"os.promotion_bias_process": 1}, [0, 8]),
     ],
-    ids=["round-robin", "highest-frequency", "bias"],
+    ids=["round-robin", "highest-frequency"],
 )
 def test_two_processes_share_the_budget(run, slow_engine, setting, shares):
     result = run("pcc", PAIR, {**PAIR_SETTINGS, **setting}, engine=slow_engine)
     assert [process["promotions"] for process in result["processes"]] == shares
     assert result["processes"][0]["walks"] > 10 * result["processes"][1]["walks"] > 0
+
+
+def test_bias_serves_the_named_process_first(run, slow_engine):
+    result = run("pcc", PAIR, {**PAIR_SETTINGS, "os.promotion_bias_process": 1}, engine=slow_engine)
+    other, named = result["processes"]
+    order = [(int(e["round"]), int(e["id"]) != named["pid"]) for e in events(result, "promote")]
+    assert order == sorted(order)
+    assert named["promotions"] > other["promotions"]
 
 
 def phase_walks(result):

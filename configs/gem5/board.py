@@ -77,7 +77,8 @@ def _fill_core(system: System, core: SubSystem, number: int, spec: Spec) -> None
     unit = system.pcc if spec["pcc"]["shared"] else core.pcc
     core.dump_unit = cpus.make_dump_unit(spec["pcc"], unit)
     core.walker = cpus.make_walker(spec, number, core.dump_unit)
-    core.cpu = cpus.make_cpu("atomic", spec["machine"], number, core.walker)
+    first = "cacheless" if spec["cpu"] == "atomic" else "atomic"
+    core.cpu = cpus.make_cpu(first, spec["machine"], number, core.walker)
     core.cpu.createInterruptController()
     core.cpu.interrupts[0].clk_domain = DerivedClockDomain(clk_domain=system.apic_clock)
     core.cpu.connectUncachedPorts(system.membus.cpu_side_ports, system.membus.mem_side_ports)
@@ -90,7 +91,7 @@ def build(spec: Spec) -> System:
     """Every core starts on the atomic CPU; `detailed` is the model to switch to."""
     machine = spec["machine"]
     system = System(
-        mem_mode="atomic",
+        mem_mode="atomic_noncaching" if spec["cpu"] == "atomic" else "atomic",
         mem_ranges=[AddrRange(start, size=size) for _, start, size in spec["spans"]],
         m5ops_base=_M5OPS,
         workload=_workload(spec),

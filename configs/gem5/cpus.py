@@ -2,11 +2,16 @@
 
 from typing import Any
 
-from m5.objects import X86O3CPU, X86AtomicSimpleCPU, X86TimingSimpleCPU
+from m5.objects import X86O3CPU, X86AtomicSimpleCPU, X86NonCachingSimpleCPU, X86TimingSimpleCPU
 from pcc_objects import PccDumpUnit, PccISA, PccMMU, PccTlbArray, PccUnit, PccWalker
 
 Spec = dict[str, Any]
-_MODELS = {"atomic": X86AtomicSimpleCPU, "timing": X86TimingSimpleCPU, "o3": X86O3CPU}
+_MODELS = {
+    "cacheless": X86NonCachingSimpleCPU,
+    "atomic": X86AtomicSimpleCPU,
+    "timing": X86TimingSimpleCPU,
+    "o3": X86O3CPU,
+}
 _SIGNATURE = 0x00000F51
 
 

@@ -20,6 +20,18 @@ open_output(const char *name)
     return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
 }
 
+/* Not by dprintf, which seeks, and /dev/kmsg refuses that. */
+void
+tell_console(const char *text)
+{
+    char line[256];
+    snprintf(line, sizeof(line), "<2>init: %.200s\n", text);
+    int log = open("/dev/kmsg", O_WRONLY | O_CLOEXEC);
+    if (write(log, line, strlen(line)) < 0)
+        exit(1);
+    close(log);
+}
+
 static void
 add_status(const char *prefix, const char *format, va_list arguments)
 {
@@ -28,7 +40,7 @@ add_status(const char *prefix, const char *format, va_list arguments)
     int out = open_output("status");
     /* With no way to the host's files, the console must do. */
     if (out < 0 || dprintf(out, "%s%s\n", prefix, line) < 0)
-        dprintf(open("/dev/kmsg", O_WRONLY), "<2>init: %s%s\n", prefix, line);
+        tell_console(line);
     close(out);
 }
 

@@ -35,6 +35,7 @@ extern struct job job;
 __attribute__((format(printf, 1, 2))) void tell_host(const char *format, ...);
 __attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format,
                                                           ...);
+void tell_console(const char *text);
 void control(const char *verb, unsigned long value);
 __attribute__((noreturn)) void finish(void);
 void snapshot(const char *name, char **paths);

@@ -33,8 +33,7 @@ main(void)
 
     job.control = open("/dev/pccsim", O_RDWR | O_CLOEXEC);
     if (job.control < 0) {
-        dprintf(open("/dev/kmsg", O_WRONLY),
-                "<2>init: booted, but there is no simulator to give a job\n");
+        tell_console("booted, but there is no simulator to give a job");
         return reboot(RB_AUTOBOOT);
     }
     mount_at("pccfs", "/host");

@@ -155,7 +155,7 @@ def simulate(
         if status or not (out / "engine.json").exists():
             text = read_text(log)
             causes = re.findall(r"^.*\b(?:fatal|panic|Assertion|\w+Error)\b.*$", text, re.MULTILINE)
-            cause = causes[0] if causes else (text.splitlines() or ["the guest reset itself"])[-1]
+            cause = causes[0] if causes else (text.splitlines() or ["it gave no reason"])[-1]
             raise PccsimError(
                 f"{name} stopped with status {status}: {cause.strip()}; see {log}", "engine-failed"
             )

@@ -15,6 +15,7 @@ COMMAND_LINE = 0x90000
 BOOT_PARAMS = 0x90200
 INITRAMFS = 96 * MIB
 APIC_KHZ = 1_000_000
+_HZ = 250
 _RAM, _RESERVED = 1, 2
 _LOW_RAM_END = 0x9FC00
 
@@ -44,9 +45,11 @@ class Boot:
         return cls(vmlinux, native.guest() / "init", Topology.of(config.machine), options)
 
     def command_line(self, tsc_khz: int) -> str:
+        """It spares the guest every calibration that a simulator makes needless."""
         return (
             "console=ttyS0 idle=halt tsc=reliable no_timer_check cpu_init_udelay=100 "
-            f"norandmaps oops=panic pccsim.clocks={tsc_khz},{APIC_KHZ} {self.options}"
+            f"lpj={tsc_khz * 1000 // _HZ} "
+            f"norandmaps oops=panic reboot=triple pccsim.clocks={tsc_khz},{APIC_KHZ} {self.options}"
         ).strip()
 
     def e820(self) -> list[tuple[int, int, int]]:

@@ -92,7 +92,10 @@ def _set_up_memory(config: Config, footprint: int) -> Script:
     script = [write(_THP + "shrink_underused", 0), write(_THP + "defrag", "always")]
     if policy.huge_faults(config):
         script.append(write(_THP + "enabled", "always"))
-    # After the line above, which raises min_free_kbytes.
+    if config.policy == "ideal":
+        # A write to the huge zero page would split it into 4KB pages.
+        script.append(write(_THP + "use_zero_page", 0))
+    # After enabling huge faults, which raises min_free_kbytes.
     for name in ("min_free_kbytes", "compaction_proactiveness"):
         script.append(write(f"/proc/sys/vm/{name}", getattr(config.os, name)))
     if page := sizing.hugetlb_page(config):
