@@ -67,8 +67,6 @@ def test_timing_recovers_the_tlbs_reach(run):
     command = ["pccsim:reach", "4096", "2048"]
     marked = ["program:region=markers"]
     result = run("base", command, {"cpu": "timing"}, engine="gem5", workload=marked)
-    # QEMU runs an unlocked update as a load and then a store, and faults on the load.
-    split = engine == "qemu"
     assert findings(result) == {"l1_pages": 64, "l2_pages": 1024, "l2_cycles": 8}
 
 

@@ -77,8 +77,11 @@ def _fill_core(system: System, core: SubSystem, number: int, spec: Spec) -> None
     unit = system.pcc if spec["pcc"]["shared"] else core.pcc
     core.dump_unit = cpus.make_dump_unit(spec["pcc"], unit)
     core.walker = cpus.make_walker(spec, number, core.dump_unit)
+    stock = spec.get("stock_mmu", False)
     first = "cacheless" if spec["cpu"] == "atomic" else "atomic"
-    core.cpu = cpus.make_cpu(first, spec["machine"], number, core.walker)
+    core.cpu = cpus.make_cpu(first, spec["machine"], number, None if stock else core.walker)
+    if stock:
+        core.cpu.mmu.connectWalkerPorts(system.membus.cpu_side_ports, system.membus.cpu_side_ports)
     core.cpu.createInterruptController()
     core.cpu.interrupts[0].clk_domain = DerivedClockDomain(clk_domain=system.apic_clock)
     core.cpu.connectUncachedPorts(system.membus.cpu_side_ports, system.membus.mem_side_ports)

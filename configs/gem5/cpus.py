@@ -39,8 +39,11 @@ def _size_pipeline(cpu: X86O3CPU, core: Spec) -> None:
     cpu.numPhysCCRegs = 5 * core["rob"] + 128
 
 
-def make_cpu(model: str, machine: Spec, core: int, walker: PccWalker) -> Any:
-    cpu = _MODELS[model](cpu_id=core, mmu=PccMMU(walker=walker), isa=[_isa(machine, core)])
+def make_cpu(model: str, machine: Spec, core: int, walker: PccWalker | None) -> Any:
+    """With no walker, the CPU keeps gem5's own MMU."""
+    cpu = _MODELS[model](cpu_id=core)
+    if walker is not None:
+        cpu.mmu, cpu.isa = PccMMU(walker=walker), [_isa(machine, core)]
     if model == "o3":
         _size_pipeline(cpu, machine["core"])
     cpu.createThreads()

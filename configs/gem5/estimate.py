@@ -6,6 +6,7 @@ Each is scaled up by the ratio of its whole size to its measured size.
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from math import sqrt
 from statistics import NormalDist
 
@@ -34,29 +35,42 @@ class Stratum:
         return sum(sample[name] for sample in self._samples) * self._whole / self._measured
 
     def variance(self, name: str) -> float:
-        """Of total(), as a ratio estimate from a finite population."""
+        """Of total(). Samples are spread evenly in time, so neighbours show the noise."""
         count = len(self._samples)
-        if count < 2 or self._measured >= self._whole:
+        if count < 2 or not 0 < self._measured < self._whole:
             return 0
         ratio = self.total(name) / self._whole
         pairs = zip(self._samples, self._sizes, strict=True)
-        spread = sum((sample[name] - ratio * size) ** 2 for sample, size in pairs) / (count - 1)
+        residuals = [sample[name] - ratio * size for sample, size in pairs]
+        spread = sum((a - b) ** 2 for a, b in pairwise(residuals)) / (2 * (count - 1))
         unmeasured = 1 - self._measured / self._whole
         return (self._whole / self._measured) ** 2 * count * spread * unmeasured
 
 
+def _kernel_cycles(windows: Sequence[Counts], kernel_ops: int) -> float:
+    """The kernel runs in rare bursts, so its exact micro-ops are the better guide.
+
+    If no window met it, it is charged at the user's rate.
+    """
+    account = "kernel" if any(window["kernel_ops"] for window in windows) else "user"
+    sizes = [window[f"{account}_ops"] for window in windows]
+    return Stratum(windows, sizes, kernel_ops).total(f"{account}_cycles")
+
+
 def estimate(
-    windows: Sequence[Counts], instructions: int, rounds: Sequence[Counts], ops: int
+    windows: Sequence[Counts], outside: Counts, rounds: Sequence[Counts], ops: int, cores: int
 ) -> tuple[dict[str, int], int]:
     """The timed counters' totals, and the half width of the 95% interval of `cycles`.
 
-    `instructions` are the user's outside rounds, and `ops` the policy's within them.
+    `outside` counts all that ran outside rounds, and `ops` is the policy's within them.
     """
-    strata = (
-        Stratum(windows, [window["instructions"] for window in windows], instructions),
-        Stratum(rounds, [policy_ops(each) for each in rounds], ops),
-    )
+    ordinary = Stratum(windows, [each["instructions"] for each in windows], outside["instructions"])
+    policy = Stratum(rounds, [policy_ops(each) for each in rounds], ops)
     timed = [name for name in windows[0] if name.endswith(("cycles", "_requests", "_writebacks"))]
-    totals = {name: round(sum(stratum.total(name) for stratum in strata)) for name in timed}
-    error = sqrt(sum(stratum.variance("cycles") for stratum in strata))
-    return totals, round(_t_quantile(len(windows) - 1) * error)
+    totals = {name: ordinary.total(name) + policy.total(name) for name in timed}
+    missed = _kernel_cycles(windows, outside["kernel_ops"]) - ordinary.total("kernel_cycles")
+    totals["kernel_cycles"] += missed
+    totals["cycles"] += missed / cores
+    error = sqrt(ordinary.variance("cycles") + policy.variance("cycles"))
+    half_width = round(_t_quantile(len(windows) - 1) * error)
+    return {name: round(total) for name, total in totals.items()}, half_width

@@ -24,12 +24,10 @@ from pcc_objects import PccNodeLink, PccPortMux
 Spec = dict[str, Any]
 
 # Cycles of a load's latency that the O3 pipeline, and not the L1, accounts for.
-_PIPELINE = 2
+_PIPELINE = 1
 # What a miss adds on its way through gem5's caches and crossbars, in cycles.
 _TO_L2 = 3
 _TO_L3 = 3
-# An idle DDR4-2400 access to a closed row, with the crossbar and controller before it.
-_DRAM_NS = 36.0
 _CHANNEL_BIT = 8
 
 
@@ -89,8 +87,7 @@ def add_caches(socket: SubSystem, machine: Spec, membus: SystemXBar) -> None:
 def _channel(start: int, size: int, index: int, machine: Spec) -> MemCtrl:
     dram, bits = machine["dram"], machine["dram"]["channels"].bit_length() - 1
     masks = [1 << _CHANNEL_BIT + bit for bit in range(bits)]
-    on_chip_ns = machine["cache"]["l3"]["latency"] * 1000 / machine["core"]["mhz"]
-    rest = max(dram["latency_ns"] - on_chip_ns - _DRAM_NS, 0)
+    rest = dram["controller_ns"]
     return MemCtrl(
         dram=DDR4_2400_16x4(range=AddrRange(start, size=size, masks=masks, intlvMatch=index)),
         static_frontend_latency=f"{rest / 2:.3f}ns",

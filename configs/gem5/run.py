@@ -9,6 +9,7 @@ paths, the guest's files, and engine.json with the outcome all belong to the spe
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ def _stage_after_restore(spec: Spec) -> str:
 
 
 def checkpoint(spec: Spec, stage: str) -> None:
+    """`stage` is the one that a restored guest will be in."""
     m5.checkpoint("checkpoint")
     note = {"identity": spec["identity"], "stage": stage}
     Path("checkpoint", _NOTE).write_text(json.dumps(note))
@@ -91,19 +93,20 @@ def run(spec: Spec) -> Spec:
     event = ""
     while event not in ("done", "panic", spec["checkpoint_at"]):
         event = simulation.next_event()
-        if event == "measure-start":
+        if event == "measure-start" != spec["checkpoint_at"]:
             event = measure(simulation, spec, outcome)
     if event == spec["checkpoint_at"]:
-        checkpoint(spec, "load")
+        checkpoint(spec, "region" if event == "measure-start" else "load")
     return {**outcome, "status": event, "region": json.loads(simulation.platform.report())}
 
 
-def main() -> None:
+def main(job: Callable[[Spec], Spec] = run) -> None:
+    """Another script can pass its own `job`, and build on start() and Simulation."""
     if len(sys.argv) != 2:
         fatal("give one argument, the gem5.json of a pccsim run")
     path = Path(sys.argv[1]).resolve()
     os.chdir(path.parent)
-    outcome = run(json.loads(path.read_text()))
+    outcome = job(json.loads(path.read_text()))
     Path("engine.json").write_text(json.dumps(outcome))
     # An ordinary exit would add a second dump, of more than the region, to stats.txt.
     sys.stdout.flush()

@@ -27,7 +27,8 @@ class Sampler:
         self._in_round = self._round_in_detail = False
         self._windows: list[Counts] = []
         self._rounds: list[Counts] = []
-        self._instructions = self._policy_ops = 0
+        self._outside: Counts = Counter()
+        self._policy_ops = 0
 
     def _schedule(self, dice: random.Random) -> Iterator[tuple[str, int]]:
         warmup, window = self._settings["warmup"], self._settings["window"]
@@ -45,7 +46,7 @@ class Sampler:
         self._last.update(passed)
         self._policy_ops += policy_ops(passed)
         if not self._in_round:
-            self._instructions += passed["instructions"]
+            self._outside.update(passed)
             if self._phase == "window":
                 self._windows[-1].update(passed)
         elif self._round_in_detail:
@@ -94,13 +95,14 @@ class Sampler:
                 f"{estimate.FEWEST_WINDOWS}; lower sample.period, or run without --sample"
             )
         timing, half_width = estimate.estimate(
-            windows, self._instructions, self._rounds, self._policy_ops
+            windows, self._outside, self._rounds, self._policy_ops, len(self._simulation.cores)
         )
         sampling = {
             "cycles_ci95": half_width,
             "period": self._settings["period"],
             "windows": len(windows),
             "window_instructions": sum(window["instructions"] for window in windows),
+            "window_kernel_ops": sum(window["kernel_ops"] for window in windows),
             "window_walks": sum(window["walks"] for window in windows),
             "window_wrong_path_walks": sum(window["wrong_path_walks"] for window in windows),
             "policy_ops": self._policy_ops,

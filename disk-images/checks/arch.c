@@ -133,7 +133,7 @@ check_bits(void)
         array[i * PAGE] = 1;
     printf("dirty %ld\n", smaps_kb(array, "Private_Dirty") / 4);
 
-    clear_accessed_bits(); /* which also flushes the TLBs */
+    mprotect(array, PAGES * PAGE, PROT_READ); /* which flushes the TLBs */
     m5_work_begin(0, 0);
     read_pages(array, PAGES, 1);
     m5_work_end(0, 0);

@@ -107,7 +107,12 @@ class Region:
         before, after = (s.pairs("/proc/vmstat") for s in (self._begin, self._end))
         totals.update({ours: after[name] - before[name] for ours, name in _FROM_VMSTAT.items()})
         totals["faults_since_boot"] = after["pgfault"]
-        return {**totals, **self._outcome.get("timing", {})}
+        totals.update(self._outcome.get("timing", {}))
+        # With more cores, a policy's cycles overlap the workload's and cannot be taken out.
+        if "cycles" in totals and len(cores) == 1:
+            spent = totals["policy_cycles"] + totals["scan_cycles"]
+            totals["cycles_without_policy"] = totals["cycles"] - spent
+        return totals
 
     def event_log(self) -> str:
         return self._end.files["/proc/pcc_events"]

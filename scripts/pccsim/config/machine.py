@@ -9,6 +9,8 @@ from pccsim.config.values import GIB, KIB, MIB, Count, Group, Listed, Size, Unse
 
 LINE_BYTES = 64
 MEMORY_STEP = 32 * MIB
+# An idle access in gem5's DDR4-2400 model, with its crossbar. `pccsim validate` checks it.
+_DRAM_NS = 42.0
 PageSize = Literal["4K", "2M", "1G"]
 Kind = Literal["fetch", "load", "store"]
 
@@ -80,7 +82,7 @@ class Cache(Part):
     """Capacity."""
     ways: Count = between(1, 64)
     """Ways."""
-    latency: Count = between(3, 500)
+    latency: Count = between(2, 500)
     """Load-to-use cycles on a hit."""
     mshrs: Count = between(4, 256)
     """Misses that can be outstanding."""
@@ -112,7 +114,7 @@ class Caches(Group):
 
 
 class Dram(Part):
-    latency_ns: float = Field(ge=70, le=2000)
+    latency_ns: float = Field(gt=0, le=2000)
     """Load-to-use time of local memory, when idle."""
     remote_ratio: float = Field(ge=1, le=20)
     """The same for another socket's memory, as a multiple."""
@@ -184,6 +186,17 @@ class Machine(Group):
                 if (kind, size) not in held:
                     raise ValueError(f"no level 1 array holds {size} pages for a {kind}")
         return arrays
+
+    def controller_ns(self) -> float:
+        """What the memory controller must add to give the stated latency."""
+        return self.dram.latency_ns - self.cache.l3.latency * 1000 / self.core.mhz - _DRAM_NS
+
+    @model_validator(mode="after")
+    def _dram_is_slow_enough(self) -> Self:
+        if self.controller_ns() < 0:
+            least = self.dram.latency_ns - self.controller_ns()
+            raise ValueError(f"dram.latency_ns must be at least {least:.1f}, behind this L3")
+        return self
 
     @model_validator(mode="after")
     def _topology(self) -> Self:

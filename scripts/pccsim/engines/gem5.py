@@ -17,7 +17,7 @@ from pccsim.guest.boot import APIC_KHZ, write_blobs
 from pccsim.guest.report import read_text
 from pccsim.paths import SOURCES
 
-_SCRIPTS = SOURCES / "configs" / "gem5"
+SCRIPTS = SOURCES / "configs" / "gem5"
 # Skipping these changes nothing that a program can see. Linux runs SGDT only to ask whether
 # it has switched to the read-only GDT yet, and at boot it has not.
 _HARMLESS = re.compile(r"sgdt|wbinvd|verw|fwait|fninit|prefetch", re.IGNORECASE)
@@ -45,7 +45,7 @@ def _check_line(line: str) -> None:
 def _period(config: Config) -> int:
     sample = config.sample
     estimate = workloads.total(config.workloads, "instructions")
-    least = 20 * (sample.window + sample.warmup)
+    least = 10 * (sample.window + sample.warmup)
     return sample.period or max(estimate // _WINDOWS if estimate else 2_000_000, least)
 
 
@@ -68,7 +68,7 @@ class Gem5Engine:
             "gem5": self.gem5.version,
             "gem5_sha256": cache.file_hash(self.gem5.binary),
             "module_sha256": cache.file_hash(self.gem5.module()),
-            "gem5_scripts": cache.digest(_SCRIPTS),
+            "gem5_scripts": cache.digest(SCRIPTS),
         }
 
     def measures(self, config: Config, counter: str) -> bool:
@@ -80,6 +80,7 @@ class Gem5Engine:
         """What configs/gem5/run.py reads. Relative paths start at `out`."""
         boot, khz = plan.boot, config.machine.core.mhz * 1000
         settings = config.model_dump(mode="json", include={"machine", "pcc", "cpu", "seed", "gem5"})
+        settings["machine"]["dram"]["controller_ns"] = config.machine.controller_ns()
         return {
             **settings,
             "sample": {**config.sample.model_dump(), "period": _period(config)},
@@ -105,7 +106,7 @@ class Gem5Engine:
             "command line": boot.command_line(plan.config.machine.core.mhz * 1000),
         }
 
-    def launch(self, plan: Plan, spec: Json, out: Path, script: Path = _SCRIPTS / "run.py") -> Json:
+    def launch(self, plan: Plan, spec: Json, out: Path, script: Path = SCRIPTS / "run.py") -> Json:
         (out / "gem5.json").write_text(json.dumps(spec, indent=1))
         if spec["restore"]:
             earlier = Path(spec["restore"]).parent
@@ -149,7 +150,7 @@ class Gem5Engine:
     def loaded(self, plan: Plan, out: Path) -> Path:
         """The checkpoint at the start of the region."""
         config, job = plan.config, plan.job
-        ours = [SOURCES / "model", SOURCES / "gem5-ext", _SCRIPTS]
+        ours = [SOURCES / "model", SOURCES / "gem5-ext", SCRIPTS]
         key = cache.digest(self.gem5.binary, ours, self._identity(plan))
         booted = self._checkpoint(plan, "booted", key, None, out)
         hardware = config.model_dump(include={"machine": {"tlb", "walk_cache"}, "pcc": True})
