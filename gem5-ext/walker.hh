@@ -148,6 +148,9 @@ class PccWalker : public ClockedObject
     /** Atomic reads reuse this, since no one keeps hold of it. */
     RequestPtr atomicRead;
     std::optional<pccsim::Checker> checker;
+    /** A page, its frame and rights, the root, and the checker's clock. */
+    using Judged = std::array<uint64_t, 5>;
+    std::array<Judged, 61> judged{};
 
     EventFunctionWrapper lookupEvent;
     std::deque<Miss> lookups;

@@ -37,8 +37,7 @@
 #define PCC_CONTROL_VECTOR 0xff
 #define PCC_CONTROL_CLOCK (1 << 8)      /* dump and interrupt periodically */
 #define PCC_CONTROL_TRACK (1 << 9)      /* let walks train the PCCs */
-#define PCC_CONTROL_HUGE_ONLY (1 << 10) /* 1GB PCC: only walks to 2MB pages   \
-                                         */
+#define PCC_CONTROL_HUGE_ONLY (1 << 10) /* 1GB PCC: only 2MB walks */
 
 /* A tick is one second of the paper's 30-second interval. */
 #define PCC_TICKS_PER_INTERVAL 30

@@ -11,7 +11,8 @@ from m5.util import fatal
 
 Spec = dict[str, Any]
 
-_SLICE_TICKS = 500_000_000  # half a guest millisecond
+# Ticks between looks at the host's clock, by whether the CPU is a detailed one.
+_SLICE = {False: 500_000_000, True: 50_000_000}
 _KERNEL = ("kernel_instructions", "policy_instructions", "scan_instructions")
 _NEXT_STAGE = {"booted": "load", "measure-start": "region", "measure-stop": "finish"}
 
@@ -38,7 +39,7 @@ class Simulation:
         """Simulates until PccPlatform has an event."""
         self._pending += self.platform.takeEvents()
         while not self._pending:
-            cause = m5.simulate(_SLICE_TICKS).getCause()
+            cause = m5.simulate(_SLICE[self.detailed]).getCause()
             if cause not in ("pccsim", "simulate() limit reached"):
                 fatal(f"the simulation ended early: {cause}")
             self._pending += self.platform.takeEvents()

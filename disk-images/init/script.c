@@ -51,26 +51,29 @@ reserve_pages(const char *path, const char *wanted)
 static void
 execute(char **words)
 {
+    /* A word that the job leaves out reads as empty. */
     const char *verb = words[0];
+    const char *first = words[1] ? words[1] : "";
+    const char *second = words[1] && words[2] ? words[2] : "";
     if (!strcmp(verb, "write")) {
-        write_file(words[1], words[2]);
+        write_file(first, second);
     } else if (!strcmp(verb, "write-pids")) {
-        write_pids(words[1], words + 2);
+        write_pids(first, words + 2);
     } else if (!strcmp(verb, "reserve")) {
-        reserve_pages(words[1], words[2]);
+        reserve_pages(first, second);
     } else if (!strcmp(verb, "mkdir")) {
-        mkdir(words[1], 0755);
+        mkdir(first, 0755);
     } else if (!strcmp(verb, "link")) {
-        if (symlink(words[1], words[2]))
-            fail("cannot create %s: %s", words[2], strerror(errno));
+        if (symlink(first, second))
+            fail("cannot create %s: %s", second, strerror(errno));
     } else if (!strcmp(verb, "region")) {
-        job.whole_program = !strcmp(words[1], "whole");
-        job.idle_seconds = atoi(words[2]);
+        job.whole_program = !strcmp(first, "whole");
+        job.idle_seconds = atoi(second);
         control("markers", !job.whole_program);
     } else if (!strcmp(verb, "spawn")) {
         spawn(words + 1);
     } else if (!strcmp(verb, "snapshot")) {
-        snapshot(words[1], words + 2);
+        snapshot(first, words + 2);
     } else if (!strcmp(verb, "stop")) {
         finish();
     } else {
@@ -95,7 +98,7 @@ run_script(const char *name)
     const char *end = text + status.st_size;
     for (char *word = text; word < end;) {
         int count = atoi(word);
-        char **words = count > 0 ? calloc(count + 1, sizeof(*words)) : NULL;
+        char **words = count > 0 ? calloc(count + 2, sizeof(*words)) : NULL;
         if (!words)
             fail("%s is damaged", path);
         word += strlen(word) + 1;

@@ -49,7 +49,7 @@ struct NaiveArray
 
 /** The level that answered, or 3 for a walk. */
 int
-access(TlbHierarchy &tlbs, uint64_t address, const Mapping &mapping = {})
+lookUp(TlbHierarchy &tlbs, uint64_t address, const Mapping &mapping = {})
 {
     if (tlbs.lookupL1(VirtAddr{address}, Kind::Load))
         return 1;
@@ -70,7 +70,7 @@ walksInAPass(TlbHierarchy &tlbs, uint64_t pages)
 {
     int walks = 0;
     for (uint64_t page = 0; page < pages; page++)
-        walks += access(tlbs, page * page4k) == 3;
+        walks += lookUp(tlbs, page * page4k) == 3;
     return walks;
 }
 
@@ -90,13 +90,13 @@ TEST(Tlb, AFlushCanSpareGlobalPages)
     TlbHierarchy tlbs(twoLevels({4, 0}, {8, 0}));
     Mapping global;
     global.global = true;
-    access(tlbs, 0, global);
-    access(tlbs, page4k);
+    lookUp(tlbs, 0, global);
+    lookUp(tlbs, page4k);
     tlbs.flush(false);
-    EXPECT_EQ(access(tlbs, 0), 1);
-    EXPECT_EQ(access(tlbs, page4k), 3);
+    EXPECT_EQ(lookUp(tlbs, 0), 1);
+    EXPECT_EQ(lookUp(tlbs, page4k), 3);
     tlbs.flush(true);
-    EXPECT_EQ(access(tlbs, 0), 3);
+    EXPECT_EQ(lookUp(tlbs, 0), 3);
 }
 
 TEST(Tlb, ImpossibleShapesAreRefused)
@@ -135,7 +135,7 @@ TEST(Tlb, AgreesWithANaiveReference)
                 l2.setOf(key).remove(key);
             } else {
                 const int expected = l1.use(key) ? 1 : l2.use(key) ? 2 : 3;
-                ASSERT_EQ(access(tlbs, address, {{}, size, {}}), expected)
+                ASSERT_EQ(lookUp(tlbs, address, {{}, size, {}}), expected)
                     << "seed " << seed << ", step " << step;
             }
         }

@@ -34,7 +34,7 @@ static u64 count_free_blocks(void)
 
 	for_each_populated_zone(zone)
 		for (order = HPAGE_PMD_ORDER; order < NR_PAGE_ORDERS; order++)
-			blocks += data_race(zone->free_area[order].nr_free) <<
+			blocks += READ_ONCE(zone->free_area[order].nr_free) <<
 				  (order - HPAGE_PMD_ORDER);
 	return blocks;
 }
