@@ -17,6 +17,7 @@ from pccsim.config.resolve import describe, parse_settings, resolve
 from pccsim.config.settings import Config
 from pccsim.errors import PccsimError
 from pccsim.progress import console
+from pccsim.validation import speed, suite
 
 app = typer.Typer(
     help="Simulates the Promotion Candidate Cache under a real Linux, on gem5 or QEMU.",
@@ -136,6 +137,29 @@ def compare(
     print(comparing.caption(configs[0]))
     tables.comparison(rows)
     print(f"The plot is {out / 'compare.svg'}, beside compare.csv and each run's folder.")
+
+
+@app.command()
+def validate(
+    out: Annotated[Path, typer.Option(help="A new folder, or one to carry on in.")],
+    only: Annotated[
+        list[str] | None, typer.Option(help=f"Any of: {', '.join(suite.SECTIONS)}.")
+    ] = None,
+    gem5: Gem5 = None,
+    jobs: Jobs = None,
+) -> None:
+    """Make the validation page. All of it takes about two hours of one core."""
+    print(suite.validate(only or [], out, gem5, jobs or process.cores()))
+
+
+@app.command()
+def benchmark(
+    graph: Annotated[str, typer.Option(help="kron:SCALE.")] = "kron:18",
+    gem5: Gem5 = None,
+    out: Out = None,
+) -> None:
+    """Measure both engines' host time and memory."""
+    print(speed.benchmark(graph, out or _new_folder("benchmark"), gem5))
 
 
 @app.command()

@@ -77,19 +77,30 @@ def base_footprint(engine: Engine, config: Config, out: Path) -> int:
     )
 
 
+def provenance(engine: Engine, config: Config) -> Json:
+    """Builds all that the run needs, and says exactly what that is."""
+    boot, scripts = Boot.of(config), vars(job.build(config))
+    return {
+        "pccsim": __version__,
+        "seed": config.seed,
+        **engine.provenance(),
+        "kernel_sha256": cache.file_hash(boot.vmlinux),
+        "init_sha256": cache.file_hash(boot.init),
+        "inputs": {name: cache.file_hash(path) for name, path in scripts.pop("files").items()},
+        "job": cache.digest(scripts, boot.command_line(0)),
+    }
+
+
 def _measure(
     engine: Engine, config: Config, out: Path, result: Json, edit: Callable[[job.Job], None]
 ) -> None:
+    result["provenance"] = provenance(engine, config)
     boot = Boot.of(config)
-    provenance = result["provenance"]
-    provenance.update(engine.provenance(), kernel_sha256=cache.file_hash(boot.vmlinux))
     footprint = base_footprint(engine, config, out) if job.needs_footprint(config) else None
     plan = Plan(
         config, boot, job.build(config, footprint or 0), f"{config.policy} on {config.engine}"
     )
     edit(plan.job)
-    provenance["init_sha256"] = cache.file_hash(boot.init)
-    provenance["inputs"] = {name: cache.file_hash(path) for name, path in plan.job.files.items()}
 
     begun = time.monotonic()
     outcome = _simulate(engine, plan, out)
@@ -121,7 +132,7 @@ def run(
         "status": "ok",
         "engine": config.engine,
         "config": config.model_dump(mode="json"),
-        "provenance": {"pccsim": __version__, "seed": config.seed},
+        "provenance": {"pccsim": __version__},
     }
 
     def save() -> None:

@@ -1,0 +1,1 @@
+"""Runs whose figures stand beside a reference, and the page that they make."""

@@ -1,0 +1,177 @@
+"""BFS beside real Haswell, across engines, and across ways of timing it."""
+
+from collections.abc import Iterator, Sequence
+
+from pccsim import compare
+from pccsim.config.resolve import resolve
+from pccsim.config.settings import Config
+from pccsim.config.values import HUGE_PAGE
+from pccsim.engines.base import Json
+from pccsim.validation.page import Results, Row, Section, at_least, at_most, near
+
+_POLICIES = ("base", "pcc", "ideal")
+_SAMPLED = {"cpu": "o3", "sample.enabled": True}
+# The hardware sample in the PCC paper's artifact, commit 36a9e9c.
+_HASWELL = {
+    "instructions": 469.4e6,
+    "cycles": 1823.9e6,
+    "accesses": 136.85e6,
+    "l2_hits": 12.6e6,
+    "walks": 44.36e6,
+    "walk_cycles": 959.5e6,
+    "walk_loads": 46.42e6,
+}
+_SPEEDUPS = (
+    "Policy",
+    "Walks",
+    "Cycles",
+    "Policy cycles",
+    "Scan cycles",
+    "Speedup",
+    "Without those",
+)
+
+
+def _full_size(engine: str) -> dict[str, Config]:
+    settings = {"os.budget": "4%", **(_SAMPLED if engine == "gem5" else {})}
+    return {
+        f"kron21-{engine}-{policy}": resolve(engine=engine, policy=policy, settings=settings)
+        for policy in _POLICIES
+    }
+
+
+def _scaled(label: str, scale: int, policies: Sequence[str], settings: Json) -> dict[str, Config]:
+    """The interval shrinks with the graph, so that there are as many rounds."""
+    shared = {"os.budget": "2MiB", "pcc.interval": 6_000_000 >> 21 - scale, **settings}
+    return {
+        f"{label}-{policy}": resolve(
+            engine="gem5",
+            machine="haswell-scaled",
+            policy=policy,
+            graph=f"kron:{scale}",
+            settings=shared,
+        )
+        for policy in policies
+    }
+
+
+def _loop_rows(results: Results) -> Iterator[Row]:
+    for engine in ("gem5", "qemu"):
+        base, pcc, ideal = (results[f"kron21-{engine}-{policy}"] for policy in _POLICIES)
+        name, metrics = "QEMU" if engine == "qemu" else engine, pcc["metrics"]
+        removed = compare.rows([base, pcc, ideal])[1]["removable_walks_removed"]
+        hot = pcc["processes"][0]["arrays"]["property"]["huge_bytes"] // HUGE_PAGE
+        share = metrics["huge_bytes"] / metrics["footprint_bytes"]
+        yield near(f"{name}: base walks", base["metrics"]["walks"], _HASWELL["walks"], 0.1)
+        yield at_least(f"{name}: removable walks that pcc removes", removed, 0.8)
+        yield at_most(f"{name}: footprint in huge pages, by smaps", share, 0.04)
+        yield at_least(f"{name}: property regions promoted, of 8", hot, 7, "{}")
+        yield near(
+            f"{name}: guest's interrupts, to dumps", metrics["interrupts"], metrics["dumps"], 0
+        )
+    for policy in _POLICIES[:2]:
+        walks = (results[f"kron21-{e}-{policy}"]["metrics"]["walks"] for e in ("gem5", "qemu"))
+        yield near(f"{policy} walks, gem5 to QEMU", next(walks), next(walks), 0.05)
+
+
+def loop() -> Section:
+    return Section(
+        "The closed loop",
+        "BFS on `kron:21`, `haswell`, `os.budget=4%`. The gem5 runs are sampled O3, and count "
+        "every walk. The reference for base is a real Haswell's, from the paper's artifact.",
+        {**_full_size("gem5"), **_full_size("qemu")},
+        _loop_rows,
+    )
+
+
+def _haswell_rows(results: Results) -> Iterator[Row]:
+    ours = results["kron21-gem5-base"]["metrics"]
+    for figure, name in (
+        ("Instructions", "instructions"),
+        ("Accesses", "accesses"),
+        ("Walks", "walks"),
+    ):
+        yield near(figure, ours[name], _HASWELL[name], 0.1)
+    yield near("L2 TLB hits", ours["l2_hits"], _HASWELL["l2_hits"], 0.25)
+    for figure, above, below in (
+        ("Loads a walk", "walk_loads", "walks"),
+        ("Cycles a walk", "walk_cycles", "walks"),
+        ("IPC", "instructions", "cycles"),
+    ):
+        yield near(figure, ours[above] / ours[below], _HASWELL[above] / _HASWELL[below], 0.25)
+
+
+def haswell() -> Section:
+    return Section(
+        "Beside a real Haswell",
+        "The gem5 base run above. The reference is the one sample of multiplexed hardware "
+        "counters in the paper's artifact. [The model](model.md#beside-real-hardware) explains "
+        "the differences.",
+        {"kron21-gem5-base": _full_size("gem5")["kron21-gem5-base"]},
+        _haswell_rows,
+    )
+
+
+def _speedup_rows(results: Results) -> Iterator[Row]:
+    for result, row in zip(results.values(), compare.rows(list(results.values())), strict=True):
+        interval = f" ± {row['cycles_ci95'] / 1e6:.1f}M" if "cycles_ci95" in row else ""
+        yield (
+            row["policy"],
+            f"{row['walks']:,}",
+            f"{row['cycles'] / 1e6:,.1f}M{interval}",
+            *(f"{result['metrics'][name] / 1e6:.2f}M" for name in ("policy_cycles", "scan_cycles")),
+            f"{row['speedup']:.3f}",
+            f"{row['speedup_without_policy']:.3f}",
+        )
+
+
+def o3_speedups() -> Section:
+    return Section(
+        "Speedups on O3",
+        "The gem5 runs above, with 95% intervals. The last column takes the policy's own cycles "
+        "out, as a run long enough to repay them would.",
+        _full_size("gem5"),
+        _speedup_rows,
+        _SPEEDUPS,
+    )
+
+
+def timing_speedups() -> Section:
+    return Section(
+        "Speedups on the timing CPU",
+        "gem5, every instruction in detail: BFS on `kron:17`, `haswell-scaled`, `os.budget=2MiB`, "
+        "`pcc.interval=375k`. The paper's interval is about 22G accesses, so this time scale "
+        "makes scans some 60,000 times as frequent, over a footprint 250 times smaller.",
+        _scaled("timing", 17, ("base", "hawkeye", "pcc", "ideal"), {"cpu": "timing"}),
+        _speedup_rows,
+        _SPEEDUPS,
+    )
+
+
+def _sampling_rows(results: Results) -> Iterator[Row]:
+    def speedup(kind: str, policy: str) -> float:
+        base, other = (results[f"{kind}-{name}"]["metrics"]["cycles"] for name in ("base", policy))
+        return float(base / other)
+
+    for policy in _POLICIES[1:]:
+        yield near(
+            f"Speedup of {policy}", speedup("sampled", policy), speedup("full", policy), 0.03
+        )
+    sampled, full = (
+        sum(results[f"{kind}-{policy}"]["host"]["region_seconds"] for policy in _POLICIES)
+        for kind in ("sampled", "full")
+    )
+    yield at_least("Host time of the regions, detailed over sampled", full / sampled, 3, "{:.1f}")
+
+
+def sampling() -> Section:
+    return Section(
+        "Sampling",
+        "gem5, O3 CPU: BFS on `kron:16`, `haswell-scaled`, `os.budget=2MiB`, "
+        "`pcc.interval=187500`. The reference is the same run, wholly in detail.",
+        {
+            **_scaled("full", 16, _POLICIES, {"cpu": "o3"}),
+            **_scaled("sampled", 16, _POLICIES, _SAMPLED),
+        },
+        _sampling_rows,
+    )

@@ -1,0 +1,83 @@
+"""Guest microbenchmarks that recover a machine's stated figures by timing alone."""
+
+import re
+from collections.abc import Iterator
+
+from pccsim.config.machine import Machine
+from pccsim.config.resolve import resolve
+from pccsim.config.settings import Config
+from pccsim.engines.base import Json
+from pccsim.validation.page import Results, Row, Section, near, verdict
+
+_PRESETS = ("haswell", "skylake", "icelake", "sapphire-rapids", "zen3", "zen4", "zen5")
+_PAGE_BYTES = {"4K": 1 << 12, "2M": 1 << 21, "1G": 1 << 30}
+_REACH = [(name, size) for name in _PRESETS for size in ("4K", "2M")] + [("skylake", "1G")]
+
+
+def _check(machine: str, policy: str, command: list[str], settings: Json) -> Config:
+    return resolve(
+        engine="gem5",
+        machine=machine,
+        policy=policy,
+        workload=["program:region=markers"],
+        command=command,
+        settings={"machine.memory": "256MiB", **settings},
+    )
+
+
+def _printed(result: Json) -> dict[str, float]:
+    pairs = re.findall(r"^(\w+) ([\d.]+)$", result["stdout"], re.MULTILINE)
+    return {name: float(value) for name, value in pairs}
+
+
+def _reach_run(machine: str, size: str) -> Config:
+    giant = {"hugetlb.size": "1G", "machine.memory": "auto"} if size == "1G" else {}
+    command = ["pccsim:reach", str(_PAGE_BYTES[size]), "32" if giant else "4608"]
+    return _check(
+        machine, "base" if size == "4K" else "hugetlb", command, {"cpu": "timing", **giant}
+    )
+
+
+def _reach_rows(results: Results) -> Iterator[Row]:
+    for name, size in _REACH:
+        result = results[f"reach-{name}-{size}"]
+        machine = Machine.model_validate(result["config"]["machine"])
+        arrays = [a for a in machine.tlb.values() if size in a.sizes and "load" in a.serves]
+        stated = [sum(a.entries for a in arrays if a.level == level) for level in (1, 2)]
+        stated.append(machine.walker.l2_latency)
+        found = [_printed(result).get(key, 0) for key in ("l1_pages", "l2_pages", "l2_cycles")]
+        met = found[:2] == stated[:2] and abs(found[2] - stated[2]) <= 1
+        pairs = (f"{ours:.0f} ({theirs})" for ours, theirs in zip(found, stated, strict=True))
+        yield name, size, *pairs, verdict(met)
+
+
+def reach() -> Section:
+    return Section(
+        "TLB reach and L2 TLB latency",
+        "gem5, timing CPU. A guest program times passes over pages that all alias the same "
+        "memory, and finds where each level overflows. The preset's figure is in brackets.",
+        {f"reach-{name}-{size}": _reach_run(name, size) for name, size in _REACH},
+        _reach_rows,
+        ("Machine", "Page", "L1 entries", "L2 entries", "L2 hit cycles", "Verdict"),
+    )
+
+
+def _latency_rows(results: Results) -> Iterator[Row]:
+    machine, found = results["latency"]["config"]["machine"], _printed(results["latency"])
+    for level, cache in (("l1", "l1d"), ("l2", "l2"), ("l3", "l3")):
+        yield near(f"{level.upper()} cycles", found[level], machine["cache"][cache]["latency"], 0.1)
+    local_ns = found["node0"] * 1000 / machine["core"]["mhz"]
+    yield near("Local DRAM, ns", local_ns, machine["dram"]["latency_ns"], 0.1)
+    ratio = found["node1"] / found["node0"]
+    yield near("Remote over local DRAM", ratio, machine["dram"]["remote_ratio"], 0.1)
+
+
+def latency() -> Section:
+    settings = {"cpu": "o3", "machine.cores": 4, "machine.sockets": 2}
+    return Section(
+        "Cache, DRAM and remote latency",
+        "gem5, O3 CPU, `haswell` with two sockets. A guest program chases pointers. The "
+        "references are the preset's, and the model's fixed delays are calibrated to them.",
+        {"latency": _check("haswell", "ideal", ["pccsim:latency", "2"], settings)},
+        _latency_rows,
+    )

@@ -1,0 +1,104 @@
+"""The benchmark of host time and memory. Each ratio's two sides take turns in one run."""
+
+from pathlib import Path
+from statistics import median
+
+from pccsim import cache, runner
+from pccsim.config.resolve import resolve
+from pccsim.config.values import GIB, MIB
+from pccsim.engines.base import Engine, Json, Plan
+from pccsim.engines.gem5 import SCRIPTS, Gem5Engine
+from pccsim.engines.qemu import QemuEngine
+from pccsim.errors import PccsimError
+from pccsim.guest import job
+from pccsim.guest.boot import Boot
+from pccsim.validation import page
+
+_REPEATS = 3
+
+
+def _plan(engine: str, policy: str, graph: str) -> Plan:
+    config = resolve(engine=engine, policy=policy, graph=graph, settings={"os.budget": "4%"})
+    return Plan(config, Boot.of(config), job.build(config), f"benchmark on {engine}")
+
+
+def _instructions(outcome: Json) -> int:
+    return int(outcome["region"]["cores"][0]["instructions"])
+
+
+def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
+    outcome = engine.simulate(plan, runner.claim(out))
+    if not outcome["region"]:
+        raise PccsimError(f"the benchmark's workload did not finish; see {out}")
+    return outcome
+
+
+def _mmu_seconds(engine: Gem5Engine, plan: Plan, instructions: int, out: Path) -> dict[bool, float]:
+    """Host seconds, by whether the MMU is gem5's own."""
+
+    def launch(name: str, script: str, changes: Json) -> Json:
+        folder = runner.claim(out / name)
+        plan.job.install(folder)
+        spec = {**engine.spec(plan, plan.config, folder), **changes}
+        return engine.launch(plan, spec, folder, SCRIPTS / script)
+
+    loaded = str(engine.loaded(plan, out))
+    launch("start", "run.py", {"restore": loaded, "checkpoint_at": "measure-start"})
+    shared = {"restore": str(out / "start/checkpoint"), "instructions": instructions}
+    seconds: dict[bool, list[float]] = {False: [], True: []}
+    for turn in range(2 * _REPEATS):
+        stock = turn % 2 == 1
+        outcome = launch(f"mmu-{turn}", "speed.py", {**shared, "stock_mmu": stock})
+        if outcome["status"] != "enough":
+            raise PccsimError(f"the benchmark stopped early ({outcome['status']}); see {out}")
+        seconds[stock].append(outcome["seconds"])
+    return {stock: median(times) for stock, times in seconds.items()}
+
+
+def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
+    """Writes benchmark.md in `out`, and returns it."""
+    engine = Gem5Engine(gem5)
+    out = runner.claim(out)
+    on_qemu, on_gem5 = _plan("qemu", "pcc", graph), _plan("gem5", "pcc", graph)
+    turns = [
+        _simulate(QemuEngine(bare=turn % 2 == 1), on_qemu, out / f"qemu-{turn}")
+        for turn in range(2 * _REPEATS)
+    ]
+    qemu, bare = (median(t["host"]["region_seconds"] for t in turns[n::2]) for n in (0, 1))
+    whole = _simulate(engine, on_gem5, out / "gem5")
+    atomic = whole["host"]["region_seconds"]
+    mmu = _mmu_seconds(engine, _plan("gem5", "base", graph), _instructions(whole) * 9 // 10, out)
+
+    inputs = sum(path.stat().st_size for path in on_qemu.job.files.values())
+    allowed = (on_qemu.boot.topology.memory + inputs + GIB) // MIB
+    rows = [
+        page.at_most(
+            f"Our MMU over gem5's own ({mmu[False]:.1f} s, {mmu[True]:.1f} s)",
+            mmu[False] / mmu[True],
+            1,
+            "{:.2f}",
+        ),
+        page.at_most(
+            f"QEMU engine over bare QEMU ({qemu:.2f} s, {bare:.2f} s)", qemu / bare, 2, "{:.2f}"
+        ),
+        page.at_least(
+            f"gem5 atomic over QEMU engine ({atomic:.1f} s, {qemu:.2f} s)",
+            atomic / qemu,
+            15,
+            "{:.1f}",
+        ),
+        page.at_most("gem5's peak memory, MiB", whole["host"]["peak_bytes"] // MIB, allowed, "{}"),
+        page.at_most(
+            "QEMU's peak memory, MiB", turns[0]["host"]["peak_bytes"] // MIB, allowed, "{}"
+        ),
+    ]
+    method = (
+        f"`./pccsim benchmark --graph {graph}`: host time for the region of BFS on `haswell`, "
+        f"{_instructions(whole) / 1e6:.0f}M instructions. The first two ratios are of medians of "
+        f"{_REPEATS} turns each. The MMUs run nine tenths of the region from one checkpoint. Bare "
+        "QEMU serves the guest's files, and instruments none of the workload's code. The bound on "
+        "memory is the guest's, plus the inputs, plus 1GiB."
+    )
+    text = page.markdown("Host time and memory", method, page.COMPARED, rows)
+    cache.write_atomically(out / "benchmark.md", text)
+    return text

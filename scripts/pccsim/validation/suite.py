@@ -1,0 +1,75 @@
+"""Runs the sections, keeping whatever an earlier attempt finished."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from pccsim import cache, compare, runner
+from pccsim.config.settings import Config
+from pccsim.errors import unknown
+from pccsim.guest.report import read_text
+from pccsim.validation import bfs, hardware, kernel, page
+
+SECTIONS = {
+    "loop": bfs.loop,
+    "haswell": bfs.haswell,
+    "o3": bfs.o3_speedups,
+    "timing": bfs.timing_speedups,
+    "sampling": bfs.sampling,
+    "reach": hardware.reach,
+    "latency": hardware.latency,
+    "fragmentation": kernel.fragmentation,
+    "behaviour": kernel.behaviour,
+    "cost": kernel.cost,
+}
+_MARKER = ".pccsim-validate"
+_HEAD = """# Validation
+
+`./pccsim validate --out DIR` writes this page, and every figure on it comes from those runs.
+Their metrics are in [results/validation.json](../results/validation.json).
+"""
+
+
+def _is_current(config: Config, folder: Path, gem5: Path | None) -> bool:
+    old = json.loads(read_text(folder / "result.json") or "{}")
+    return bool(
+        old.get("status") == "ok"
+        and old["config"] == config.model_dump(mode="json")
+        and old["provenance"] == runner.provenance(runner.engine_for(config, gem5), config)
+    )
+
+
+def validate(names: Sequence[str], out: Path, gem5: Path | None, jobs: int) -> str:
+    """Writes validation.md and validation.json in `out`, and returns the first."""
+    for name in names:
+        if name not in SECTIONS:
+            raise unknown("section", name, SECTIONS)
+    sections = [make() for name, make in SECTIONS.items() if not names or name in names]
+    runs = {name: config for section in sections for name, config in section.runs.items()}
+    for config in runs.values():
+        runner.engine_for(config, gem5)
+    if not (out / _MARKER).exists():
+        (runner.claim(out) / _MARKER).touch()
+
+    stale = [(c, out / name) for name, c in runs.items() if not _is_current(c, out / name, gem5)]
+    for _, folder in stale:
+        shutil.rmtree(folder, ignore_errors=True)
+    compare.run_all(stale, gem5, jobs)
+
+    results = {name: json.loads((out / name / "result.json").read_text()) for name in runs}
+    kept = ("engine", "provenance", "metrics", "sampling", "host")
+    lines = (
+        f"{json.dumps(name)}: {json.dumps({key: r[key] for key in kept if key in r})}"
+        for name, r in results.items()
+    )
+    cache.write_atomically(out / "validation.json", "{\n" + ",\n".join(lines) + "\n}\n")
+    for name, result in results.items():
+        result["stdout"] = read_text(out / name / "stdout.txt")
+    parts = [
+        page.markdown(s.title, s.method, s.headings, s.rows({n: results[n] for n in s.runs}))
+        for s in sections
+    ]
+    text = "\n".join([_HEAD, *parts])
+    cache.write_atomically(out / "validation.md", text)
+    return text

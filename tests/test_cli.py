@@ -1,0 +1,99 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from pccsim import cache
+from pccsim.paths import SOURCES
+
+
+@pytest.fixture
+def pccsim(tmp_path):
+    """Runs the command as a user with no gem5."""
+    env = {**os.environ, "PYTHONPATH": str(SOURCES / "scripts"), "XDG_CONFIG_HOME": str(tmp_path)}
+    env.pop("PCCSIM_GEM5", None)
+
+    def call(*words):
+        command = [sys.executable, "-P", "-m", "pccsim", *words]
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    return call
+
+
+def refusal(done):
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    (message,) = [line for line in done.stderr.splitlines() if line.startswith("pccsim: error: ")]
+    return message
+
+
+def fake_gem5(root, version):
+    for name in ("build/X86/gem5.opt", "build/X86/gem5py_m5", "build/X86/params/X86TLB.hh"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch(0o755)
+    (root / "src/base").mkdir(parents=True)
+    (root / "src/base/version.cc").write_text(f'gem5Version = "{version}";')
+    return root / "build/X86/gem5.opt"
+
+
+def test_compare_writes_a_table_a_plot_and_each_run(pccsim, tmp_path):
+    words = ["--graph", "kron:16", "--machine", "haswell-scaled", "--set", "pcc.interval=200k"]
+    done = pccsim("compare", *words, "--out", "a b,c")
+    assert done.returncode == 0, done.stderr
+    out = tmp_path / "a b,c"
+    rows = list(csv.DictReader((out / "compare.csv").read_text().splitlines()))
+    assert [row["policy"] for row in rows] == ["base", "thp", "hawkeye", "pcc", "ideal"]
+    for row in rows:
+        result = json.loads((out / row["policy"] / "result.json").read_text())
+        assert (result["schema"], result["status"], result["engine"]) == (1, "ok", "qemu")
+        assert int(row["walks"]) == result["metrics"]["walks"]
+        assert f"{result['metrics']['walks']:,}" in done.stdout
+        assert "cycles" not in row
+    assert "QEMU, fragmentation 90%" in (out / "compare.svg").read_text()
+
+
+def test_a_users_static_program_runs_whole(pccsim, tmp_path):
+    (tmp_path / "hello.c").write_text('int puts(const char *); int main() { puts("hello"); }')
+    for name, flags in (("static", ["-static"]), ("dynamic", [])):
+        subprocess.run(["gcc", "hello.c", "-o", name, *flags], cwd=tmp_path, check=True)
+    assert pccsim("run", "--out", "out", "--", "./static").returncode == 0
+    assert (tmp_path / "out/stdout.txt").read_text() == "hello\n"
+    assert "link it -static" in refusal(pccsim("run", "--", "./dynamic"))
+
+
+def test_results_are_never_overwritten(pccsim, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/result.json").write_text("mine")
+    assert "not an empty folder" in refusal(pccsim("run", "--out", "out"))
+    assert (tmp_path / "out/result.json").read_text() == "mine"
+
+
+def test_a_missing_or_mismatched_gem5(pccsim, tmp_path):
+    assert "no gem5 is configured" in refusal(pccsim("run", "--engine", "gem5"))
+    assert "no gem5 is configured" in refusal(pccsim("run", "--sample"))
+    assert "no such program" in refusal(pccsim("run", "--gem5", "absent"))
+    newer = fake_gem5(tmp_path / "newer", "25.1.0.0")
+    assert "it is version 25.1.0.0" in refusal(pccsim("compare", "--gem5", newer))
+    assert pccsim("doctor", "--gem5", newer).returncode == 1
+    assert not (tmp_path / "pccsim-out").exists()
+
+
+def test_the_listings(pccsim):
+    assert "runs use QEMU" in pccsim("doctor").stdout
+    assert "machine.tlb.l2.entries" in pccsim("settings").stdout
+    assert "sapphire-rapids" in pccsim("list").stdout
+
+
+def test_an_interrupted_cache_entry_is_absent(tmp_path, monkeypatch):
+    monkeypatch.setenv("PCCSIM_CACHE", str(tmp_path))
+
+    def make(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cache.entry("kind", "key", make)
+    assert [path.name for path in (tmp_path / "kind").iterdir()] == ["key.lock"]
