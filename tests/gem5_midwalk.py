@@ -17,15 +17,28 @@ def finish(simulation):
     return {"status": event, "region": json.loads(simulation.platform.report())}
 
 
+def run_into_a_walk(simulation):
+    """Stops when a miss has been unanswered for longer than the L2 TLB takes."""
+    before, waited = simulation.counters(), 0
+    while waited < 10:
+        m5.simulate(313)
+        since = simulation.since(before)
+        unanswered = since["l1_misses"] - since["l2_hits"] - since["walks"] - since["merged_misses"]
+        waited = waited + 1 if unanswered > 0 else 0
+
+
 def disturb(spec):
     simulation = run.start(spec)
     if not spec["disturb"]:
         return finish(simulation)
     while simulation.next_event() != "measure-start":
         pass
-    for step in range(60):
-        simulation.switch(detailed=step % 2 == 1)
-        m5.simulate(5_000_000 + 7919 * step)
+    for _ in range(12):
+        simulation.switch(detailed=False)
+        m5.simulate(10_000_000)
+        simulation.switch(detailed=True)
+        m5.simulate(1_000_000)
+        run_into_a_walk(simulation)
     run.checkpoint(spec, "region")
     m5.stats.dump()
     simulation.switch(detailed=False)

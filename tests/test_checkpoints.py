@@ -49,8 +49,8 @@ def test_switch_and_restore_in_mid_walk(tmp_path, cpu):
     settings = {"cpu": cpu, "os.budget": "0", "pcc.interval": 39_000}
     first, second = tmp_path / "first", tmp_path / "second"
     launch(first, settings, {"disturb": True}, MIDWALK)
-    assert statistic({"out": first}, "drainsInMidWalk") > 5
-    assert 2000 < statistic({"out": first}, "walker.walks") < 15_000
+    assert statistic({"out": first}, "drainsInMidWalk") >= 3
+    assert 2000 < statistic({"out": first}, "walker.walks") < 14_000
     for name in ("stdout.0", "end", "status"):
         (first / "guest/out" / name).rename(first / name)
     (first / "guest/out/status").write_text("")

@@ -105,6 +105,8 @@ def main(job: Callable[[Spec], Spec] = run) -> None:
     if len(sys.argv) != 2:
         fatal("give one argument, the gem5.json of a pccsim run")
     path = Path(sys.argv[1]).resolve()
+    m5.options.outdir = str(Path(m5.options.outdir).resolve())
+    m5.core.setOutputDir(m5.options.outdir)
     os.chdir(path.parent)
     outcome = job(json.loads(path.read_text()))
     Path("engine.json").write_text(json.dumps(outcome))
