@@ -20,11 +20,14 @@ def finish(simulation):
 def run_into_a_walk(simulation):
     """Stops when a miss has been unanswered for longer than the L2 TLB takes."""
     before, waited = simulation.counters(), 0
-    while waited < 10:
+    m5.simulate(1_000_000)
+    for _ in range(5000):
         m5.simulate(313)
         since = simulation.since(before)
         unanswered = since["l1_misses"] - since["l2_hits"] - since["walks"] - since["merged_misses"]
         waited = waited + 1 if unanswered > 0 else 0
+        if waited == 10:
+            return
 
 
 def disturb(spec):
@@ -37,11 +40,9 @@ def disturb(spec):
         simulation.switch(detailed=False)
         m5.simulate(10_000_000)
         simulation.switch(detailed=True)
-        m5.simulate(1_000_000)
         run_into_a_walk(simulation)
-    run.checkpoint(spec, "region")
+    run.checkpoint(simulation, spec, "region")
     m5.stats.dump()
-    simulation.switch(detailed=False)
     return finish(simulation)
 
 

@@ -40,8 +40,10 @@ def _stage_after_restore(spec: Spec) -> str:
     return str(saved["stage"])
 
 
-def checkpoint(spec: Spec, stage: str) -> None:
+def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     """`stage` is the one that a restored guest will be in."""
+    # A restored system starts on the atomic CPUs, so they must hold the threads.
+    simulation.switch(detailed=False)
     m5.checkpoint("checkpoint")
     note = {"identity": spec["identity"], "stage": stage}
     Path("checkpoint", _NOTE).write_text(json.dumps(note))
@@ -96,7 +98,7 @@ def run(spec: Spec) -> Spec:
         if event == "measure-start" != spec["checkpoint_at"]:
             event = measure(simulation, spec, outcome)
     if event == spec["checkpoint_at"]:
-        checkpoint(spec, "region" if event == "measure-start" else "load")
+        checkpoint(simulation, spec, "region" if event == "measure-start" else "load")
     return {**outcome, "status": event, "region": json.loads(simulation.platform.report())}
 
 
