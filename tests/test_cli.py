@@ -16,9 +16,9 @@ def pccsim(tmp_path):
     env = {**os.environ, "PYTHONPATH": str(SOURCES / "scripts"), "XDG_CONFIG_HOME": str(tmp_path)}
     env.pop("PCCSIM_GEM5", None)
 
-    def call(*words):
+    def call(*words, **more):
         command = [sys.executable, "-P", "-m", "pccsim", *words]
-        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        return subprocess.run(command, cwd=tmp_path, env=env | more, capture_output=True, text=True)
 
     return call
 
@@ -85,6 +85,12 @@ def test_the_listings(pccsim):
     assert "runs use QEMU" in pccsim("doctor").stdout
     assert "machine.tlb.l2.entries" in pccsim("settings").stdout
     assert "sapphire-rapids" in pccsim("list").stdout
+
+
+def test_text_that_the_locale_lacks_is_escaped(pccsim, tmp_path):
+    (tmp_path / "mine.toml").write_bytes('\ufeffextends = "zen4"\r\ndescription = "\xe9"'.encode())
+    done = pccsim("settings", "--machine", "mine.toml", PYTHONIOENCODING="ascii")
+    assert "\\xe9" in done.stdout
 
 
 def test_an_interrupted_cache_entry_is_absent(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import signal
 import sys
 import time
@@ -203,6 +204,9 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="pccsim")
     except (PccsimError, OSError) as error:

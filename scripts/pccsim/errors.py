@@ -18,7 +18,7 @@ class PccsimError(Exception):
 def unknown(kind: str, name: str, known: Iterable[str]) -> PccsimError:
     """An error for a name that is not among `known`, with the nearest that is."""
     names = sorted(known)
-    nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.6)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.6)
     if nearest:
         return PccsimError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
     if len(names) > 20:
