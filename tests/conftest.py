@@ -1,10 +1,14 @@
 import itertools
+import os
+import subprocess
+import sys
 
 import pytest
 
 from pccsim import runner
 from pccsim.build import gem5
 from pccsim.config.resolve import resolve
+from pccsim.paths import SOURCES
 
 
 def pytest_addoption(parser):
@@ -53,3 +57,16 @@ def run(tmp_path):
         return {**result, "out": out, "stdout": (out / "stdout.txt").read_text()}
 
     return start
+
+
+@pytest.fixture
+def pccsim(tmp_path):
+    """Runs the command as a user with no gem5."""
+    env = {**os.environ, "PYTHONPATH": str(SOURCES / "scripts"), "XDG_CONFIG_HOME": str(tmp_path)}
+    env.pop("PCCSIM_GEM5", None)
+
+    def call(*words, **more):
+        command = [sys.executable, "-P", "-m", "pccsim", *words]
+        return subprocess.run(command, cwd=tmp_path, env=env | more, capture_output=True, text=True)
+
+    return call

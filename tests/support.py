@@ -28,3 +28,10 @@ def statistic(result, name):
     values = re.findall(rf"^\S*\.{name} +(\d+)", text, re.MULTILINE)
     assert values, name
     return sum(map(int, values))
+
+
+def refusal(done):
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    (message,) = [line for line in done.stderr.splitlines() if line.startswith("pccsim: error: ")]
+    return message

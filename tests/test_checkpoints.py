@@ -51,9 +51,10 @@ def test_switch_and_restore_in_mid_walk(tmp_path, cpu):
     launch(first, settings, {"disturb": True}, MIDWALK)
     assert statistic({"out": first}, "drainsInMidWalk") >= 3
     assert 2000 < statistic({"out": first}, "walker.walks") < 14_000
+    # The restored guest must write these again.
     for name in ("stdout.0", "end", "status"):
         (first / "guest/out" / name).rename(first / name)
-    (first / "guest/out/status").write_text("")
+        (first / "guest/out" / name).touch()
     launch(second, settings, {"disturb": False, "restore": str(first / "checkpoint")}, MIDWALK)
 
     assert "answer: right" in (first / "stdout.0").read_text()

@@ -1,33 +1,10 @@
 import csv
 import json
-import os
-import subprocess
-import sys
 
 import pytest
+from support import refusal
 
 from pccsim import cache
-from pccsim.paths import SOURCES
-
-
-@pytest.fixture
-def pccsim(tmp_path):
-    """Runs the command as a user with no gem5."""
-    env = {**os.environ, "PYTHONPATH": str(SOURCES / "scripts"), "XDG_CONFIG_HOME": str(tmp_path)}
-    env.pop("PCCSIM_GEM5", None)
-
-    def call(*words, **more):
-        command = [sys.executable, "-P", "-m", "pccsim", *words]
-        return subprocess.run(command, cwd=tmp_path, env=env | more, capture_output=True, text=True)
-
-    return call
-
-
-def refusal(done):
-    assert done.returncode == 1
-    assert "Traceback" not in done.stderr
-    (message,) = [line for line in done.stderr.splitlines() if line.startswith("pccsim: error: ")]
-    return message
 
 
 def fake_gem5(root, version):
@@ -53,15 +30,6 @@ def test_compare_writes_a_table_a_plot_and_each_run(pccsim, tmp_path):
         assert f"{result['metrics']['walks']:,}" in done.stdout
         assert "cycles" not in row
     assert "QEMU, fragmentation 90%" in (out / "compare.svg").read_text()
-
-
-def test_a_users_static_program_runs_whole(pccsim, tmp_path):
-    (tmp_path / "hello.c").write_text('int puts(const char *); int main() { puts("hello"); }')
-    for name, flags in (("static", ["-static"]), ("dynamic", [])):
-        subprocess.run(["gcc", "hello.c", "-o", name, *flags], cwd=tmp_path, check=True)
-    assert pccsim("run", "--out", "out", "--", "./static").returncode == 0
-    assert (tmp_path / "out/stdout.txt").read_text() == "hello\n"
-    assert "link it -static" in refusal(pccsim("run", "--", "./dynamic"))
 
 
 def test_results_are_never_overwritten(pccsim, tmp_path):

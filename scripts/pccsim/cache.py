@@ -62,7 +62,7 @@ def _content(value: object) -> object:
     if not isinstance(value, Path):
         raise TypeError(f"cannot key a cache entry by {value!r}")
     if value.is_dir():
-        return {str(f.relative_to(value)): file_hash(f) for f in files_under(value)}
+        return {str(f.relative_to(value)): file_hash(f) for f in files_under(value) if f.is_file()}
     return file_hash(value)
 
 

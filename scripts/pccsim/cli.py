@@ -14,6 +14,7 @@ from pccsim import compare as comparing
 from pccsim import doctor as examining
 from pccsim.build import gem5 as gem5_build
 from pccsim.config import files
+from pccsim.config.attachments import Attachments
 from pccsim.config.resolve import describe, parse_settings, resolve
 from pccsim.config.settings import Config
 from pccsim.errors import PccsimError
@@ -44,9 +45,19 @@ Sample = Annotated[
 ]
 Out = Annotated[Path | None, typer.Option(help="A new folder. Default: one under pccsim-out.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Runs at once. Default: one for each core.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", metavar="PATH", help="A file or folder that your program reads."),
+]
+Outputs = Annotated[
+    list[str] | None,
+    typer.Option("--output", metavar="PATH", help="A file that it writes, to bring back."),
+]
+Stdin = Annotated[str | None, typer.Option(metavar="FILE", help="Its standard input.")]
+Env = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Its environment.")]
 Command = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[-- PROGRAM ARGS]", help="Your own static x86-64 Linux program."),
+    typer.Argument(metavar="[-- PROGRAM ARGS]", help="Your own x86-64 Linux program."),
 ]
 
 
@@ -77,6 +88,10 @@ def run(
     graph: Graph = None,
     texts: Settings = None,
     sample: Sample = False,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    stdin: Stdin = None,
+    env: Env = None,
     out: Out = None,
 ) -> None:
     """Run a workload under one policy."""
@@ -88,6 +103,7 @@ def run(
         workload=workload or (),
         graph=graph,
         command=command or (),
+        attachments=Attachments(inputs or (), outputs or (), stdin, env or ()),
         settings=settings,
     )
     out = out or _new_folder(policy)
@@ -111,6 +127,10 @@ def compare(
     graph: Graph = None,
     texts: Settings = None,
     sample: Sample = False,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    stdin: Stdin = None,
+    env: Env = None,
     out: Out = None,
     jobs: Jobs = None,
 ) -> None:
@@ -129,6 +149,7 @@ def compare(
             workload=workload or (),
             graph=graph,
             command=command or (),
+            attachments=Attachments(inputs or (), outputs or (), stdin, env or ()),
             settings=settings,
         )
         for name in ",".join(policy or comparing.POLICIES).split(",")

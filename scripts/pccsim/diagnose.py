@@ -46,6 +46,8 @@ def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
     if "answer: WRONG" in read_text(out / f"guest/out/stdout.{index}"):
         return PccsimError(f"{name} computed a wrong answer; see {out}/stdout.txt", "wrong-answer")
     how = f"exited with status {code}" if code > 0 else f"was killed ({signal.strsignal(-code)})"
+    if code == -signal.SIGILL:
+        how += "; the guest's CPU is plain x86-64, so build with -march=x86-64 and no AVX or SSE4"
     detail = f": {said[0][:200]!r}" if said else ""
     return PccsimError(f"{name} {how}{detail}; see {out}/stderr.txt", "workload-failed")
 

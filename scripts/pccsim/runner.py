@@ -13,7 +13,7 @@ from pccsim.engines.base import Engine, Json, Plan
 from pccsim.engines.gem5 import Gem5Engine
 from pccsim.engines.qemu import QemuEngine
 from pccsim.errors import PccsimError
-from pccsim.guest import job, sizing
+from pccsim.guest import job, outputs, sizing
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Snapshot, Status
 
@@ -32,20 +32,11 @@ def claim(out: Path) -> Path:
     return out.resolve()
 
 
-def _collect_output(config: Config, out: Path) -> None:
-    for stream in ("stdout", "stderr"):
-        with (out / f"{stream}.txt").open("wb") as whole:
-            for index in range(len(config.workloads)):
-                if (part := out / f"guest/out/{stream}.{index}").exists():
-                    with part.open("rb") as source:
-                        shutil.copyfileobj(source, whole)
-
-
 def _simulate(engine: Engine, plan: Plan, out: Path, *, to_the_end: bool = True) -> Json:
     try:
         outcome = engine.simulate(plan, out)
     finally:
-        _collect_output(plan.config, out)
+        outputs.collect_streams(plan.config, out)
     diagnose.check(plan.config, outcome, out, to_the_end=to_the_end)
     return outcome
 
@@ -86,7 +77,10 @@ def provenance(engine: Engine, config: Config) -> Json:
         **engine.provenance(),
         "kernel_sha256": cache.file_hash(boot.vmlinux),
         "init_sha256": cache.file_hash(boot.init),
-        "inputs": {name: cache.file_hash(path) for name, path in scripts.pop("files").items()},
+        "inputs": {
+            name: cache.digest(path) if path.is_dir() else cache.file_hash(path)
+            for name, path in scripts.pop("files").items()
+        },
         "job": cache.digest(scripts, boot.command_line(0)),
     }
 
@@ -105,6 +99,7 @@ def _measure(
     begun = time.monotonic()
     outcome = _simulate(engine, plan, out)
     result["host"] = {"seconds": round(time.monotonic() - begun, 1), **outcome["host"]}
+    outputs.collect_files(config, out)
     region = metrics.Region(config, outcome, out, lambda name: engine.measures(config, name))
     (out / "events.csv").write_text(region.event_log())
     result["metrics"] = region.totals(footprint)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pccsim import graphs
+from pccsim.config.attachments import Attachments
 from pccsim.config.files import Table
 from pccsim.config.settings import Workload
 from pccsim.config.values import HUGE_PAGE, MIB, parse_count, parse_size
@@ -122,7 +123,9 @@ def _locate(command: Sequence[str]) -> list[str]:
     return [str(Path(found).absolute()), *command[1:]]
 
 
-def choose(texts: Sequence[str], graph: str | None, command: Sequence[str]) -> list[Table]:
+def choose(
+    texts: Sequence[str], graph: str | None, command: Sequence[str], attachments: Attachments
+) -> list[Table]:
     """The processes of a run. The command is the workload that is named `program`."""
     texts = list(texts)
     if command and not any(text.partition(":")[0] == "program" for text in texts):
@@ -130,7 +133,9 @@ def choose(texts: Sequence[str], graph: str | None, command: Sequence[str]) -> l
     chosen = [_parse(text, graph, command) for text in texts or ["bfs"]]
     if graph is not None and not any("graph" in t.get("parameters", ()) for t in chosen):
         raise PccsimError("--graph is given, but no workload here takes a graph")
-    return chosen
+    if attachments and (not command or command[0].startswith(CHECK_PREFIX)):
+        raise PccsimError("--input, --output, --stdin and --env are for your own program, after --")
+    return [{**t, **attachments.table()} if "command" in t else t for t in chosen]
 
 
 def total(workloads: Sequence[Workload], estimate: str) -> int | None:

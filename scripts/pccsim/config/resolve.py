@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from pccsim import policies, workloads
+from pccsim.config.attachments import Attachments
 from pccsim.config.files import Table, machine_table, overlay
 from pccsim.config.settings import Config
 from pccsim.config.values import MIB
@@ -83,6 +84,7 @@ def resolve(
     workload: Sequence[str] = (),
     graph: str | None = None,
     command: Sequence[str] = (),
+    attachments: Attachments | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> Config:
     """Checks everything that can be checked before anything is built or simulated."""
@@ -91,7 +93,12 @@ def resolve(
     table = overlay(table, _nest(settings or {}), "set for this run")
     try:
         config = Config.model_validate(
-            {**table, "workloads": workloads.choose(workload, graph, command)}
+            {
+                **table,
+                "workloads": workloads.choose(
+                    workload, graph, command, attachments or Attachments()
+                ),
+            }
         )
     except ValidationError as error:
         raise _explain(error) from None

@@ -166,6 +166,11 @@ class Workload(Group):
     """A shipped workload's parameters, with defaults filled in."""
     command: tuple[str, ...] = ()
     """For a user's own program: its path and arguments."""
+    inputs: dict[str, str] = Field(default_factory=dict)
+    """Its host files and folders, by their paths in the guest."""
+    outputs: tuple[str, ...] = ()
+    stdin: str | None = None
+    environment: dict[str, str] = Field(default_factory=dict)
     region: Literal["markers", "whole"] = "markers"
     cores: OptionalNumbers = None
     nodes: OptionalNumbers = None

@@ -37,7 +37,7 @@ def _check_line(line: str) -> None:
     if match and not _HARMLESS.search(match[1]):
         raise PccsimError(
             f"gem5 does not implement the instruction {match[1].strip()}, and skipping it would "
-            "give wrong results; build the workload without it, or use --engine qemu",
+            "give wrong results; build with -march=x86-64 and without it, or use --engine qemu",
             "unimplemented-instruction",
         )
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pccsim import policies
+from pccsim.config.attachments import WORKING_FOLDER
 from pccsim.config.settings import Config
 from pccsim.config.values import KIB, amount_in_bytes, parts_per_million
-from pccsim.guest import programs, sizing
+from pccsim.guest import outputs, programs, sizing
 
 DRIVER = "/sys/kernel/mm/pcc/"
 _THP = "/sys/kernel/mm/transparent_hugepage/"
@@ -117,23 +118,34 @@ def _start_policy(config: Config) -> Script:
     return [*script, write(DRIVER + "enabled", 1)]
 
 
-def _spawn(config: Config, index: int, argv: list[str]) -> list[str]:
-    workload, machine = config.workloads[index], config.machine
-    environment = []
+def _spawn(config: Config, program: programs.Program) -> list[str]:
+    workload, environment = config.workloads[program.index], dict(program.environment)
     if page := sizing.hugetlb_page(config):
-        environment = [f"PCCSIM_HUGETLB={page}", f"GLIBC_TUNABLES=glibc.malloc.hugetlb={page}"]
+        tunables = filter(None, [environment.get("GLIBC_TUNABLES"), f"glibc.malloc.hugetlb={page}"])
+        environment.update(PCCSIM_HUGETLB=str(page), GLIBC_TUNABLES=":".join(tunables))
     return [
         "spawn",
-        _mask(workload.cores or config.os.cpu_bind or range(machine.cores)),
+        _mask(workload.cores or config.os.cpu_bind or range(config.machine.cores)),
         config.os.mem_mode,
         _mask(workload.nodes or config.os.mem_bind or ()),
-        "/host/out",
-        "/dev/null",
-        argv[0],
+        program.folder,
+        program.stdin,
+        program.argv[0],
         str(len(environment)),
-        *environment,
-        *argv,
+        *(f"{name}={value}" for name, value in environment.items()),
+        *program.argv,
     ]
+
+
+def _start_workloads(config: Config, job: Job) -> None:
+    prepared = [programs.prepare(w, index, config.seed) for index, w in enumerate(config.workloads)]
+    job.files = {name: path for program in prepared for name, path in program.files.items()}
+    job.load += [["mkdir", str(f)] for f in sorted({f for p in prepared for f in p.folders})]
+    links = {path: target for program in prepared for path, target in program.links.items()}
+    job.load += [["link", target, path] for path, target in links.items()]
+    job.load += [_spawn(config, program) for program in prepared]
+    for number, name in enumerate(outputs.named(config)):
+        job.finish.append(["snapshot", f"output.{number}", f"{WORKING_FOLDER}/{name}"])
 
 
 def build(config: Config, footprint: int = 0) -> Job:
@@ -146,10 +158,7 @@ def build(config: Config, footprint: int = 0) -> Job:
     if job.policy_runs_in_load:
         job.load += _start_policy(config)
     job.load.append(["region", config.workloads[0].region, str(config.limits.idle_seconds)])
-    for index, workload in enumerate(config.workloads):
-        program = programs.prepare(workload, index, config.seed)
-        job.files.update(program.files)
-        job.load.append(_spawn(config, index, program.argv))
+    _start_workloads(config, job)
 
     if biased := config.os.promotion_bias_process:
         job.begin.append(["write-pids", DRIVER + "promotion_bias_process", *map(str, biased)])

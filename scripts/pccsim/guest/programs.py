@@ -1,15 +1,14 @@
 """A workload as the guest runs it: files to share, and a command."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
-
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
+from pathlib import Path, PurePosixPath
 
 from pccsim import graphs
 from pccsim.build import native
+from pccsim.config.attachments import WORKING_FOLDER
 from pccsim.config.settings import Workload
-from pccsim.errors import PccsimError, unknown
+from pccsim.errors import unknown
+from pccsim.guest import elf
 from pccsim.workloads import CHECK_PREFIX, SHIPPED
 
 SHARED = "/host/in"
@@ -17,52 +16,75 @@ SHARED = "/host/in"
 
 @dataclass
 class Program:
+    index: int
     argv: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+    folder: str = "/host/out"
+    stdin: str = "/dev/null"
     files: dict[str, Path] = field(default_factory=dict)
     """Host files, by their path below SHARED."""
+    links: dict[str, str] = field(default_factory=dict)
+    """Guest paths, and the shared files that they lead to."""
+    folders: set[PurePosixPath] = field(default_factory=set)
+    """Guest folders that must exist."""
 
     def share(self, name: str, path: Path) -> str:
-        self.files[name] = path
-        return f"{SHARED}/{name}"
+        self.files[f"{self.index}/{name}"] = path
+        return f"{SHARED}/{self.index}/{name}"
+
+    def place(self, guest_path: str, path: Path) -> None:
+        """Shows a host file or folder, read-only, at a path in the guest."""
+        self.links[guest_path] = self.share(f"inputs/{len(self.links)}", path)
+        self.folders.update(PurePosixPath(guest_path).parents)
 
 
-def _check_runnable(path: Path) -> None:
-    try:
-        with path.open("rb") as stream:
-            elf = ELFFile(stream)
-            machine = elf["e_machine"]
-            dynamic = any(segment["p_type"] == "PT_INTERP" for segment in elf.iter_segments())
-    except ELFError:
-        machine, dynamic = None, False
-    if machine != "EM_X86_64":
-        raise PccsimError(f"{path} is not an x86-64 Linux program")
-    if dynamic:
-        raise PccsimError(f"{path} needs shared libraries, and the guest has none; link it -static")
-
-
-def _executable(workload: Workload) -> Path:
-    name = workload.command[0] if workload.command else CHECK_PREFIX + workload.name
-    if not name.startswith(CHECK_PREFIX):
-        _check_runnable(Path(name))
-        return Path(name)
+def _ours(program: Program, name: str) -> str:
     ours = {CHECK_PREFIX + path.name: path for path in native.guest().iterdir()}
     if name not in ours:
         raise unknown("program", name, ours)
-    return ours[name]
+    return program.share(ours[name].name, ours[name])
 
 
-def prepare(workload: Workload, index: int, seed: int) -> Program:
-    program = Program()
-    executable = _executable(workload)
-    program.argv = [program.share(f"{index}/{executable.name}", executable), *workload.command[1:]]
-    if workload.command:
-        return program
+def _shipped(program: Program, workload: Workload, seed: int) -> None:
     shipped = SHIPPED[workload.name]
+    program.argv = [_ours(program, CHECK_PREFIX + workload.name)]
     for name in shipped.defaults:
         value = str(workload.parameters[name])
         if name == "graph":
-            value = program.share(f"{index}/graph", graphs.parse(value).file(seed))
+            value = program.share("graph", graphs.parse(value).file(seed))
         program.argv.append(value)
     if shipped.seeded:
-        program.argv.append(str(seed + index))
+        program.argv.append(str(seed + program.index))
+
+
+def _users_own(program: Program, workload: Workload) -> None:
+    executable = Path(workload.command[0])
+    program.argv = [program.share(f"bin/{executable.name}", executable), *workload.command[1:]]
+    program.folder = WORKING_FOLDER
+    program.folders.add(PurePosixPath(WORKING_FOLDER))
+    needs = elf.needs(executable)
+    if needs.loader:
+        program.place(needs.loader, Path(needs.loader).resolve())
+        for name, library in needs.libraries.items():
+            program.share(f"lib/{name}", library)
+        program.environment["LD_LIBRARY_PATH"] = f"{SHARED}/{program.index}/lib"
+    for guest_path, path in workload.inputs.items():
+        program.place(guest_path, Path(path))
+    for output in workload.outputs:
+        program.folders.update(PurePosixPath(WORKING_FOLDER, output).parents)
+    if workload.stdin:
+        program.stdin = program.share("stdin", Path(workload.stdin))
+    for name, value in workload.environment.items():
+        ours = program.environment.get(name)
+        program.environment[name] = f"{value}:{ours}" if ours else value
+
+
+def prepare(workload: Workload, index: int, seed: int) -> Program:
+    program = Program(index)
+    if not workload.command:
+        _shipped(program, workload, seed)
+    elif workload.command[0].startswith(CHECK_PREFIX):
+        program.argv = [_ours(program, workload.command[0]), *workload.command[1:]]
+    else:
+        _users_own(program, workload)
     return program

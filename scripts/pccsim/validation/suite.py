@@ -35,7 +35,7 @@ def _is_current(config: Config, folder: Path, gem5: Path | None) -> bool:
     old = json.loads(read_text(folder / "result.json") or "{}")
     return bool(
         old.get("status") == "ok"
-        and old["config"] == config.model_dump(mode="json")
+        and Config.model_validate(old["config"]) == config
         and old["provenance"] == runner.provenance(runner.engine_for(config, gem5), config)
     )
 

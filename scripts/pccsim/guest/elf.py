@@ -1,0 +1,73 @@
+"""What a user's executable needs in order to run."""
+
+import re
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from pccsim.errors import PccsimError
+
+_BASELINE = 1  # the bit of plain x86-64 among a file's ISA levels
+
+
+@dataclass
+class Needs:
+    loader: str | None = None
+    libraries: dict[str, Path] = field(default_factory=dict)
+    """By the name that the loader looks for."""
+
+
+def _isa_levels(elf: ELFFile) -> int:
+    levels = 0
+    for segment in elf.iter_segments("PT_NOTE"):
+        for note in segment.iter_notes():  # type: ignore[attr-defined]
+            if note["n_type"] == "NT_GNU_PROPERTY_TYPE_0":
+                for each in note["n_desc"]:
+                    if each["pr_type"] == "GNU_PROPERTY_X86_ISA_1_NEEDED":
+                        levels |= each["pr_data"]
+    return levels
+
+
+def _check(path: Path) -> str | None:
+    """Refuses a file that the guest cannot run, and returns its loader."""
+    try:
+        with path.open("rb") as stream:
+            elf = ELFFile(stream)
+            if (elf["e_machine"], elf.elfclass) != ("EM_X86_64", 64):
+                raise ELFError
+            levels = _isa_levels(elf)
+            loaders = [segment.data().rstrip(b"\0") for segment in elf.iter_segments("PT_INTERP")]
+    except ELFError:
+        raise PccsimError(
+            f"{path} is not an x86-64 Linux executable. For a script, run its interpreter, "
+            "and give the script with --input"
+        ) from None
+    if levels > _BASELINE:
+        raise PccsimError(
+            f"{path} needs x86-64-v{levels.bit_length()}, and the guest's CPU is plain x86-64, "
+            "as gem5's is; build it with -march=x86-64, on a system whose libc is built so too"
+        )
+    return loaders[0].decode() if loaders else None
+
+
+def needs(program: Path) -> Needs:
+    """Asks the program's own loader, which finds libraries as a run on the host would."""
+    loader = _check(program)
+    if loader is None:
+        return Needs()
+    if not Path(loader).exists():
+        raise PccsimError(f"{program} needs the loader {loader}, which this computer lacks")
+    # Without the mask, glibc would pick libraries tuned for the host's processor.
+    mask = ["--glibc-hwcaps-mask", "none"] if "ld-linux" in loader else []
+    command = [loader, *mask, "--list", str(program.resolve())]
+    listing = subprocess.run(command, capture_output=True, text=True, check=False)
+    if listing.returncode:
+        raise PccsimError(f"cannot find the libraries of {program}: {listing.stderr.strip()}")
+    found = re.findall(r"^\t([^/\n]+) => (.+) \(0x[0-9a-f]+\)$", listing.stdout, re.MULTILINE)
+    libraries = {name: Path(path).resolve() for name, path in found}
+    for library in libraries.values():
+        _check(library)
+    return Needs(loader, libraries)
