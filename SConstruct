@@ -3,7 +3,7 @@
     scons module GEM5=BINARY    the module that this gem5 loads
     scons plugin                the QEMU plugin
     scons guest                 init, workloads, checks and boot ROM
-    scons tools                 the graph generator
+    scons tools                 the graph tool
     scons unit-tests            needs GoogleTest
 
 BUILD=DIR says where to (./build by default). GEM5_SOURCE=DIR names gem5's tree if the binary
@@ -58,13 +58,14 @@ rom = objects(env.Object, "objects", Glob("disk-images/firmware/boot.S"))
 extract = "objcopy -O binary -j .text $SOURCE $TARGET"
 Alias("guest", env.Command(str(build / "guest/boot.rom"), rom, extract))
 
-generator = objects(env.Object, "objects", Glob("disk-images/tools/kronecker.cc"))
-Alias("tools", env.Program(str(build / "kronecker"), generator))
+graph_tool = objects(env.Object, "objects", Glob("disk-images/tools/*.cc"))
+Alias("tools", env.Program(str(build / "graph-tool"), graph_tool))
 
 checked = env.Clone(LIBS=["gtest_main", "gtest", "pthread"])
 sanitize = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 checked.Append(CCFLAGS=["-O1", *sanitize], LINKFLAGS=sanitize)
 tested = model_sources + Glob("qemu-ext/decode.cc") + Glob("tests/model/*.cc")
+tested += Glob("disk-images/tools/*.cc", exclude=["disk-images/tools/main.cc"])
 unit_tests = checked.Program(str(build / "unit-tests"), objects(checked.Object, "tests", tested))
 Alias("unit-tests", unit_tests)
 

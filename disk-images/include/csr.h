@@ -1,5 +1,6 @@
 /*
- * A graph file: this header, then vertices + 1 offsets, then the neighbours.
+ * A graph file: this header, then vertices + 1 offsets, then the neighbours,
+ * and then, if it has them, as many weights.
  * Everything is a little-endian 8-byte word.
  */
 

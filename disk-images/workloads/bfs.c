@@ -8,38 +8,15 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "common.h"
-#include "csr.h"
+#define NAME "bfs"
+#include "graph_file.h"
 
 #define CHUNK 64
 
 static struct csr_header graph;
 static uint64_t *offsets, *edges, *property, *worklists[2];
 static uint64_t sizes[2], taken;
-
-static void
-read_all(int file, void *buffer, uint64_t bytes)
-{
-    for (char *to = buffer; bytes;) {
-        ssize_t got = read(file, to, bytes);
-        if (got <= 0)
-            die("bfs: the graph file is cut short or unreadable");
-        to += got;
-        bytes -= got;
-    }
-}
-
-static uint64_t *
-load(int file, const char *name, uint64_t words)
-{
-    uint64_t *array = named_array(name, words * 8);
-    touch(array, words * 8);
-    if (file >= 0)
-        read_all(file, array, words * 8);
-    return array;
-}
 
 static void
 search_alone(unsigned thread)

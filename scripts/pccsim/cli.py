@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from pccsim import __version__, policies, process, runner, tables, workloads
+from pccsim import __version__, graph_cli, policies, process, runner, tables, workloads
 from pccsim import compare as comparing
 from pccsim import doctor as examining
 from pccsim.build import gem5 as gem5_build
@@ -28,6 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(graph_cli.app, name="graph")
 
 Engine = Annotated[str | None, typer.Option(help="gem5 or qemu; gem5 if one is configured.")]
 Gem5 = Annotated[Path | None, typer.Option(help="Your gem5.opt, in its build folder.")]
@@ -36,7 +37,9 @@ Workloads = Annotated[
     list[str] | None,
     typer.Option(help="NAME or NAME:KEY=VALUE,...; repeat it for several processes. Default: bfs."),
 ]
-Graph = Annotated[str | None, typer.Option(help="kron:SCALE. Default: kron:21.")]
+Graph = Annotated[
+    str | None, typer.Option(help="kron:SCALE, uniform:SCALE or a file. Default: kron:21.")
+]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="See `pccsim settings`.")
 ]

@@ -60,7 +60,7 @@ def caption(config: Config) -> str:
     for workload in config.workloads:
         graph = workload.parameters.get("graph")
         name = Path(workload.command[0]).name if workload.command else workload.name
-        names.append(f"{name} on {graph}" if graph else name)
+        names.append(f"{name} on {Path(str(graph)).name}" if graph else name)
     engine = "QEMU" if config.engine == "qemu" else f"gem5, {config.cpu} CPU"
     parts = [" + ".join(names), config.machine.name, engine]
     parts += ["sampled"] if config.sample.enabled else []

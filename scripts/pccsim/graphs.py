@@ -1,52 +1,146 @@
-"""Graph inputs, generated once into the cache."""
+"""Graph inputs, generated or read, and the tool that converts them."""
 
+import gzip
+import json
 import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from struct import unpack
 
 from pccsim import cache, process, progress
 from pccsim.build import native
 from pccsim.errors import PccsimError
-from pccsim.paths import SOURCES
+from pccsim.paths import SOURCES, cache_root
 
 _SCALES = range(4, 28)
-_DEGREE = 16
+_DEGREES = range(1, 1025)
+_EDGE_LISTS = dict.fromkeys(("el", "txt", "csv", "tsv", "edges"), "el")
+_READ = {
+    **_EDGE_LISTS,
+    **{name: name for name in ("wel", "gr", "graph", "mtx", "sg", "wsg", "csr")},
+}
+_WRITTEN = ("sg", "wsg", "csr", "el", "wel")
 
 
 @dataclass(frozen=True)
-class Kronecker:
+class Generated:
+    kind: str
     scale: int
+    degree: int
 
-    @property
-    def vertices(self) -> int:
-        return 1 << self.scale
-
-    @property
-    def most_edges(self) -> int:
-        """Directed edges before duplicates are dropped."""
-        return 2 * _DEGREE * self.vertices
-
-    def file(self, seed: int) -> Path:
-        def generate(out: Path) -> None:
-            words = [str(number) for number in (self.scale, _DEGREE, seed)]
-            command: process.Command = [native.generator(), *words, out / "graph"]
-            with progress.step(f"Generating kron:{self.scale}") as report:
-                process.run(
-                    command,
-                    "generating the graph",
-                    watch=lambda text: report(float((["0", *text.split("\n")[:-1]])[-1])),
-                )
-
-        sources = SOURCES / "disk-images"
-        key = cache.digest(self.scale, _DEGREE, seed, sources / "tools", sources / "include")
-        return cache.entry("graphs", key, generate) / "graph"
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.scale}" + (f":{self.degree}" if self.degree != 16 else "")
 
 
-def parse(text: str) -> Kronecker:
-    match = re.fullmatch(r"kron:([0-9]{1,2})", text)
-    if not match or int(match[1]) not in _SCALES:
-        raise PccsimError(
-            f"cannot make the graph {text!r}; give kron:SCALE, "
-            f"with a scale from {_SCALES[0]} to {_SCALES[-1]}"
-        )
-    return Kronecker(int(match[1]))
+Graph = Generated | Path
+
+
+def _format(path: Path) -> str:
+    if path.is_dir():
+        return "artifact"
+    suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    if suffix not in _READ:
+        known = ", ".join(f".{name}" for name in _READ)
+        raise PccsimError(f"{path}: the suffix must name the format: {known}, perhaps with .gz")
+    return _READ[suffix]
+
+
+def parse(text: str) -> Graph:
+    """KIND:SCALE[:DEGREE], or a path."""
+    if re.match(r"(kron|uniform):", text):
+        match = re.fullmatch(r"(\w+):([0-9]{1,2})(?::([0-9]{1,4}))?", text)
+        if not match or int(match[2]) not in _SCALES or int(match[3] or 16) not in _DEGREES:
+            raise PccsimError(
+                f"cannot make the graph {text!r}; give a scale from {_SCALES[0]} to {_SCALES[-1]}, "
+                f"and perhaps a degree up to {_DEGREES[-1]}, as in kron:21 or uniform:20:8"
+            )
+        return Generated(match[1], int(match[2]), int(match[3] or 16))
+    path = Path(text).expanduser().absolute()
+    if not (path.is_file() or path.is_dir()):
+        raise PccsimError(f"the graph {text!r} is not a file, kron:SCALE or uniform:SCALE")
+    _format(path)
+    return path
+
+
+@contextmanager
+def _input(graph: Graph, seed: int) -> Iterator[tuple[str, str | Path]]:
+    """The tool's first two arguments."""
+    if isinstance(graph, Generated):
+        yield graph.kind, f"{graph.scale} {graph.degree} {seed}"
+    elif graph.suffix.lower() != ".gz":
+        yield _format(graph), graph
+    else:
+        with tempfile.NamedTemporaryFile(dir=cache_root()) as plain:
+            try:
+                with gzip.open(graph) as packed:
+                    shutil.copyfileobj(packed, plain)
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise PccsimError(
+                    f"{graph}: offset {plain.tell()} when unpacked: {error}"
+                ) from None
+            plain.flush()
+            yield _format(graph), plain.name
+
+
+def _run_tool(graph: Graph, seed: int, out_format: str, out: Path, steps: Sequence[str]) -> None:
+    tool = native.graph_tool()
+    title = f"Generating {graph}" if isinstance(graph, Generated) else f"Reading {graph.name}"
+    with progress.step(title) as report, _input(graph, seed) as source:
+
+        def watch(text: str) -> None:
+            report(max(map(float, re.findall(r"^([\d.]+)\n", text, re.MULTILINE)), default=0))
+
+        try:
+            process.run([tool, *source, out_format, out, *steps], "the graph tool", watch=watch)
+        except PccsimError as error:
+            cause = str(error).partition("error: ")[2] or "the tool was killed; is memory short?"
+            raise PccsimError(f"{graph}: {cause}") from None
+
+
+def for_guest(graph: Graph, seed: int, *, weighted: bool = False) -> Path:
+    """The file that the shipped workloads read."""
+    identity = [str(graph), seed] if isinstance(graph, Generated) else [graph, _format(graph)]
+    sources = [SOURCES / "disk-images" / name for name in ("tools", "include")]
+    steps = ["weigh" if weighted else "unweigh"]
+
+    def make(out: Path) -> None:
+        _run_tool(graph, seed, "csr", out / "graph", steps)
+
+    return cache.entry("graphs", cache.digest(identity, steps, sources), make) / "graph"
+
+
+def size(graph: Graph) -> tuple[int, int]:
+    """Vertices and directed edges; for a generated graph, before duplicates are dropped."""
+    if isinstance(graph, Generated):
+        return 1 << graph.scale, 2 * graph.degree << graph.scale
+    with for_guest(graph, 0).open("rb") as stream:
+        _, vertices, edges = unpack("<3Q", stream.read(24))
+    return vertices, edges
+
+
+def describe(graph: Graph, seed: int) -> dict[str, int]:
+    with tempfile.NamedTemporaryFile("r") as file:
+        _run_tool(graph, seed, "json", Path(file.name), [])
+        description: dict[str, int] = json.load(file)
+    return description
+
+
+def save(graph: Graph, seed: int, out: Path, steps: Sequence[str] = ()) -> None:
+    """Writes `out` whole or not at all, in the format that its suffix names."""
+    out_format = out.suffix.lower()[1:]
+    if out_format not in _WRITTEN:
+        raise PccsimError(f"{out}: the suffix must be one of .{', .'.join(_WRITTEN)}")
+    if out.exists():
+        raise PccsimError(f"{out} already exists; remove it, or give another name")
+    if not out.parent.is_dir():
+        raise PccsimError(f"{out.parent} is not a folder")
+    weights = {"wsg": ["weigh"], "wel": ["weigh"], "csr": []}.get(out_format, ["unweigh"])
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".pccsim-") as folder:
+        partial = Path(folder, "graph")
+        _run_tool(graph, seed, out_format, partial, [*weights, *steps])
+        partial.rename(out)

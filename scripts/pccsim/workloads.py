@@ -30,20 +30,44 @@ class Shipped:
     instructions: Callable[[Parameters], int]
     """An estimate for its region, for progress and limits only."""
     seeded: bool = False
+    weighted: bool = False
     region: str = "markers"
 
 
-def _bfs_memory(parameters: Parameters) -> int:
-    graph = graphs.parse(parameters["graph"])
-    return 8 * (graph.most_edges + 4 * graph.vertices) + 5 * HUGE_PAGE
+def _graph_memory(per_edge: int, per_vertex: int) -> Callable[[Parameters], int]:
+    """For a kernel with so many 8-byte words, in arrays that are rounded up to 2MB."""
+
+    def memory(parameters: Parameters) -> int:
+        vertices, edges = graphs.size(graphs.parse(parameters["graph"]))
+        arrays = per_edge + min(per_vertex, 6)
+        return 8 * (per_edge * edges + per_vertex * vertices) + arrays * HUGE_PAGE
+
+    return memory
+
+
+def _edges(parameters: Parameters) -> int:
+    return graphs.size(graphs.parse(parameters["graph"]))[1]
 
 
 SHIPPED = {
     "bfs": Shipped(
         "the paper's top-down breadth-first search",
         {"graph": "kron:21", "threads": 1},
-        _bfs_memory,
-        lambda p: 7 * graphs.parse(p["graph"]).most_edges,
+        _graph_memory(1, 4),
+        lambda p: 7 * _edges(p),
+    ),
+    "sssp": Shipped(
+        "the paper's worklist Bellman-Ford, for at most so many rounds",
+        {"graph": "kron:21", "threads": 1, "rounds": 4},
+        _graph_memory(2, 12),
+        lambda p: 40 * _edges(p) * min(int(p["rounds"]), 30),
+        weighted=True,
+    ),
+    "pagerank": Shipped(
+        "the paper's residual-push PageRank, for at most so many rounds",
+        {"graph": "kron:21", "threads": 1, "rounds": 2},
+        _graph_memory(1, 6),
+        lambda p: 13 * _edges(p) * min(int(p["rounds"]), 30),
     ),
     "gups": Shipped(
         "uniformly random updates of a table",
@@ -78,8 +102,7 @@ SHIPPED = {
 
 def _value(name: str, text: str) -> int | str:
     if name == "graph":
-        graphs.parse(text)
-        return text
+        return str(graphs.parse(text))
     value = parse_size(text) if name in _SIZES else parse_count(text)
     least, most = (4096 if name in _SIZES else 1), (_MAX_THREADS if name == "threads" else 1 << 48)
     if not least <= value <= most:

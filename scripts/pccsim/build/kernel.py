@@ -11,7 +11,7 @@ from pccsim.paths import SOURCES, cache_root
 
 _OURS = SOURCES / "guest-kernel"
 _ABI = SOURCES / "model" / "pcc_abi.h"
-_OBJECTS = {False: 1000, True: 1130}  # in a whole build, for the progress display
+_OBJECTS = {False: 900, True: 1020}  # in a whole build, for the progress display
 _REPRODUCIBLE = {
     "KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 1970",
     "KBUILD_BUILD_USER": "pccsim",

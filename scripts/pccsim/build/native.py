@@ -59,9 +59,9 @@ def guest() -> Path:
     return build("guest", "guest", "Building the guest's programs", 8, folders)
 
 
-def generator() -> Path:
+def graph_tool() -> Path:
     folders = ["disk-images/tools", "disk-images/include"]
-    return build("tools", "kronecker", "Building the graph generator", 5, folders)
+    return build("tools", "graph-tool", "Building the graph tool", 8, folders)
 
 
 def plugin() -> Path:

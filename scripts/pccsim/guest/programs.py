@@ -51,7 +51,8 @@ def _shipped(program: Program, workload: Workload, seed: int) -> None:
     for name in shipped.defaults:
         value = str(workload.parameters[name])
         if name == "graph":
-            value = program.share("graph", graphs.parse(value).file(seed))
+            file = graphs.for_guest(graphs.parse(value), seed, weighted=shipped.weighted)
+            value = program.share("graph", file)
         program.argv.append(value)
     if shipped.seeded:
         program.argv.append(str(seed + program.index))
