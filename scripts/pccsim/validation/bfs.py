@@ -33,11 +33,12 @@ _SPEEDUPS = (
 
 
 def _full_size(engine: str) -> dict[str, Config]:
-    settings = {"os.budget": "4%", **(_SAMPLED if engine == "gem5" else {})}
-    return {
-        f"kron21-{engine}-{policy}": resolve(engine=engine, policy=policy, settings=settings)
-        for policy in _POLICIES
-    }
+    runs = {}
+    for policy in _POLICIES:
+        timed = _SAMPLED if (engine, policy) == ("gem5", "base") else {}
+        settings = {"os.budget": "4%", **timed}
+        runs[f"kron21-{engine}-{policy}"] = resolve(engine=engine, policy=policy, settings=settings)
+    return runs
 
 
 def _scaled(label: str, scale: int, policies: Sequence[str], settings: Json) -> dict[str, Config]:
@@ -77,8 +78,8 @@ def _loop_rows(results: Results) -> Iterator[Row]:
 def loop() -> Section:
     return Section(
         "The closed loop",
-        "BFS on `kron:21`, `haswell`, `os.budget=4%`. The gem5 runs are sampled O3, and count "
-        "every walk. The reference for base is a real Haswell's, from the paper's artifact.",
+        "BFS on `kron:21`, `haswell`, `os.budget=4%`. On gem5, base is a sampled O3 run and the "
+        "others use the atomic CPU. Base's reference is a real Haswell, in the paper's artifact.",
         {**_full_size("gem5"), **_full_size("qemu")},
         _loop_rows,
     )
@@ -114,11 +115,10 @@ def haswell() -> Section:
 
 def _speedup_rows(results: Results) -> Iterator[Row]:
     for result, row in zip(results.values(), compare.rows(list(results.values())), strict=True):
-        interval = f" ± {row['cycles_ci95'] / 1e6:.1f}M" if "cycles_ci95" in row else ""
         yield (
             row["policy"],
             f"{row['walks']:,}",
-            f"{row['cycles'] / 1e6:,.1f}M{interval}",
+            f"{row['cycles'] / 1e6:,.1f}M",
             *(f"{result['metrics'][name] / 1e6:.2f}M" for name in ("policy_cycles", "scan_cycles")),
             f"{row['speedup']:.3f}",
             f"{row['speedup_without_policy']:.3f}",
@@ -128,9 +128,10 @@ def _speedup_rows(results: Results) -> Iterator[Row]:
 def o3_speedups() -> Section:
     return Section(
         "Speedups on O3",
-        "The gem5 runs above, with 95% intervals. The last column takes the policy's own cycles "
-        "out, as a run long enough to repay them would.",
-        _full_size("gem5"),
+        "gem5, every instruction in detail: BFS on `kron:16`, `haswell-scaled`, `os.budget=2MiB`, "
+        "`pcc.interval=187500`. The last column takes the policy's own cycles out, as a run long "
+        "enough to repay them would.",
+        _scaled("full", 16, _POLICIES, {"cpu": "o3"}),
         _speedup_rows,
         _SPEEDUPS,
     )
@@ -167,8 +168,7 @@ def _sampling_rows(results: Results) -> Iterator[Row]:
 def sampling() -> Section:
     return Section(
         "Sampling",
-        "gem5, O3 CPU: BFS on `kron:16`, `haswell-scaled`, `os.budget=2MiB`, "
-        "`pcc.interval=187500`. The reference is the same run, wholly in detail.",
+        "The O3 runs above again with `--sample`. The reference is the run wholly in detail.",
         {
             **_scaled("full", 16, _POLICIES, {"cpu": "o3"}),
             **_scaled("sampled", 16, _POLICIES, _SAMPLED),

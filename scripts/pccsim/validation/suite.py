@@ -14,8 +14,8 @@ from pccsim.validation import bfs, hardware, kernel, page
 SECTIONS = {
     "loop": bfs.loop,
     "haswell": bfs.haswell,
-    "o3": bfs.o3_speedups,
     "timing": bfs.timing_speedups,
+    "o3": bfs.o3_speedups,
     "sampling": bfs.sampling,
     "reach": hardware.reach,
     "latency": hardware.latency,
