@@ -44,6 +44,8 @@ Options::Options(const std::vector<std::string> &arguments)
             in >> dump.interval >> timeClock >> dump.whenFull;
         } else if (name == "bare") {
             in >> bare;
+        } else if (name == "kernel") {
+            in >> modelKernel;
         } else if (name == "fds") {
             in >> qtestFd >> memoryFd;
         } else {

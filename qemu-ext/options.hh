@@ -27,6 +27,8 @@ struct Options
     DumpConfig dump;
     /** The interval counts nanoseconds: instructions, under -icount. */
     bool timeClock = false;
+    /** Whether the kernel's fetches and accesses go through the TLBs. */
+    bool modelKernel = true;
     /** Only serve the guest's calls, as a baseline for benchmarks. */
     bool bare = false;
     /** A connected socket whose other end is QEMU's -qtest. */

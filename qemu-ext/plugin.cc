@@ -34,6 +34,7 @@ constexpr int rdx = 2;
 uint64_t pluginId;
 Machine *machine;
 bool bare;
+bool modelKernel;
 Scoreboard *tallies;
 std::array<Register *, registerNames.size()> registers;
 
@@ -137,7 +138,7 @@ instrument(Block *block)
             hookIfPrivileged(instruction, pc);
         if (bare)
             continue;
-        if (!machine->detailed()) {
+        if (!machine->detailed() || !(user || modelKernel)) {
             if (i == 0) {
                 qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(
                     block, add, retired, count);
@@ -230,6 +231,7 @@ install(uint64_t id, const std::vector<std::string> &arguments)
     tallies = qemu_plugin_scoreboard_new(sizeof(Tally));
     const Options options(arguments);
     bare = options.bare;
+    modelKernel = options.modelKernel;
     machine = new Machine(options);
     machine->tally = [](unsigned vcpu) -> Tally & {
         return *static_cast<Tally *>(

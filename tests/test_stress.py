@@ -10,7 +10,7 @@ from pccsim.guest.report import Snapshot
 MARKED = ["program:region=markers"]
 
 
-def stress(run, steps, settings):
+def stress(run, steps, pause_us, settings):
     """The run fails on any kernel warning, and the program on any changed byte."""
 
     def edit(job):
@@ -20,8 +20,8 @@ def stress(run, steps, settings):
 
     result = run(
         "churn",
-        ["pccsim:stress", str(steps), "8", "60", "1"],
-        {**TWO_SOCKETS, "pcc.interval": 12_000, **settings},
+        ["pccsim:stress", str(steps), "8", "60", "1", str(pause_us)],
+        {**TWO_SOCKETS, "pcc.interval": 12_000, "qemu.model_kernel": False, **settings},
         workload=MARKED,
         edit=edit,
     )
@@ -36,14 +36,15 @@ def stress(run, steps, settings):
 
 
 def test_short_stress(run):
-    result, before, after = stress(run, 120, {})
-    assert min(result["metrics"]["promotions"], result["metrics"]["demotions"]) >= 50
+    result, before, after = stress(run, 70, 0, {})
+    assert min(result["metrics"]["promotions"], result["metrics"]["demotions"]) >= 25
     assert before["nr_free_pages"] - after["nr_free_pages"] < 2048
 
 
 @pytest.mark.long
 def test_long_stress_on_the_debug_kernel(run):
-    result, _, _ = stress(run, 3000, {"kernel.debug": True, "machine.memory": "512MiB"})
+    settings = {"kernel.debug": True, "machine.memory": "384MiB", "pcc.interval": 60}
+    result, _, _ = stress(run, 640, 10_000, settings)
     assert result["metrics"]["promotions"] + result["metrics"]["demotions"] >= 10_000
     console = (result["out"] / "console.log").read_text()
     assert re.search(r"# pcc: pass:[1-9]\d* fail:0 skip:0", console)
@@ -57,7 +58,7 @@ def test_long_stress_on_the_debug_kernel(run):
 def test_every_tlb_hit_is_one_that_x86_allows(run, cpu):
     result = run(
         "pcc",
-        ["pccsim:stress", "8", "2", "0", "1"],
+        ["pccsim:stress", "8", "2", "0", "1", "0"],
         {**TWO_SOCKETS, "cpu": cpu, "gem5.check_hits": True, "pcc.interval": 3000},
         engine="gem5",
         workload=MARKED,

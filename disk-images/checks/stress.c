@@ -1,10 +1,11 @@
 /*
- * stress STEPS REGIONS OOM_EVERY SEED
+ * stress STEPS REGIONS OOM_EVERY SEED PAUSE_US
  *
  * Four threads keep counters in regions that they all share, while each also
  * collapses, splits, protects, unmaps, moves and forks at random. A lost
  * shootdown or a bad copy shows as a wrong counter, or as a word that should
  * be zero. If OOM_EVERY is not 0, a child exhausts memory every so many steps.
+ * Pauses between passes give a policy a larger share of the run.
  */
 
 #include <signal.h>
@@ -39,7 +40,7 @@ struct worker
 
 static struct worker workers[THREADS];
 static char *shared;
-static uint64_t steps, regions, oom_every, cores;
+static uint64_t steps, regions, oom_every, pause_us, cores;
 
 static volatile uint64_t *
 slot(char *region, unsigned page, unsigned thread)
@@ -161,8 +162,11 @@ work(unsigned thread)
 {
     struct worker *w = &workers[thread];
     for (uint64_t step = 0; step < steps; step++) {
-        for (int i = 0; i < 16; i++)
+        for (int i = 0; i < 16; i++) {
             advance_all(w);
+            if (pause_us)
+                usleep(pause_us);
+        }
         /* A first round in order makes sure that a short run does them all. */
         act(w, step < ACTIONS ? (step + 2UL * thread) % ACTIONS
                               : random_below(&w->state, ACTIONS));
@@ -193,6 +197,7 @@ main(int argc, char **argv)
     steps = argument(argc, argv, 1);
     regions = argument(argc, argv, 2);
     oom_every = argument(argc, argv, 3);
+    pause_us = argument(argc, argv, 5);
     cores = sysconf(_SC_NPROCESSORS_ONLN);
     if (!regions || regions > MAX_REGIONS)
         die("stress: give 1 to %d regions", MAX_REGIONS);

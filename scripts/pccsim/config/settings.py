@@ -149,6 +149,11 @@ class Gem5(Group):
     """gem5 debug flags for the region, such as PCC or PCCWalk."""
 
 
+class Qemu(Group):
+    model_kernel: bool = True
+    """Send the kernel's accesses through the TLBs too. Off is faster for kernel-heavy runs."""
+
+
 class Limits(Group):
     seconds: OptionalCount = None
     """Host seconds that one simulation may take."""
@@ -194,6 +199,7 @@ class Config(Group):
     sample: Sample = Sample()
     kernel: Kernel = Kernel()
     gem5: Gem5 = Gem5()
+    qemu: Qemu = Qemu()
     limits: Limits = Limits()
 
     @field_validator("workloads")
@@ -212,6 +218,8 @@ class Config(Group):
                 raise ValueError("QEMU has no timing; cpu and --sample need --engine gem5")
             if self.gem5.check_hits or self.gem5.debug_flags:
                 raise ValueError("gem5.check_hits and gem5.debug_flags need --engine gem5")
+        if self.engine == "gem5" and not self.qemu.model_kernel:
+            raise ValueError("qemu.model_kernel=false needs --engine qemu")
         if self.sample.enabled and self.cpu == "atomic":
             raise ValueError("sampling needs cpu=timing or cpu=o3")
         return self

@@ -16,7 +16,11 @@ _COUNT_UNITS = {"": 1, "k": 1000, "M": MILLION, "G": 1000 * MILLION}
 
 class Group(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        protected_namespaces=(),
     )
 
 

@@ -53,6 +53,7 @@ def _plugin_arguments(config: Config) -> list[str]:
     geometry = join(pcc.entries, pcc.ways, pcc.giant_entries, pcc.giant_ways, pcc.counter_bits)
     return [
         *arguments,
+        f"kernel={config.qemu.model_kernel:d}",
         f"walk_caches={join(*shapes)}",
         f"pcc={geometry}:{join(pcc.replacement == 'lfu', pcc.cold_filter, pcc.shared)}",
         f"dump={join(pcc.interval, pcc.clock == 'time', pcc.dump_when_full)}",
@@ -104,6 +105,8 @@ class QemuEngine:
         return {"qemu": version, "plugin_sha256": cache.file_hash(native.plugin())}
 
     def measures(self, config: Config, counter: str) -> bool:
+        if counter in ("kernel_accesses", "kernel_walks"):
+            return config.qemu.model_kernel
         return not counter.endswith(("_cycles", "_ops")) and counter not in _UNMEASURED
 
     def simulate(self, plan: Plan, out: Path) -> Json:

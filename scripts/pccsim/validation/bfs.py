@@ -128,9 +128,7 @@ def _speedup_rows(results: Results) -> Iterator[Row]:
 def o3_speedups() -> Section:
     return Section(
         "Speedups on O3",
-        "gem5, every instruction in detail: BFS on `kron:16`, `haswell-scaled`, `os.budget=2MiB`, "
-        "`pcc.interval=187500`. The last column takes the policy's own cycles out, as a run long "
-        "enough to repay them would.",
+        "The same on the O3 CPU.",
         _scaled("full", 16, _POLICIES, {"cpu": "o3"}),
         _speedup_rows,
         _SPEEDUPS,
@@ -140,10 +138,11 @@ def o3_speedups() -> Section:
 def timing_speedups() -> Section:
     return Section(
         "Speedups on the timing CPU",
-        "gem5, every instruction in detail: BFS on `kron:17`, `haswell-scaled`, `os.budget=2MiB`, "
-        "`pcc.interval=375k`. The paper's interval is about 22G accesses, so this time scale "
-        "makes scans some 60,000 times as frequent, over a footprint 250 times smaller.",
-        _scaled("timing", 17, ("base", "hawkeye", "pcc", "ideal"), {"cpu": "timing"}),
+        "gem5, every instruction in detail: BFS on `kron:16`, `haswell-scaled`, `os.budget=2MiB`, "
+        "`pcc.interval=187500`. The last column takes the policy's own cycles out, as a run long "
+        "enough to repay them would. The paper's interval is about 22G accesses, so scans here "
+        "are some 120,000 times as frequent, over a footprint 500 times smaller.",
+        _scaled("timing", 16, ("base", "hawkeye", "pcc", "ideal"), {"cpu": "timing"}),
         _speedup_rows,
         _SPEEDUPS,
     )

@@ -30,7 +30,8 @@ static void churn_round(struct pcc_round *round)
 	pcc_for_each_process(p, round)
 		pcc_scan(round, p, PCC_SCAN_SMALL | PCC_SCAN_HUGE | PCC_SCAN_CLEAR, pick);
 	pcc_for_each(c, &round->huge) {
-		if (prandom_u32_state(&dice) % 4)
+		/* Looking for zero pages is very slow under KASAN, so it is rarer there. */
+		if (prandom_u32_state(&dice) % (IS_ENABLED(CONFIG_KASAN) ? 64 : 4))
 			pcc_demote(c, "churn");
 		else
 			pcc_trim(c);
