@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <stdexcept>
 #include <string_view>
 
@@ -104,6 +105,12 @@ class Lines
             return c == '#' || c == '%';
         });
         commented = end != text.end();
+        for (const char *cell :
+             {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"}) {
+            if (commented &&
+                !text.compare(end - text.begin(), std::strlen(cell), cell))
+                fail(std::string(cell) + " is a spreadsheet's error");
+        }
         words.clear();
         for (auto at = text.begin();
              (at = std::find_if_not(at, end, gap)) != end;) {
@@ -123,7 +130,11 @@ class Lines
         const char *end = word.data() + word.size();
         Number value{};
         const auto [stop, error] = std::from_chars(word.data(), end, value);
-        if (error != std::errc() || stop != end)
+        // A table library may write a whole number as 12.0.
+        const bool zeros =
+            stop != end && *stop == '.' &&
+            std::all_of(stop + 1, end, [](char c) { return c == '0'; });
+        if (error != std::errc() || (stop != end && !zeros))
             fail("'" + std::string(word.substr(0, 40)) + "' is not " + kind);
         return value;
     }

@@ -11,6 +11,14 @@ namespace graphs
 namespace
 {
 
+std::string
+lowered(std::string text)
+{
+    for (char &c : text)
+        c = static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
+    return text;
+}
+
 /** Vertices with no edge take no text, so a header's count needs a bound. */
 uint64_t
 vertexCount(const Lines &lines, size_t index)
@@ -112,20 +120,32 @@ isHeaderRow(const Lines &lines)
         });
 }
 
+/** Whether a header row puts an edge's end before its start. */
+bool
+namesTargetFirst(const Lines &lines)
+{
+    const std::string name = lowered(std::string(lines.words[0]));
+    return name == "to" || !name.rfind("tonode", 0) || !name.rfind("dst", 0) ||
+           !name.rfind("dest", 0) || !name.rfind("target", 0);
+}
+
 Graph
 readEdgeList(Lines &lines, bool weighted)
 {
     Collector all;
     Ids ids;
     size_t columns = 0;
+    bool swapped = false;
     while (lines.next()) {
-        if (!columns && isHeaderRow(lines))
+        if (!columns && isHeaderRow(lines)) {
+            swapped = namesTargetFirst(lines);
             continue;
+        }
         if (!columns)
             columns = weighted ? 3 : std::max<size_t>(lines.words.size(), 2);
         lines.expectWords(columns);
-        const uint32_t from = ids.note(lines.whole(0));
-        all.edges.emplace_back(from, ids.note(lines.whole(1)));
+        const uint32_t from = ids.note(lines.whole(swapped));
+        all.edges.emplace_back(from, ids.note(lines.whole(!swapped)));
         if (weighted)
             all.weights.push_back(lines.weight(2));
     }
@@ -192,10 +212,7 @@ readMatrixMarket(Lines &lines)
     while (lines.nextRaw() &&
            lines.text.find_first_not_of(" \t") == std::string::npos) {
     }
-    std::string text = lines.text;
-    for (char &c : text)
-        c = static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
-    std::istringstream banner(text);
+    std::istringstream banner(lowered(lines.text));
     std::string word[5];
     for (std::string &each : word)
         banner >> each;

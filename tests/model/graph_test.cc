@@ -76,6 +76,7 @@ TEST(Graph, AnEdgeListMayBeUntidy)
              "# SNAP\n# From\tTo\n0\t1\n0\t2\n% more\n1\t2 # why\n3\t0\n",
              "source,target\r0,1\r0,2\r1,2\r3,0\r,\r",
              "\"a\";\"b\";\"t\"\n\"0\";\"1\";9\n0;2;9\n1;2;9\n3;0;9\n",
+             "Target,Source\n1.0,0.0\n2,0\n2,1\n0,3\n",
              "10 200\n10 3000\n200 3000\n18446744073709551615 10\n",
          })
         EXPECT_EQ(written(parse("el", text), "el"), "0 1\n0 2\n1 2\n3 0\n")
@@ -97,6 +98,9 @@ TEST(Graph, ARefusalNamesThePlace)
 {
     EXPECT_EQ(refusal("el", "0 1\n2 x\n"),
               "line 2: 'x' is not a whole number");
+    EXPECT_EQ(refusal("el", "0,1\n#N/A,2\n"),
+              "line 2: #N/A is a spreadsheet's error");
+    EXPECT_EQ(refusal("el", "0 1.5\n"), "line 1: '1.5' is not a whole number");
     EXPECT_EQ(refusal("el", "0 1\n\n2"),
               "line 3: expected 2 columns, and found 1");
     EXPECT_EQ(refusal("gr", "p sp 2 1\na 1 3 1\n"),

@@ -143,7 +143,7 @@ TEST(Pcc, ContentsSurviveASaveIntoASmallerOne)
         walk(large, region, region);
     State state;
     large.save(state);
-    Pcc small({{2, 0}});
+    Pcc small(PccConfig{{2, 0}});
     small.load(state);
     EXPECT_EQ(ranking(small), (Ranking{{3, 2}, {2, 1}}));
 }
