@@ -34,7 +34,7 @@ _SPEEDUPS = (
 
 def _full_size(engine: str) -> dict[str, Config]:
     runs = {}
-    for policy in _POLICIES:
+    for policy in _POLICIES[:2]:
         timed = _SAMPLED if (engine, policy) == ("gem5", "base") else {}
         settings = {"os.budget": "4%", **timed}
         runs[f"kron21-{engine}-{policy}"] = resolve(engine=engine, policy=policy, settings=settings)
@@ -58,13 +58,13 @@ def _scaled(label: str, scale: int, policies: Sequence[str], settings: Json) -> 
 
 def _loop_rows(results: Results) -> Iterator[Row]:
     for engine in ("gem5", "qemu"):
-        base, pcc, ideal = (results[f"kron21-{engine}-{policy}"] for policy in _POLICIES)
+        base, pcc = (results[f"kron21-{engine}-{policy}"] for policy in _POLICIES[:2])
         name, metrics = "QEMU" if engine == "qemu" else engine, pcc["metrics"]
-        removed = compare.rows([base, pcc, ideal])[1]["removable_walks_removed"]
+        removed = 1 - metrics["walks"] / base["metrics"]["walks"]
         hot = pcc["processes"][0]["arrays"]["property"]["huge_bytes"] // HUGE_PAGE
         share = metrics["huge_bytes"] / metrics["footprint_bytes"]
         yield near(f"{name}: base walks", base["metrics"]["walks"], _HASWELL["walks"], 0.1)
-        yield at_least(f"{name}: removable walks that pcc removes", removed, 0.8)
+        yield at_least(f"{name}: all walks that pcc removes", removed, 0.8)
         yield at_most(f"{name}: footprint in huge pages, by smaps", share, 0.04)
         yield at_least(f"{name}: property regions promoted, of 8", hot, 7, "{}")
         yield near(
@@ -78,8 +78,8 @@ def _loop_rows(results: Results) -> Iterator[Row]:
 def loop() -> Section:
     return Section(
         "The closed loop",
-        "BFS on `kron:21`, `haswell`, `os.budget=4%`. On gem5, base is a sampled O3 run and the "
-        "others use the atomic CPU. Base's reference is a real Haswell, in the paper's artifact.",
+        "BFS on `kron:21`, `haswell`, `os.budget=4%`. On gem5, base is a sampled O3 run and pcc "
+        "uses the atomic CPU. Base's reference is a real Haswell, in the paper's artifact.",
         {**_full_size("gem5"), **_full_size("qemu")},
         _loop_rows,
     )
