@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -156,6 +157,8 @@ def simulate(
             text = read_text(log)
             causes = re.findall(r"^.*\b(?:fatal|panic|Assertion|\w+Error)\b.*$", text, re.MULTILINE)
             cause = causes[0] if causes else (text.splitlines() or ["it gave no reason"])[-1]
+            if status == -signal.SIGKILL:
+                cause = "it was killed, perhaps because the host ran out of memory"
             raise PccsimError(
                 f"{name} stopped with status {status}: {cause.strip()}; see {log}", "engine-failed"
             )
