@@ -71,8 +71,7 @@ TEST(Graph, EveryFormatGivesTheSameOne)
 TEST(Graph, AnEdgeListMayBeUntidy)
 {
     for (const char *text : {
-             "\xef\xbb\xbf"
-             "0 1\r\n0 2\r\n\r\n1 2\r\n3 0",
+             "\ufeff0 1\r\n0 2\r\n\r\n1 2\r\n3 0",
              "# SNAP\n# From\tTo\n0\t1\n0\t2\n% more\n1\t2 # why\n3\t0\n",
              "source,target\r0,1\r0,2\r1,2\r3,0\r,\r",
              "\"a\";\"b\";\"t\"\n\"0\";\"1\";9\n0;2;9\n1;2;9\n3;0;9\n",
