@@ -84,7 +84,20 @@ def processes_in(folders):
 def test_ctrl_c_leaves_nothing_behind(tmp_path, engine):
     out = tmp_path / "out"
     # A guest of a size of its own makes gem5 boot afresh, into the cache.
-    command = [sys.executable, "-P", "-m", "pccsim", "run", "--engine", engine, "--out", out]
+    # A shell's background job, as the tests may be, starts with Ctrl-C ignored.
+    command = [
+        "env",
+        "--default-signal=INT",
+        sys.executable,
+        "-P",
+        "-m",
+        "pccsim",
+        "run",
+        "--engine",
+        engine,
+        "--out",
+        out,
+    ]
     command += ["--set", "machine.memory=160MiB", "--", "pccsim:misbehave", "spin"]
     env = {**os.environ, "PYTHONPATH": str(SOURCES / "scripts")}
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as child:
