@@ -14,9 +14,12 @@ def stress(run, steps, pause_us, settings):
     """The run fails on any kernel warning, and the program on any changed byte."""
 
     def edit(job):
-        compact = ["write", "/proc/sys/vm/compact_memory", "1"]
-        job.load.insert(0, ["snapshot", "before", "/proc/vmstat"])
-        job.finish += [compact, ["snapshot", "after", "/proc/vmstat"]]
+        # Each core keeps back a part of every count until it is asked.
+        settle = [
+            ["write", f"/proc/sys/vm/{name}", "1"] for name in ("compact_memory", "stat_refresh")
+        ]
+        job.load[:0] = [*settle, ["snapshot", "before", "/proc/vmstat"]]
+        job.finish += [*settle, ["snapshot", "after", "/proc/vmstat"]]
 
     result = run(
         "churn",
@@ -29,9 +32,9 @@ def stress(run, steps, pause_us, settings):
     assert "Out of memory: Killed" in (result["out"] / "console.log").read_text()
     before, after = (Snapshot(result["out"], n).pairs("/proc/vmstat") for n in ("before", "after"))
     assert after["nr_anon_transparent_hugepages"] == 0
-    # One leaked huge page would be 512.
+    # Init itself grows by a few pages. One leaked huge page would be 512.
     for name in ("nr_anon_pages", "nr_page_table_pages"):
-        assert after[name] - before[name] < 16, name
+        assert after[name] - before[name] < 32, name
     return result, before, after
 
 

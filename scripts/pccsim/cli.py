@@ -173,7 +173,7 @@ def validate(
     gem5: Gem5 = None,
     jobs: Jobs = None,
 ) -> None:
-    """Make the validation page. All of it takes about an hour on two cores."""
+    """Make the validation page. All of it takes about 90 minutes on two cores."""
     print(suite.validate(only or [], out, gem5, jobs or process.cores()))
 
 

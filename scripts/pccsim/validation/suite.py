@@ -26,7 +26,8 @@ SECTIONS = {
 _MARKER = ".pccsim-validate"
 _HEAD = """# Validation
 
-`./pccsim validate --out DIR` writes this page, and every figure on it comes from those runs.
+`{command}`
+writes this page, and every figure on it comes from those runs.
 Their metrics are in [results/validation.json](../results/validation.json).
 """
 
@@ -70,6 +71,7 @@ def validate(names: Sequence[str], out: Path, gem5: Path | None, jobs: int) -> s
         page.markdown(s.title, s.method, s.headings, s.rows({n: results[n] for n in s.runs}))
         for s in sections
     ]
-    text = "\n".join([_HEAD, *parts])
+    command = " --only ".join(["./pccsim validate --out DIR", *names])
+    text = "\n".join([_HEAD.format(command=command), *parts])
     cache.write_atomically(out / "validation.md", text)
     return text
