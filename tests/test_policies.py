@@ -154,6 +154,12 @@ def test_promotion_respects_nodes_and_opt_outs(run, slow_engine, how, expected):
     assert [found[n] for n in ("local", "remote", "bound", "misplaced", "nohugepage")] == expected
 
 
+def test_a_pool_of_one_1gb_page_goes_to_the_workload(run):
+    settings = {"hugetlb.size": "1G", "machine.memory": "auto"}
+    metrics = run("hugetlb", "gups:size=16MiB,updates=1k", settings)["metrics"]
+    assert metrics["huge_bytes"] == 1024 * MIB
+
+
 def test_a_bad_sysfs_value_changes_nothing(run):
     attempts = [
         ("promotion_policy", "2", "1"),

@@ -120,9 +120,13 @@ def _start_policy(config: Config) -> Script:
 
 def _spawn(config: Config, program: programs.Program) -> list[str]:
     workload, environment = config.workloads[program.index], dict(program.environment)
-    if page := sizing.hugetlb_page(config):
+    page = sizing.hugetlb_page(config)
+    if page and program.folder == WORKING_FOLDER:
         tunables = filter(None, [environment.get("GLIBC_TUNABLES"), f"glibc.malloc.hugetlb={page}"])
-        environment.update(PCCSIM_HUGETLB=str(page), GLIBC_TUNABLES=":".join(tunables))
+        environment["GLIBC_TUNABLES"] = ":".join(tunables)
+    elif page:
+        # Our own programs map their pages themselves, and malloc must not take one first.
+        environment["PCCSIM_HUGETLB"] = str(page)
     return [
         "spawn",
         _mask(workload.cores or config.os.cpu_bind or range(config.machine.cores)),

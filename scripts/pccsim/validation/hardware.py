@@ -11,7 +11,6 @@ from pccsim.validation.page import Results, Row, Section, near, verdict
 
 _PRESETS = ("haswell", "skylake", "icelake", "sapphire-rapids", "zen3", "zen4", "zen5")
 _PAGE_BYTES = {"4K": 1 << 12, "2M": 1 << 21, "1G": 1 << 30}
-_REACH = [(name, size) for name in _PRESETS for size in ("4K", "2M")] + [("skylake", "1G")]
 
 
 def _check(machine: str, policy: str, command: list[str], settings: Json) -> Config:
@@ -39,8 +38,8 @@ def _reach_run(machine: str, size: str) -> Config:
 
 
 def _reach_rows(results: Results) -> Iterator[Row]:
-    for name, size in _REACH:
-        result = results[f"reach-{name}-{size}"]
+    for run, result in results.items():
+        name, _, size = run.removeprefix("reach-").rpartition("-")
         machine = Machine.model_validate(result["config"]["machine"])
         arrays = [a for a in machine.tlb.values() if size in a.sizes and "load" in a.serves]
         stated = [sum(a.entries for a in arrays if a.level == level) for level in (1, 2)]
@@ -51,15 +50,25 @@ def _reach_rows(results: Results) -> Iterator[Row]:
         yield name, size, *pairs, verdict(met)
 
 
-def reach() -> Section:
+def _reach(title: str, cases: list[tuple[str, str]]) -> Section:
     return Section(
-        "TLB reach and L2 TLB latency",
+        title,
         "gem5, timing CPU. A guest program times passes over pages that all alias the same "
         "memory, and finds where each level overflows. The preset's figure is in brackets.",
-        {f"reach-{name}-{size}": _reach_run(name, size) for name, size in _REACH},
+        {f"reach-{name}-{size}": _reach_run(name, size) for name, size in cases},
         _reach_rows,
         ("Machine", "Page", "L1 entries", "L2 entries", "L2 hit cycles", "Verdict"),
     )
+
+
+def reach() -> Section:
+    cases = [(name, size) for name in _PRESETS for size in ("4K", "2M")]
+    return _reach("TLB reach and L2 TLB latency", cases)
+
+
+def giant_reach() -> Section:
+    """Apart from the rest, since clearing a 1GB page takes gem5 minutes."""
+    return _reach("TLB reach with 1GB pages", [("skylake", "1G")])
 
 
 def _latency_rows(results: Results) -> Iterator[Row]:

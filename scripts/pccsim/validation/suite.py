@@ -18,6 +18,7 @@ SECTIONS = {
     "o3": bfs.o3_speedups,
     "sampling": bfs.sampling,
     "reach": hardware.reach,
+    "reach-1g": hardware.giant_reach,
     "latency": hardware.latency,
     "fragmentation": kernel.fragmentation,
     "behaviour": kernel.behaviour,
