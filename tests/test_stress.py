@@ -34,7 +34,7 @@ def stress(run, steps, pause_us, settings):
     assert after["nr_anon_transparent_hugepages"] == 0
     # Init itself grows by a few pages. One leaked huge page would be 512.
     for name in ("nr_anon_pages", "nr_page_table_pages"):
-        assert after[name] - before[name] < 32, name
+        assert after[name] - before[name] < 16, name
     return result, before, after
 
 
