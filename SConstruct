@@ -38,7 +38,7 @@ def objects(builder: object, folder: str, sources: list[object]) -> list[object]
     return [builder(str(build / folder / Path(str(s)).with_suffix("")), s) for s in sources]
 
 
-fast = env.Clone(LINKFLAGS=["-O2", "-flto=auto", "-pthread"])
+fast = env.Clone(LINKFLAGS=["-O2", "-flto=auto", "-pthread"], LIBS=["dl"])
 fast.Append(CCFLAGS=["-flto", "-fno-plt"])
 plugin = objects(fast.SharedObject, "plugin", model_sources + Glob("qemu-ext/*.cc"))
 Alias("plugin", fast.LoadableModule(str(build / "pccsim-qemu.so"), plugin, LDMODULEPREFIX=""))

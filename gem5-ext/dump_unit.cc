@@ -14,7 +14,7 @@ PccDumpUnit::PccDumpUnit(const PccDumpUnitParams &p)
       model(orFatal(p.name,
                     [&] {
                         return pccsim::DumpControl(
-                            p.pcc->model, {p.interval, p.dump_when_full});
+                            *p.pcc->model, {p.interval, p.dump_when_full});
                     })),
       system(*p.system), requestorId(system.getRequestorId(this)),
       timeClock(p.time_clock), port(*this, [this](PacketPtr) { sendLines(); }),
@@ -60,7 +60,8 @@ PccDumpUnit::proceed()
         sendPccInterrupt(system, coreNumber, model.vector());
     } else if (model.due()) {
         DPRINTF(PCC, "Dumping for reason %u\n", model.due());
-        for (const pccsim::Write &write : core->takeDump())
+        for (const pccsim::Write &write :
+             orFatal(name(), [this] { return core->takeDump(); }))
             prepare(write);
         writing = true;
         sendLines();

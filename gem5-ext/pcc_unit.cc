@@ -1,6 +1,8 @@
 #include "gem5-ext/pcc_unit.hh"
 
 #include "gem5-ext/support.hh"
+#include "model/pcc.hh"
+#include "model/tracker_library.hh"
 
 namespace gem5
 {
@@ -8,58 +10,72 @@ namespace gem5
 namespace
 {
 
-pccsim::Pcc
+std::unique_ptr<pccsim::Tracker>
 makeModel(const PccUnitParams &p)
 {
+    if (!p.tracker.empty())
+        return pccsim::loadTracker(p.tracker, p.tracker_settings);
     fatal_if(p.replacement != "lru" && p.replacement != "lfu",
              "%s: replacement must be lru or lfu, not '%s'", p.name,
              p.replacement);
-    return orFatal(p.name, [&] {
-        return pccsim::Pcc({{p.entries, p.assoc},
-                            {p.giant_entries, p.giant_assoc},
-                            p.counter_bits,
-                            p.replacement == "lfu" ? pccsim::Replacement::Lfu
-                                                   : pccsim::Replacement::Lru,
-                            p.cold_filter});
-    });
+    return std::make_unique<pccsim::Pcc>(
+        pccsim::PccConfig{{p.entries, p.assoc},
+                          {p.giant_entries, p.giant_assoc},
+                          p.counter_bits,
+                          p.replacement == "lfu" ? pccsim::Replacement::Lfu
+                                                 : pccsim::Replacement::Lru,
+                          p.cold_filter});
+}
+
+const char *
+describe(const std::string &statistic)
+{
+    static const std::map<std::string, const char *> ours = {
+        {"trained", "Walks that trained the 2MB PCC"},
+        {"filtered", "Walks that the cold-miss filter kept from it"},
+        {"halvings", "Halvings of its counters, in the dumps so far"},
+    };
+    return ours.count(statistic) ? ours.at(statistic) : "The tracker's own";
 }
 
 } // namespace
 
 PccUnit::PccUnit(const PccUnitParams &p)
-    : SimObject(p), model(makeModel(p)),
-      ADD_STAT(trained, statistics::units::Count::get(),
-               "Walks that trained the 2MB PCC"),
-      ADD_STAT(filtered, statistics::units::Count::get(),
-               "Walks that the cold-miss filter kept from it"),
-      ADD_STAT(halvings, statistics::units::Count::get(),
-               "Halvings of its counters, in the dumps so far")
+    : SimObject(p), model(orFatal(p.name, [&] { return makeModel(p); })),
+      builtIn(p.tracker.empty())
 {
-    trained.functor(
-        [this] { return model.counts().trained - atReset.trained; });
-    filtered.functor(
-        [this] { return model.counts().filtered - atReset.filtered; });
-    halvings.functor(
-        [this] { return model.counts().halvings - atReset.halvings; });
+    for (const auto &statistic : model->statistics()) {
+        const std::string &key = statistic.first;
+        counts
+            .emplace_back(this, key.c_str(), statistics::units::Count::get(),
+                          describe(key))
+            .functor(
+                [this, key] { return model->statistics()[key] - atReset[key]; });
+    }
 }
 
 void
 PccUnit::resetStats()
 {
     SimObject::resetStats();
-    atReset = model.counts();
+    atReset = model->statistics();
 }
 
 void
 PccUnit::serialize(CheckpointOut &cp) const
 {
-    saveModel(cp, model);
+    SERIALIZE_SCALAR(builtIn);
+    saveModel(cp, *model);
 }
 
 void
 PccUnit::unserialize(CheckpointIn &cp)
 {
-    loadModel(cp, model);
+    // Guests boot and load on an idle PCC, whatever tracker they go on with.
+    bool was_built_in = true;
+    paramIn(cp, "builtIn", was_built_in);
+    if (was_built_in == builtIn)
+        loadModel(cp, *model);
 }
 
 } // namespace gem5

@@ -1,8 +1,11 @@
 #ifndef __PCCSIM_GEM5_EXT_PCC_UNIT_HH__
 #define __PCCSIM_GEM5_EXT_PCC_UNIT_HH__
 
+#include <deque>
+#include <memory>
+
 #include "base/statistics.hh"
-#include "model/pcc.hh"
+#include "model/tracker.hh"
 #include "params/PccUnit.hh"
 #include "sim/sim_object.hh"
 
@@ -18,13 +21,12 @@ class PccUnit : public SimObject
     void serialize(CheckpointOut &cp) const override;
     void unserialize(CheckpointIn &cp) override;
 
-    pccsim::Pcc model;
+    const std::unique_ptr<pccsim::Tracker> model;
 
   private:
-    pccsim::Pcc::Counts atReset;
-    statistics::Value trained;
-    statistics::Value filtered;
-    statistics::Value halvings;
+    const bool builtIn;
+    pccsim::Statistics atReset;
+    std::deque<statistics::Value> counts;
 };
 
 } // namespace gem5

@@ -1,18 +1,38 @@
 #include "gem5-ext/platform.hh"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "arch/x86/interrupts.hh"
 #include "arch/x86/intmessage.hh"
+#include "arch/x86/regs/misc.hh"
 #include "cpu/base.hh"
 #include "cpu/thread_context.hh"
 #include "gem5-ext/support.hh"
+#include "gem5-ext/walker.hh"
+#include "model/snapshot.hh"
 #include "sim/sim_exit.hh"
+#include "sim/stat_control.hh"
 #include "sim/system.hh"
 
 namespace gem5
 {
+
+namespace
+{
+
+std::map<std::string, uint64_t>
+byName(const std::optional<pccsim::Counters> &counters)
+{
+    std::map<std::string, uint64_t> named;
+    for (size_t i = 0; counters && i < pccsim::Counters::Count; i++)
+        named[pccsim::Counters::info[i].name] = counters->values[i];
+    return named;
+}
+
+} // namespace
 
 void
 sendPccInterrupt(System &system, unsigned core, uint8_t vector)
@@ -30,24 +50,71 @@ sendPccInterrupt(System &system, unsigned core, uint8_t vector)
 }
 
 PccPlatform::PccPlatform(const PccPlatformParams &p)
-    : SimObject(p), model(*this, p.folder), system(*p.system)
+    : SimObject(p), model(*this, p.folder), system(*p.system),
+      walkProfile(p.walk_profile), reportFile(p.report_file)
 {}
 
 void
-PccPlatform::addCore(unsigned number, pccsim::Core &core)
+PccPlatform::addCore(PccWalker &walker)
 {
-    if (number >= model.cores.size())
+    const unsigned number = walker.number;
+    if (number >= walkers.size()) {
+        walkers.resize(number + 1);
         model.cores.resize(number + 1);
-    fatal_if(model.cores[number], "Two walkers have core_id %u", number);
-    model.cores[number] = &core;
+    }
+    fatal_if(walkers[number], "Two walkers have core_id %u", number);
+    walkers[number] = &walker;
+    model.cores[number] = &walker.core;
+}
+
+void
+PccPlatform::init()
+{
+    SimObject::init();
+    fatal_if(std::count(walkers.begin(), walkers.end(), nullptr),
+             "The PccWalkers must be numbered from 0");
+    if (!walkProfile.empty())
+        model.profileWalks(walkProfile);
+}
+
+void
+PccPlatform::takeOverGuest(const std::string &file)
+{
+    constexpr size_t pageBytes = bytesOf(pccsim::PageSize::Base);
+    const auto stores = system.getPhysMem().getBackingStore();
+    for (const auto &store : stores) {
+        fatal_if(::madvise(store.pmem, store.range.size(), MADV_DONTNEED),
+                 "Cannot clear the guest's memory");
+    }
+    const auto place = [&](pccsim::PhysAddr address, const uint8_t *bytes) {
+        for (const auto &store : stores) {
+            if (store.range.contains(raw(address))) {
+                std::copy_n(bytes, pageBytes,
+                            store.pmem + (raw(address) - store.range.start()));
+                return;
+            }
+        }
+        fatal("The snapshot has memory at %#x, and this machine has none",
+              raw(address));
+    };
+    pccsim::Snapshot snapshot =
+        orFatal(name(), [&] { return pccsim::readSnapshot(file, place); });
+    orFatal(name(), [&] { model.loadMachine(snapshot.model); });
+
+    // Only from outside can every core's counter be set at one instant.
+    for (ThreadContext *tc : system.threads)
+        tc->setMiscReg(X86ISA::misc_reg::Tsc, snapshot.tsc);
+    for (const pccsim::WarmLine &line : snapshot.lines) {
+        if (isMemory(line.address, 1))
+            walkers.at(line.core)->warmCaches(line.address, line.dirty);
+    }
 }
 
 void
 PccPlatform::startup()
 {
-    fatal_if(model.cores.size() !=
-                     static_cast<size_t>(system.threads.size()) ||
-                 std::count(model.cores.begin(), model.cores.end(), nullptr),
+    untilAlarm = model.untilAlarm();
+    fatal_if(walkers.size() != static_cast<size_t>(system.threads.size()),
              "Each of the %d cores needs one PccWalker, numbered from 0",
              system.threads.size());
 }
@@ -61,11 +128,13 @@ PccPlatform::takeEvents()
 std::map<std::string, uint64_t>
 PccPlatform::counters()
 {
-    const pccsim::Counters total = model.total();
-    std::map<std::string, uint64_t> named;
-    for (size_t i = 0; i < pccsim::Counters::Count; i++)
-        named[pccsim::Counters::info[i].name] = total.values[i];
-    return named;
+    return byName(model.total());
+}
+
+std::map<std::string, uint64_t>
+PccPlatform::measured()
+{
+    return byName(model.measured());
 }
 
 std::string
@@ -125,12 +194,33 @@ PccPlatform::announce(pccsim::Engine::Event event)
         {Kind::MeasureStop, "measure-stop"},
         {Kind::PolicyStart, "policy-start"},
         {Kind::PolicyStop, "policy-stop"},
+        {Kind::Parked, "parked"},
         {Kind::Done, "done"},
         {Kind::Panic, "panic"},
     };
-    if (watchingPolicy ||
-        (event != Kind::PolicyStart && event != Kind::PolicyStop))
+    if (event == Kind::Alarm)
+        untilAlarm = model.untilAlarm();
+    else if (!reportFile.empty())
+        handleAlone(event);
+    else if (watchingPolicy ||
+             (event != Kind::PolicyStart && event != Kind::PolicyStop))
         post(names.at(event));
+}
+
+void
+PccPlatform::handleAlone(pccsim::Engine::Event event)
+{
+    using Kind = pccsim::Engine::Event;
+    fatal_if(event == Kind::Panic, "The guest kernel panicked");
+    if (event == Kind::MeasureStart || event == Kind::MeasureStop) {
+        statistics::schedStatEvent(event == Kind::MeasureStop,
+                                   event == Kind::MeasureStart);
+    } else if (event == Kind::Done) {
+        std::ofstream out(reportFile);
+        out << R"({"status":"done","region":)" << model.report() << "}\n";
+        fatal_if(!out.flush(), "Cannot write %s", reportFile);
+        exitSimLoop("m5_exit instruction encountered");
+    }
 }
 
 void

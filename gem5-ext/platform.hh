@@ -12,6 +12,7 @@
 namespace gem5
 {
 
+class PccWalker;
 class System;
 
 /** Delivers a fixed interrupt to a core's local APIC. */
@@ -26,11 +27,13 @@ class PccPlatform : public SimObject, private pccsim::Engine
   public:
     explicit PccPlatform(const PccPlatformParams &p);
 
-    void addCore(unsigned number, pccsim::Core &core);
+    void addCore(PccWalker &walker);
 
     void
-    retiredUserInstruction()
+    retiredUserInstruction(unsigned core)
     {
+        if (!--untilAlarm)
+            model.ringIfDue(core);
         if (untilStop && !--untilStop)
             post("instructions");
     }
@@ -39,12 +42,21 @@ class PccPlatform : public SimObject, private pccsim::Engine
     std::vector<std::string> takeEvents();
     /** Totals over all cores since the machine started. */
     std::map<std::string, uint64_t> counters();
+    /** The same since the region's start; empty outside the region. */
+    std::map<std::string, uint64_t> measured();
     std::string report();
     /** Posts "instructions" after so many more user ones; 0 cancels. */
     void stopAfter(uint64_t instructions);
     /** Whether to post "policy-start" and "policy-stop". */
     void watchPolicy(bool on);
 
+    /**
+     * Puts a snapshot in the place of a guest whose cores are all parked. Call
+     * it straight after restoring that guest, while caches and TLBs are empty.
+     */
+    void takeOverGuest(const std::string &file);
+
+    void init() override;
     void startup() override;
     void serialize(CheckpointOut &cp) const override;
     void unserialize(CheckpointIn &cp) override;
@@ -61,7 +73,13 @@ class PccPlatform : public SimObject, private pccsim::Engine
     void announce(pccsim::Engine::Event event) override;
     void post(const char *event);
 
+    void handleAlone(pccsim::Engine::Event event);
+
     System &system;
+    const std::string walkProfile;
+    const std::string reportFile;
+    std::vector<PccWalker *> walkers;
+    uint64_t untilAlarm = pccsim::Platform::never;
     std::vector<std::string> events;
     uint64_t untilStop = 0;
     bool watchingPolicy = false;

@@ -104,7 +104,7 @@ PccRetireMonitor::retiredInstruction(Addr pc)
         return;
     }
     core.counters[Counters::Instructions]++;
-    walker.platform.retiredUserInstruction();
+    walker.platform.retiredUserInstruction(walker.number);
     // gem5 has no probe for a work marker, but does count them for each CPU.
     noticeMarker(cpu.baseStats.numWorkItemsStarted, seenBegins,
                  PCC_M5OP_WORK_BEGIN);

@@ -61,7 +61,7 @@ PccWalker::PccWalker(const PccWalkerParams &p)
     fatal_if(!walkers, "%s needs at least one walker", name());
     if (p.check_hits)
         checker.emplace();
-    platform.addCore(number, core);
+    platform.addCore(*this);
     dumpUnit.attach(number, core);
 
     for (size_t i = 0; i < Counters::Count; i++) {
@@ -125,6 +125,20 @@ PccWalker::AtomicMemory::update(const Walk &walk)
     pkt.dataStatic(&before);
     walker.port.sendAtomic(&pkt);
     return before;
+}
+
+void
+PccWalker::warmCaches(pccsim::PhysAddr address, bool dirty)
+{
+    uint64_t value = 0;
+    atomicRead->setPaddr(raw(address));
+    for (const MemCmd::Command command : {MemCmd::ReadReq, MemCmd::WriteReq}) {
+        Packet pkt(atomicRead, command);
+        pkt.dataStatic(&value);
+        port.sendAtomic(&pkt);
+        if (!dirty)
+            break;
+    }
 }
 
 uint64_t

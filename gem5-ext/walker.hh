@@ -71,6 +71,9 @@ class PccWalker : public ClockedObject
 
     void enqueue(Miss miss);
 
+    /** Brings a line into this core's caches, in no time. */
+    void warmCaches(pccsim::PhysAddr address, bool dirty);
+
     void invlpg(pccsim::VirtAddr address);
     void pageFault(pccsim::VirtAddr address);
     void flush(bool globals);

@@ -28,7 +28,9 @@ Core::finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles)
     }
 
     const Mapping &mapping = walk.mapping();
-    tlbs.fill(access.address, access.kind, mapping);
+    const auto victim = tlbs.fill(access.address, access.kind, mapping);
+    if (victim && isUser(victim->address))
+        dump.evicted(paging.root, victim->address, victim->size);
     if (for_dirty_bit) {
         counters[Counters::DirtyWalks]++;
         return false;
@@ -43,6 +45,8 @@ Core::finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles)
         counters[Counters::GiantWalks] += mapping.size == PageSize::Giant;
         counters[Counters::WalkLoads] += walk.reads;
         counters[Counters::WalkCycles] += cycles;
+        if (onWalk)
+            onWalk(walk);
     }
     return isUser(access.address);
 }

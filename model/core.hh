@@ -124,6 +124,9 @@ class Core
     /** The engine brings the counters that it keeps lazily up to date. */
     std::function<void()> settle = [] {};
 
+    /** If set, it sees each walk that Counters::Walks counts. */
+    std::function<void(const Walk &)> onWalk;
+
     DumpControl &dump;
     TlbHierarchy tlbs;
     WalkCache walkCache;

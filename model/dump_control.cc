@@ -94,6 +94,8 @@ DumpControl::take(const Spaces &spaces)
     const auto dump = std::make_unique<pcc_dump>();
     dump->reason = due();
     tracker.drain(*dump);
+    if (std::max(dump->huge.entries, dump->giant.entries) > PCC_MAX_ENTRIES)
+        throw std::invalid_argument("the tracker dumped over 4096 entries");
 
     std::vector<pcc_space> busiest;
     busiest.reserve(spaces.size());

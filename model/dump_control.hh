@@ -58,6 +58,13 @@ class DumpControl
             onDue();
     }
 
+    void
+    evicted(PhysAddr root, VirtAddr address, PageSize size)
+    {
+        if (control & PCC_CONTROL_TRACK)
+            tracker.evicted(root, address, size);
+    }
+
     /** Stops the clock for good, as the end of the measured region does. */
     void freeze();
 

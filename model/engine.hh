@@ -20,6 +20,9 @@ class Engine
         MeasureStop,
         PolicyStart,
         PolicyStop,
+        Alarm, // Platform::untilAlarm() has changed
+        Parked,
+        ParkFailed,
         Done,
         Panic,
     };

@@ -181,9 +181,18 @@ Pcc::drain(pcc_dump &dump)
     _counts.halvings += dump.huge.halvings;
 }
 
+Statistics
+Pcc::statistics() const
+{
+    return {{"trained", _counts.trained},
+            {"filtered", _counts.filtered},
+            {"halvings", _counts.halvings}};
+}
+
 void
 Pcc::save(State &state) const
 {
+    state.put(_counts.trained, _counts.filtered, _counts.halvings);
     huge.save(state);
     giant.save(state);
 }
@@ -191,6 +200,7 @@ Pcc::save(State &state) const
 void
 Pcc::load(State &state)
 {
+    state.get(_counts.trained, _counts.filtered, _counts.halvings);
     huge.load(state);
     giant.load(state);
 }

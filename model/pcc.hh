@@ -83,6 +83,7 @@ class Pcc : public Tracker
     void invalidate(PhysAddr root, VirtAddr address) override;
     bool full() const override;
     void drain(pcc_dump &dump) override;
+    Statistics statistics() const override;
     void save(State &state) const override;
     void load(State &state) override;
 

@@ -32,7 +32,16 @@
 #define PCC_MSR_MARKER 0x50434312   /* PCC_M5OP_* that raised #UD */
 #define PCC_MSR_NOTIFY 0x50434313   /* vector for markers; 0 for none */
 #define PCC_MSR_MEASURE 0x50434314  /* end markers to measure to; 0 stops */
-#define PCC_MSR_LAST 0x50434314
+#define PCC_MSR_SKIP 0x50434315     /* user instructions until a begin marker */
+#define PCC_MSR_LENGTH 0x50434316   /* the same, from measuring to an end one */
+#define PCC_MSR_PARK 0x50434317     /* PCC_PARK_*, or the time-stamp counter */
+#define PCC_MSR_LAST 0x50434317
+
+#define PCC_PARK_GIVE_UP 0 /* the other cores did not stop in time */
+#define PCC_PARK_EMPTY 1   /* this core waits for another guest's memory */
+
+/* The simulator interrupts on this vector for a marker or a hand-off. */
+#define PCC_NOTIFY_VECTOR 0xf7
 
 #define PCC_CONTROL_VECTOR 0xff
 #define PCC_CONTROL_CLOCK (1 << 8)      /* dump and interrupt periodically */
@@ -103,8 +112,9 @@ struct pcc_area
     uint64_t signature;
     uint64_t version;
     uint64_t sequence; /* of the dump below; written after it */
-    uint64_t marker;   /* the last PCC_M5OP_* that this core executed */
-    uint64_t reserved[4];
+    uint64_t marker;   /* this core's last PCC_M5OP_*; the guest clears it */
+    uint64_t handoff;  /* the core is to stay stopped while this is not 0 */
+    uint64_t reserved[3];
     struct pcc_dump dump;
 };
 

@@ -1,6 +1,8 @@
 #include "model/platform.hh"
 
+#include <algorithm>
 #include <cstddef>
+#include <fstream>
 #include <sstream>
 
 #include "model/host_files.hh"
@@ -52,6 +54,15 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
         return;
     case PCC_MSR_MEASURE:
         return measure(value);
+    case PCC_MSR_SKIP:
+        return setAlarm(value);
+    case PCC_MSR_LENGTH:
+        length = value;
+        counted = true;
+        initRoot = core.paging.root;
+        return;
+    case PCC_MSR_PARK:
+        return rendezvous.arrive(number, value);
     case PCC_MSR_AREA: {
         const std::array<uint64_t, 3> head = {PCC_SIGNATURE, PCC_ABI_VERSION};
         const PhysAddr area{value & pte::frame};
@@ -76,11 +87,14 @@ Platform::setActivity(Core &core, uint64_t activity)
     core.kernelAccount = activity == PCC_ACTIVITY_POLICY ? Account::Policy
                          : activity == PCC_ACTIVITY_SCAN ? Account::Scan
                                                          : Account::Kernel;
-    if (before == Account::Kernel && core.kernelAccount != before)
+    if (before == Account::Kernel && core.kernelAccount != before) {
+        if (const auto now = measured(); now && rounds.size() < maxRounds)
+            rounds.push_back((*now)[Counters::Accesses]);
         engine.announce(Engine::Event::PolicyStart);
-    else if (core.kernelAccount == Account::Kernel &&
-             before != Account::Kernel)
+    } else if (core.kernelAccount == Account::Kernel &&
+               before != Account::Kernel) {
         engine.announce(Engine::Event::PolicyStop);
+    }
 }
 
 void
@@ -119,6 +133,43 @@ Platform::marker(unsigned core, uint64_t op)
                 endsLeft--;
         }
     }
+    if (!counted)
+        notify(core, op);
+}
+
+void
+Platform::setAlarm(uint64_t instructions)
+{
+    alarmAt = instructions ? total()[Counters::Instructions] + instructions : 0;
+    engine.announce(Engine::Event::Alarm);
+}
+
+uint64_t
+Platform::untilAlarm()
+{
+    if (!alarmAt)
+        return never;
+    const uint64_t now = total()[Counters::Instructions];
+    return alarmAt > now ? alarmAt - now : 1;
+}
+
+void
+Platform::ringIfDue(unsigned core)
+{
+    if (!alarmAt || total()[Counters::Instructions] < alarmAt)
+        return;
+    // The guest holds the thread that a marker interrupts, and init must run.
+    if (cores.at(core)->paging.root == initRoot)
+        return setAlarm(1);
+    const uint64_t op = endsLeft ? PCC_M5OP_WORK_END : PCC_M5OP_WORK_BEGIN;
+    setAlarm(0);
+    measure(0);
+    notify(core, op);
+}
+
+void
+Platform::notify(unsigned core, uint64_t op)
+{
     const PhysAddr area = cores.at(core)->dump.area();
     if (notifyVector && raw(area)) {
         engine.writeMemory(area + offsetof(pcc_area, marker), &op, sizeof(op));
@@ -131,12 +182,14 @@ Platform::measure(uint64_t ends)
 {
     if (ends && !endsLeft && !ended) {
         endsLeft = ends;
-        start = snapshot();
+        start = read();
+        setAlarm(length);
         engine.announce(Engine::Event::MeasureStart);
     } else if (!ends && endsLeft) {
         endsLeft = 0;
         ended = true;
-        stop = snapshot();
+        stop = read();
+        setAlarm(0);
         for (Core *core : cores)
             core->dump.freeze();
         engine.announce(Engine::Event::MeasureStop);
@@ -154,15 +207,57 @@ Platform::total()
     return sum;
 }
 
-Platform::Snapshot
-Platform::snapshot()
+std::optional<Counters>
+Platform::measured()
 {
-    Snapshot now;
+    return endsLeft ? std::optional(total() - start.total) : std::nullopt;
+}
+
+void
+Platform::profileWalks(const std::filesystem::path &file)
+{
+    profileFile = file;
+    for (Core *core : cores) {
+        core->onWalk = [this](const Walk &walk) {
+            uint64_t time = -start.total[Counters::Accesses];
+            for (const Core *each : cores)
+                time += each->counters[Counters::Accesses];
+            if (endsLeft)
+                profile.count(time, walk.paging.root, walk.access.address);
+        };
+    }
+}
+
+std::vector<Tracker *>
+Platform::trackers() const
+{
+    std::vector<Tracker *> distinct;
+    for (const Core *core : cores) {
+        if (!std::count(distinct.begin(), distinct.end(), &core->dump.tracker))
+            distinct.push_back(&core->dump.tracker);
+    }
+    return distinct;
+}
+
+Platform::Reading
+Platform::read()
+{
+    Reading now;
     now.total = total();
     for (Core *core : cores) {
         now.cores.push_back(core->counters);
         for (const auto &[root, used] : core->spaces())
             now.spaces[root] += used;
+    }
+    for (const Tracker *tracker : trackers()) {
+        for (const auto &[name, count] : tracker->statistics()) {
+            if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") !=
+                std::string::npos) {
+                throw std::invalid_argument("name the tracker's statistic '" +
+                                            name + "' with a-z, 0-9 and _");
+            }
+            now.trackers[name] += count;
+        }
     }
     return now;
 }
@@ -195,21 +290,43 @@ Platform::report()
             << (mark.first == PCC_M5OP_WORK_BEGIN ? "begin" : "end")
             << "\",\"counters\":" << mark.second << '}';
     });
+    out << ",\n\"rounds\":";
+    printList(out, rounds, [&](uint64_t accesses) { out << accesses; });
+    out << ",\n\"tracker\":";
+    printList(out, stop.trackers, [&](const auto &statistic) {
+        const auto &[name, count] = statistic;
+        out << "[\"" << name << "\","
+            << static_cast<int64_t>(count - start.trackers[name]) << ']';
+    });
     out << '}';
+
+    if (!profileFile.empty()) {
+        std::ofstream file(profileFile);
+        profile.write(file);
+        if (!file.flush())
+            throw std::runtime_error("cannot write " + profileFile.string());
+    }
     return out.str();
 }
 
 void
 Platform::save(State &state) const
 {
-    state.put(notifyVector, endsLeft, ended);
-    for (const Snapshot *snapshot : {&start, &stop}) {
-        snapshot->total.save(state);
-        saveSpaces(state, snapshot->spaces);
-        state.put(snapshot->cores.size());
-        for (const Counters &counters : snapshot->cores)
+    state.put(notifyVector, endsLeft, ended, alarmAt, length, counted, initRoot);
+    for (const Reading *reading : {&start, &stop}) {
+        reading->total.save(state);
+        saveSpaces(state, reading->spaces);
+        state.put(reading->cores.size());
+        for (const Counters &counters : reading->cores)
             counters.save(state);
+        state.put(reading->trackers.size());
+        for (const auto &[name, count] : reading->trackers) {
+            state.putText(name);
+            state.put(count);
+        }
     }
+    state.put(rounds.size());
+    state.words.insert(state.words.end(), rounds.begin(), rounds.end());
     state.put(marks.size());
     for (const auto &[op, counters] : marks) {
         state.put(op);
@@ -220,17 +337,54 @@ Platform::save(State &state) const
 void
 Platform::load(State &state)
 {
-    state.get(notifyVector, endsLeft, ended);
-    for (Snapshot *snapshot : {&start, &stop}) {
-        snapshot->total.load(state);
-        snapshot->spaces = loadSpaces(state);
-        snapshot->cores.clear();
+    state.get(notifyVector, endsLeft, ended, alarmAt, length, counted, initRoot);
+    for (Reading *reading : {&start, &stop}) {
+        reading->total.load(state);
+        reading->spaces = loadSpaces(state);
+        reading->cores.clear();
         for (uint64_t left = state.next(); left; left--)
-            snapshot->cores.emplace_back().load(state);
+            reading->cores.emplace_back().load(state);
+        reading->trackers.clear();
+        for (uint64_t left = state.next(); left; left--) {
+            const std::string name = state.nextText();
+            reading->trackers[name] = state.next();
+        }
     }
+    rounds.clear();
+    for (uint64_t left = state.next(); left; left--)
+        rounds.push_back(state.next());
     marks.clear();
     for (uint64_t left = state.next(); left; left--)
         marks.emplace_back(state.next(), Counters{}).second.load(state);
+}
+
+void
+Platform::saveMachine(State &state)
+{
+    total();
+    save(state);
+    for (const Core *core : cores) {
+        core->save(state);
+        core->dump.save(state);
+    }
+    for (const Tracker *tracker : trackers())
+        tracker->save(state);
+}
+
+void
+Platform::loadMachine(State &state)
+{
+    load(state);
+    for (Core *core : cores) {
+        core->load(state);
+        core->dump.load(state);
+    }
+    for (Tracker *tracker : trackers())
+        tracker->load(state);
+    if (state.position != state.words.size())
+        throw std::invalid_argument(
+            "the tracker's load() reads less than its save() wrote");
+    engine.announce(Engine::Event::Alarm);
 }
 
 } // namespace pccsim

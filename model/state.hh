@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 namespace pccsim
@@ -35,6 +36,22 @@ struct State
     get(Values &...values)
     {
         ((values = static_cast<Values>(next())), ...);
+    }
+
+    void
+    putText(const std::string &text)
+    {
+        put(text.size());
+        words.insert(words.end(), text.begin(), text.end());
+    }
+
+    std::string
+    nextText()
+    {
+        std::string text;
+        for (uint64_t left = next(); left; left--)
+            text += static_cast<char>(next());
+        return text;
     }
 };
 

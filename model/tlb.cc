@@ -51,14 +51,18 @@ TlbHierarchy::lookupL2(VirtAddr address, Kind kind)
     return &slot->value;
 }
 
-void
+std::optional<TlbHierarchy::Page>
 TlbHierarchy::fill(VirtAddr address, Kind kind, const Mapping &mapping)
 {
-    insert(1, address, kind, mapping);
+    const uint64_t tag = insert(1, address, kind, mapping);
     insert(0, address, kind, mapping);
+    if (tag == Array::empty)
+        return std::nullopt;
+    const PageSize size = pageSizes[tag & 3];
+    return Page{VirtAddr{(tag >> 2) * bytesOf(size)}, size};
 }
 
-void
+uint64_t
 TlbHierarchy::insert(size_t level, VirtAddr address, Kind kind,
                      const Mapping &mapping)
 {
@@ -71,8 +75,11 @@ TlbHierarchy::insert(size_t level, VirtAddr address, Kind kind,
         if (!victim || oldest.used < victim->used)
             victim = &oldest;
     }
-    if (victim)
-        *victim = {tagOf(address, mapping.size), ++clock, mapping};
+    if (!victim)
+        return Array::empty;
+    const uint64_t replaced = victim->tag;
+    *victim = {tagOf(address, mapping.size), ++clock, mapping};
+    return replaced;
 }
 
 void

@@ -2,12 +2,14 @@
 //
 // Not modelled: PCIDs, pseudo-LRU, TLB prefetching, page coalescing, and the
 // splintering of a page into entries of a smaller size. The levels are neither
-// inclusive nor exclusive: a walk fills both, and an eviction tells no one.
+// inclusive nor exclusive: a walk fills both, and an eviction from one
+// does not touch the other.
 
 #ifndef PCCSIM_MODEL_TLB_HH
 #define PCCSIM_MODEL_TLB_HH
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -53,8 +55,18 @@ class TlbHierarchy
     /** A hit also fills the first level. */
     const Mapping *lookupL2(VirtAddr address, Kind kind);
 
-    /** Enters the result of a walk that missed in both levels. */
-    void fill(VirtAddr address, Kind kind, const Mapping &mapping);
+    struct Page
+    {
+        VirtAddr address;
+        PageSize size;
+    };
+
+    /**
+     * Enters the result of a walk that missed in both levels.
+     * @return The page that the second level gave up for it.
+     */
+    std::optional<Page> fill(VirtAddr address, Kind kind,
+                             const Mapping &mapping);
 
     /** Drops every entry, of any size, that covers the address. */
     void invalidate(VirtAddr address);
@@ -96,8 +108,9 @@ class TlbHierarchy
         return nullptr;
     }
 
-    void insert(size_t level, VirtAddr address, Kind kind,
-                const Mapping &mapping);
+    /** Returns the tag that it replaced. */
+    uint64_t insert(size_t level, VirtAddr address, Kind kind,
+                    const Mapping &mapping);
 
     std::vector<Array> arrays;
     /** By level and kind: where to look, smallest page size first. */

@@ -64,4 +64,33 @@ decode(const Code &code, uint64_t next)
     return std::nullopt;
 }
 
+bool
+registersOnly(const Code &code)
+{
+    const uint8_t *bytes = code.data() + (code[0] >> 4 == 4); // past REX
+    const uint8_t opcode = bytes[0];
+    const bool direct = bytes[1] >> 6 == 3;
+    if (opcode < 0x40) // arithmetic, with a ModRM byte or on the accumulator
+        return (opcode & 7) < 4 ? direct : (opcode & 7) < 6;
+    switch (opcode) {
+    case 0x8d: // LEA
+        return !direct;
+    case 0x63: // MOVSXD
+    case 0x69: // IMUL
+    case 0x6b:
+    case 0x81: // arithmetic with an immediate
+    case 0x83:
+    case 0x84: // TEST
+    case 0x85:
+    case 0x89: // MOV
+    case 0x8b:
+    case 0xc1: // shifts
+    case 0xd1:
+    case 0xd3:
+        return direct;
+    default: // MOV of an immediate
+        return opcode >> 3 == 0xb8 >> 3;
+    }
+}
+
 } // namespace pccsim

@@ -46,6 +46,20 @@ Guest::attach()
 }
 
 void
+Guest::forEachPage(
+    const std::function<void(PhysAddr, const uint8_t *)> &visit) const
+{
+    for (off_t at = 0; (at = ::lseek(memoryFd, at, SEEK_DATA)) >= 0;) {
+        for (const off_t end = ::lseek(memoryFd, at, SEEK_HOLE); at < end;
+             at += pageBytes) {
+            const auto offset = static_cast<uint64_t>(at);
+            const uint64_t hole = offset < holeStart ? 0 : holeEnd - holeStart;
+            visit(PhysAddr{offset + hole}, base + offset);
+        }
+    }
+}
+
+void
 Guest::noteCode(const void *host)
 {
     const uint64_t offset =

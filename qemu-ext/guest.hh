@@ -3,6 +3,7 @@
 #ifndef PCCSIM_QEMU_EXT_GUEST_HH
 #define PCCSIM_QEMU_EXT_GUEST_HH
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,10 @@ class Guest
         return offset <= size && length <= size - offset ? base + offset
                                                          : nullptr;
     }
+
+    /** Visits every page that has ever been touched. */
+    void forEachPage(
+        const std::function<void(PhysAddr, const uint8_t *)> &visit) const;
 
     /** QEMU has translated code from this host address. */
     void noteCode(const void *host);

@@ -5,22 +5,130 @@
 #include <fstream>
 #include <utility>
 
+#include "model/tracker_library.hh"
+
 namespace pccsim
 {
+
+namespace
+{
+
+std::unique_ptr<Tracker>
+makeTracker(const Options &options)
+{
+    if (!options.ownTracker)
+        return std::make_unique<Pcc>(options.pcc);
+    std::vector<std::string> settings;
+    std::ifstream in("boot/tracker");
+    for (std::string pair; std::getline(in, pair, '\0');)
+        settings.push_back(pair);
+    return loadTracker("boot/tracker.so", settings);
+}
+
+template <class Table>
+void
+writeFile(const char *name, const Table &table)
+{
+    std::ofstream out(name);
+    table.write(out);
+    if (!out.flush())
+        throw std::runtime_error(std::string("cannot write ") + name);
+}
+
+} // namespace
 
 Machine::Machine(const Options &options)
     : guest(options.memoryFd, options.qtestFd), tables(guest),
       platform(*this, "guest"), timeClock(options.timeClock)
 {
     for (unsigned number = 0; number < options.cores; number++) {
-        if (pccs.empty() || !options.sharedPcc)
-            pccs.emplace_back(options.pcc);
-        Vcpu &vcpu = vcpus.emplace_back(pccs.back(), options);
+        if (trackers.empty() || !options.sharedPcc)
+            trackers.push_back(makeTracker(options));
+        Vcpu &vcpu = vcpus.emplace_back(*trackers.back(), options);
         vcpu.core.settle = [this, number] { settle(number); };
         vcpu.dump.onDue = [this, number] { writeDump(number); };
         byNumber.push_back(&vcpu);
         platform.cores.push_back(&vcpu.core);
     }
+    if (options.snapshots)
+        handoff.emplace(platform, guest, options.warmLines);
+    if (handoff && options.warmLines)
+        tables.recency = &handoff->recency;
+    if (options.survey)
+        survey.emplace();
+    if (options.profileWalks)
+        platform.profileWalks("walks.csv");
+    if (options.profileReuse)
+        reuse.emplace();
+    observing = tables.recency || reuse;
+}
+
+void
+Machine::observe(unsigned number, const Access &access,
+                 const Core::Outcome &outcome)
+{
+    const Mapping &mapping = outcome.mapping;
+    if (tables.recency && outcome.fault == Fault::None &&
+        !mapping.uncacheable) {
+        tables.recency->touch(mapping.translate(access.address), number,
+                              access.kind == Kind::Store);
+    }
+    if (reuse && access.user && platform.measuring())
+        reuse->touch(byNumber[number]->core.paging.root, access.address);
+}
+
+uint64_t
+Machine::untilSurvey()
+{
+    const auto now = survey ? platform.measured() : std::nullopt;
+    if (!survey || !now)
+        return Platform::never;
+    return survey->due() -
+           std::min(survey->due(), (*now)[Counters::Instructions]);
+}
+
+void
+Machine::recordSurvey()
+{
+    Survey::Vector totals{};
+    for (unsigned number = 0; number < vcpus.size(); number++) {
+        for (size_t i = 0; i < totals.size(); i++)
+            totals[i] += tally(number).blocks[i];
+    }
+    if (survey)
+        survey->record(totals);
+}
+
+void
+Machine::lightFuses()
+{
+    const auto until = [this](Account account) {
+        return handoff ? handoff->until(account) : Platform::never;
+    };
+    // Any core may be the one that runs, so each gets an equal part.
+    const auto fuse = [this](uint64_t left) {
+        return Tally::burntOut -
+               std::clamp<uint64_t>(left / vcpus.size(), 1, Tally::burntOut);
+    };
+    const uint64_t user =
+        std::min({platform.untilAlarm(), untilSurvey(), until(Account::User)});
+    for (unsigned number = 0; number < vcpus.size(); number++) {
+        tally(number).userFuse = fuse(user);
+        tally(number).kernelFuse =
+            fuse(until(vcpus[number].core.kernelAccount));
+    }
+}
+
+void
+Machine::ring(unsigned number, bool user)
+{
+    if (user)
+        platform.ringIfDue(number);
+    if (!untilSurvey())
+        recordSurvey();
+    if (handoff)
+        handoff->check();
+    lightFuses();
 }
 
 void
@@ -57,6 +165,7 @@ Machine::fetch(unsigned number, uint64_t pc)
 {
     const VirtAddr address{pc};
     tally(number).fetchPage = pageNumber(address, PageSize::Base);
+    tables.core = number;
     byNumber[number]->core.translate(
         {address, Kind::Fetch, isUser(address), pc}, tables);
 }
@@ -73,6 +182,7 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
         if (!Platform::owns(msr))
             return;
         platform.writeMsr(number, msr, operand);
+        lightFuses();
         if (msr == PCC_MSR_CONTROL && vcpu.dump.ticking()) {
             sinceLastAccess(number);
             setDetailed(true);
@@ -121,7 +231,7 @@ Machine::interrupt(unsigned core, uint8_t vector)
 void
 Machine::setDetailed(bool on)
 {
-    if (std::exchange(_detailed, on) != on)
+    if (!survey && std::exchange(_detailed, on) != on)
         retranslate();
 }
 
@@ -135,6 +245,16 @@ Machine::announce(Event event)
     case Event::Loaded:
         // Well ahead of the region, since retranslating is not immediate.
         setDetailed(true);
+        if (handoff)
+            handoff->loaded();
+        return;
+    case Event::Parked:
+        if (handoff && handoff->parked())
+            finish("loaded");
+        return;
+    case Event::ParkFailed:
+        if (handoff)
+            handoff->parkFailed();
         return;
     case Event::MeasureStart:
         stage = "region";
@@ -174,9 +294,13 @@ Machine::reportProgress() const
 void
 Machine::finish(const char *status)
 {
+    if (survey)
+        writeFile("vectors", *survey);
+    if (reuse)
+        writeFile("reuse.csv", *reuse);
+    const std::string region = platform.report();
     std::ofstream out("engine.json");
-    out << R"({"status":")" << status << R"(","region":)" << platform.report()
-        << "}\n";
+    out << R"({"status":")" << status << R"(","region":)" << region << "}\n";
     out.close();
     std::_Exit(out ? EXIT_SUCCESS : EXIT_FAILURE);
 }

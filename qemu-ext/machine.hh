@@ -12,11 +12,15 @@
 
 #include <atomic>
 #include <deque>
+#include <memory>
 
 #include "model/platform.hh"
 #include "qemu-ext/decode.hh"
 #include "qemu-ext/guest.hh"
+#include "qemu-ext/handoff.hh"
 #include "qemu-ext/options.hh"
+#include "qemu-ext/reuse.hh"
+#include "qemu-ext/survey.hh"
 #include "qemu-ext/tables.hh"
 
 namespace pccsim
@@ -28,6 +32,12 @@ struct Tally
     uint64_t userInstructions;
     uint64_t kernelInstructions;
     uint64_t fetchPage;
+    /** Each grows by a block's length, and calls ring() from burntOut on. */
+    uint64_t userFuse;
+    uint64_t kernelFuse;
+    Survey::Vector blocks;
+
+    static constexpr uint64_t burntOut = uint64_t{1} << 63;
 };
 
 class Machine : public Engine
@@ -51,7 +61,10 @@ class Machine : public Engine
     {
         Vcpu &vcpu = *byNumber[number];
         Core &core = vcpu.core;
-        core.translate(access, tables);
+        tables.core = number;
+        const Core::Outcome outcome = core.translate(access, tables);
+        if (observing)
+            observe(number, access, outcome);
         const VirtAddr last{raw(access.address) + bytes - 1};
         if (pageNumber(last, PageSize::Base) !=
             pageNumber(access.address, PageSize::Base))
@@ -69,6 +82,9 @@ class Machine : public Engine
     }
 
     void fetch(unsigned number, uint64_t pc);
+
+    /** A vCPU's fuse has burnt out, in user code or in the kernel's. */
+    void ring(unsigned number, bool user);
 
     /** For WRMSR, `operand` is the value and `msr` the register. */
     void execute(unsigned number, Privileged::Op op, uint64_t operand,
@@ -98,6 +114,11 @@ class Machine : public Engine
         uint64_t lastAccess = 0;
     };
 
+    void observe(unsigned number, const Access &access,
+                 const Core::Outcome &outcome);
+    void lightFuses();
+    uint64_t untilSurvey();
+    void recordSurvey();
     void settle(unsigned number);
     void writeDump(unsigned number);
     uint64_t sinceLastAccess(unsigned number);
@@ -105,11 +126,15 @@ class Machine : public Engine
     [[noreturn]] void finish(const char *status);
 
     Tables tables;
-    std::deque<Pcc> pccs;
+    std::vector<std::unique_ptr<Tracker>> trackers;
     std::deque<Vcpu> vcpus;
     std::vector<Vcpu *> byNumber;
     Platform platform;
+    std::optional<Handoff> handoff;
+    std::optional<Survey> survey;
+    std::optional<Reuse> reuse;
     bool timeClock;
+    bool observing = false;
     bool _detailed = false;
     std::atomic<const char *> stage = "boot";
 };

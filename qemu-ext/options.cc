@@ -46,6 +46,16 @@ Options::Options(const std::vector<std::string> &arguments)
             in >> bare;
         } else if (name == "kernel") {
             in >> modelKernel;
+        } else if (name == "tracker") {
+            in >> ownTracker;
+        } else if (name == "alarms") {
+            in >> alarms;
+        } else if (name == "survey") {
+            in >> survey;
+        } else if (name == "snapshots") {
+            in >> snapshots >> warmLines;
+        } else if (name == "profile") {
+            in >> profileWalks >> profileReuse;
         } else if (name == "fds") {
             in >> qtestFd >> memoryFd;
         } else {

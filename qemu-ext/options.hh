@@ -31,6 +31,18 @@ struct Options
     bool modelKernel = true;
     /** Only serve the guest's calls, as a baseline for benchmarks. */
     bool bare = false;
+    /** Use the tracker in boot/tracker.so, with boot/tracker's settings. */
+    bool ownTracker = false;
+    /** Whether anything waits for a count of instructions. */
+    bool alarms = false;
+    /** Only count instructions, and write basic-block vectors. */
+    bool survey = false;
+    /** Take the snapshots that snapshots/points asks for. */
+    bool snapshots = false;
+    /** How many of the cache lines used last a snapshot lists. */
+    size_t warmLines = 0;
+    bool profileWalks = false;
+    bool profileReuse = false;
     /** A connected socket whose other end is QEMU's -qtest. */
     int qtestFd = -1;
     /** The file behind the guest's memory. */

@@ -33,8 +33,7 @@ constexpr int rdx = 2;
 
 uint64_t pluginId;
 Machine *machine;
-bool bare;
-bool modelKernel;
+const Options *options;
 Scoreboard *tallies;
 std::array<Register *, registerNames.size()> registers;
 
@@ -105,18 +104,46 @@ onPrivileged(unsigned vcpu, void *data)
 }
 
 void
-hookIfPrivileged(Instruction *instruction, uint64_t pc)
+hookIfPrivileged(Instruction *instruction, const Code &code, uint64_t next)
 {
     // Translated code points into this, so entries are never removed.
     static std::map<std::pair<uint64_t, Code>, Privileged> decoded;
 
-    Code code{};
-    const size_t size =
-        qemu_plugin_insn_data(instruction, code.data(), code.size());
-    if (const auto what = decode(code, pc + size)) {
+    if (const auto what = decode(code, next)) {
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, onPrivileged,
                                                readsRegisters,
-                                               &(decoded[{pc, code}] = *what));
+                                               &(decoded[{next, code}] = *what));
+    }
+}
+
+void
+onFuse(unsigned vcpu, void *user)
+{
+    guarded([&] { machine->ring(vcpu, user != nullptr); });
+}
+
+void
+addAtStart(Block *block, size_t field)
+{
+    qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(
+        block, add, {tallies, field}, qemu_plugin_tb_n_insns(block));
+}
+
+void
+instrumentStart(Block *block, uint64_t pc)
+{
+    const bool user = isUser(VirtAddr{pc});
+    if (options->alarms && (user || options->snapshots)) {
+        const size_t fuse =
+            user ? offsetof(Tally, userFuse) : offsetof(Tally, kernelFuse);
+        qemu_plugin_register_vcpu_tb_exec_cond_cb(
+            block, onFuse, noRegisters, ifAtLeast, {tallies, fuse},
+            Tally::burntOut, user ? block : nullptr);
+        addAtStart(block, fuse);
+    }
+    if (options->survey && user) {
+        addAtStart(block, offsetof(Tally, blocks) +
+                              sizeof(uint64_t) * Survey::counterOf(pc));
     }
 }
 
@@ -124,27 +151,41 @@ void
 instrument(Block *block)
 {
     const size_t count = qemu_plugin_tb_n_insns(block);
+    const uint64_t first =
+        qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, 0));
+    const bool user = isUser(VirtAddr{first});
+    const bool modelled = !options->bare && machine->detailed() &&
+                          (user || options->modelKernel);
+    const bool exact = modelled || (user && options->alarms);
+    const size_t retired = user ? offsetof(Tally, userInstructions)
+                                : offsetof(Tally, kernelInstructions);
+    instrumentStart(block, first);
+    if (!exact && !options->bare)
+        addAtStart(block, retired);
+
     uint64_t last_page = 0;
+    uint64_t uncounted = 0;
     for (size_t i = 0; i < count; i++) {
         Instruction *instruction = qemu_plugin_tb_get_insn(block, i);
         const uint64_t pc = qemu_plugin_insn_vaddr(instruction);
-        const bool user = isUser(VirtAddr{pc});
-        const Field retired = {tallies,
-                               user ? offsetof(Tally, userInstructions)
-                                    : offsetof(Tally, kernelInstructions)};
-
+        Code code{};
+        const size_t size =
+            qemu_plugin_insn_data(instruction, code.data(), code.size());
         machine->guest.noteCode(qemu_plugin_insn_haddr(instruction));
-        if (!user)
-            hookIfPrivileged(instruction, pc);
-        if (bare)
-            continue;
-        if (!machine->detailed() || !(user || modelKernel)) {
-            if (i == 0) {
-                qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(
-                    block, add, retired, count);
-            }
-            continue;
+
+        // An instruction counts once it can no longer fault and run again.
+        // Nothing can follow a block's last, so that one counts beforehand.
+        const bool last = i + 1 == count;
+        if (exact && (last || (uncounted && !registersOnly(code)))) {
+            qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(
+                instruction, add, {tallies, retired},
+                std::exchange(uncounted, 0) + last);
         }
+        uncounted++;
+        if (!user)
+            hookIfPrivileged(instruction, code, pc + size);
+        if (!modelled)
+            continue;
 
         void *const data = reinterpret_cast<void *>(pc);
         const uint64_t page = pageNumber(VirtAddr{pc}, PageSize::Base);
@@ -153,10 +194,10 @@ instrument(Block *block)
                 instruction, onFetch, noRegisters, ifNotEqual,
                 {tallies, offsetof(Tally, fetchPage)}, page, data);
         }
-        qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(instruction, add,
-                                                            retired, 1);
-        qemu_plugin_register_vcpu_mem_cb(instruction, onAccess, noRegisters,
-                                         loadsAndStores, data);
+        if (!registersOnly(code)) {
+            qemu_plugin_register_vcpu_mem_cb(instruction, onAccess,
+                                             noRegisters, loadsAndStores, data);
+        }
     }
 }
 
@@ -229,10 +270,8 @@ install(uint64_t id, const std::vector<std::string> &arguments)
 {
     pluginId = id;
     tallies = qemu_plugin_scoreboard_new(sizeof(Tally));
-    const Options options(arguments);
-    bare = options.bare;
-    modelKernel = options.modelKernel;
-    machine = new Machine(options);
+    options = new Options(arguments);
+    machine = new Machine(*options);
     machine->tally = [](unsigned vcpu) -> Tally & {
         return *static_cast<Tally *>(
             qemu_plugin_scoreboard_find(tallies, vcpu));

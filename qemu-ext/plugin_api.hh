@@ -44,6 +44,7 @@ constexpr int readsRegisters = 1;
 constexpr int loadsAndStores = 3;
 constexpr int add = 0;
 constexpr int ifNotEqual = 3;
+constexpr int ifAtLeast = 7;
 
 using OnExecute = void(unsigned vcpu, void *data);
 using OnAccess = void(unsigned vcpu, uint32_t info, uint64_t address,
@@ -65,6 +66,9 @@ void *qemu_plugin_insn_haddr(const Instruction *);
 
 void qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(Block *, int op, Field,
                                                        uint64_t operand);
+void qemu_plugin_register_vcpu_tb_exec_cond_cb(Block *, OnExecute *, int flags,
+                                               int condition, Field,
+                                               uint64_t operand, void *data);
 void qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(Instruction *, int op,
                                                          Field,
                                                          uint64_t operand);

@@ -13,6 +13,7 @@
 
 #include "model/walk.hh"
 #include "qemu-ext/guest.hh"
+#include "qemu-ext/recency.hh"
 
 namespace pccsim
 {
@@ -28,6 +29,8 @@ class Tables
         const uint8_t *host = guest.at(walk.entryAddress(), sizeof(uint64_t));
         if (!host)
             return std::nullopt;
+        if (recency)
+            recency->touch(walk.entryAddress(), core, false);
         uint64_t entry = 0;
         std::memcpy(&entry, host, sizeof(entry));
         if (filtered(walk)) {
@@ -48,6 +51,10 @@ class Tables
             visited[walk.entryAddress()] = target(walk.expected());
         return walk.expected();
     }
+
+    /** If set, it hears of each read as this core's. */
+    Recency *recency = nullptr;
+    unsigned core = 0;
 
   private:
     static bool

@@ -34,7 +34,7 @@ def cores_of(system: System) -> list[SubSystem]:
     return [core for socket in system.socket for core in socket.core]
 
 
-def _workload(spec: Spec) -> X86FsLinux:
+def make_workload(spec: Spec) -> X86FsLinux:
     workload = X86FsLinux(
         object_file=spec["kernel"],
         command_line=spec["command_line"],
@@ -42,7 +42,8 @@ def _workload(spec: Spec) -> X86FsLinux:
         extras_addrs=list(spec["blobs"].values()),
         # The ACPI tables are among the blobs, since gem5's have no SRAT or SLIT.
         acpi_description_table_pointer=NULL,
-        remote_gdb_port=0,
+        remote_gdb_port=spec.get("gdb") or 0,
+        wait_for_remote_gdb=bool(spec.get("gdb")),
     )
     workload.e820_table.entries = [
         X86E820Entry(addr=start, size=f"{size}B", range_type=kind)
@@ -97,7 +98,7 @@ def build(spec: Spec) -> System:
         mem_mode="atomic_noncaching" if spec["cpu"] == "atomic" else "atomic",
         mem_ranges=[AddrRange(start, size=size) for _, start, size in spec["spans"]],
         m5ops_base=_M5OPS,
-        workload=_workload(spec),
+        workload=make_workload(spec),
     )
     system.voltage = VoltageDomain()
     system.clk_domain = SrcClockDomain(
@@ -106,10 +107,14 @@ def build(spec: Spec) -> System:
     system.apic_clock = SrcClockDomain(
         clock=f"{spec['apic_khz']}kHz", voltage_domain=system.voltage
     )
-    system.pccsim = PccPlatform(folder="guest")
+    profiled = spec.get("profile", {}).get("walks") and not spec.get("window")
+    system.pccsim = PccPlatform(folder="guest", walk_profile="walks.csv" if profiled else "")
     system.membus = memory.make_membus(machine)
     system.system_port = system.membus.cpu_side_ports
     _add_devices(system, machine["cores"])
+    if spec.get("terminal") or spec.get("gdb"):
+        # With listeners on, it would otherwise open a TCP port.
+        system.pc.com_1.device.port = spec["terminal"] or spec["gdb"] + "-console"
     if spec["pcc"]["shared"]:
         system.pcc = cpus.make_pcc(spec["pcc"])
 

@@ -15,7 +15,7 @@ _MODELS = {
 _SIGNATURE = 0x00000F51
 
 
-def _isa(machine: Spec, core: int) -> PccISA:
+def make_isa(machine: Spec, core: int) -> PccISA:
     """Plain x86-64 with 1GB pages. gem5 lacks parts of the SSE3 and SSSE3 that it claims."""
     # Each list is EAX, EBX, EDX, ECX.
     return PccISA(
@@ -43,7 +43,7 @@ def make_cpu(model: str, machine: Spec, core: int, walker: PccWalker | None) -> 
     """With no walker, the CPU keeps gem5's own MMU."""
     cpu = _MODELS[model](cpu_id=core)
     if walker is not None:
-        cpu.mmu, cpu.isa = PccMMU(walker=walker), [_isa(machine, core)]
+        cpu.mmu, cpu.isa = PccMMU(walker=walker), [make_isa(machine, core)]
     if model == "o3":
         _size_pipeline(cpu, machine["core"])
     cpu.createThreads()
@@ -59,6 +59,8 @@ def make_pcc(pcc: Spec) -> PccUnit:
         counter_bits=pcc["counter_bits"],
         replacement=pcc["replacement"],
         cold_filter=pcc["cold_filter"],
+        tracker=pcc.get("tracker", ""),
+        tracker_settings=pcc.get("tracker_settings", []),
     )
 
 

@@ -27,17 +27,24 @@ Spec = dict[str, Any]
 _NOTE = "pccsim.json"
 
 
-def _stage_after_restore(spec: Spec) -> str:
-    """Refuses a checkpoint of another machine, which gem5 would restore in part."""
-    note = Path(spec["restore"]) / _NOTE
-    if not note.exists():
-        fatal(f"{spec['restore']} is not a checkpoint that pccsim took")
-    saved = json.loads(note.read_text())
+def _read_note(folder: Path, kind: str, spec: Spec) -> Spec:
+    """Refuses a guest of another machine, which gem5 would restore in part."""
+    if not (folder / _NOTE).exists():
+        fatal(f"{folder} is not a {kind} that pccsim took")
+    saved: Spec = json.loads((folder / _NOTE).read_text())
     for name, value in spec["identity"].items():
         if saved["identity"].get(name) != value:
             was = saved["identity"].get(name)
-            fatal(f"the checkpoint was taken with {name} {was}, and this run has {value}")
-    return str(saved["stage"])
+            fatal(f"the {kind} was taken with {name} {was}, and this run has {value}")
+    return saved
+
+
+def _apply_params(root: Root, assignments: list[str]) -> None:
+    for assignment in assignments:
+        try:
+            root.apply_config([assignment])
+        except Exception as error:
+            fatal(f"gem5.params: {assignment}: {error}".replace("%", "%%"))
 
 
 def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
@@ -47,17 +54,29 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     m5.checkpoint("checkpoint")
     note = {"identity": spec["identity"], "stage": stage}
     Path("checkpoint", _NOTE).write_text(json.dumps(note))
+    if spec["checkpoint_at"] == "parked":
+        # A snapshot will replace the memory, and gem5 reads a short file as zeros.
+        for memory in Path("checkpoint").glob("*.pmem"):
+            memory.write_bytes(b"")
 
 
 def start(spec: Spec) -> Simulation:
-    stage = _stage_after_restore(spec) if spec["restore"] else "boot"
+    stage, snapshot = "boot", spec.get("snapshot")
+    if spec["restore"]:
+        stage = _read_note(Path(spec["restore"]), "checkpoint", spec)["stage"]
+    if snapshot:
+        _read_note(Path(snapshot).parent, "snapshot", spec)
     pcc_loader.load(spec["module"])
     for flag in filter(None, spec["gem5"]["debug_flags"].split(",")):
         if flag not in m5.debug.flags:
             fatal(f"gem5 has no debug flag {flag}")
     root = Root(full_system=True, system=board.build(spec))
     board.add_memory(root.system, spec)
+    _apply_params(root, spec["gem5"].get("params", []))
     m5.instantiate(spec["restore"])
+    if snapshot:
+        root.system.pccsim.takeOverGuest(snapshot)
+        stage = "region" if root.system.pccsim.measured() else "load"
     return Simulation(root.system, spec, stage)
 
 
@@ -92,7 +111,9 @@ def measure(simulation: Simulation, spec: Spec, outcome: Spec) -> str:
 def run(spec: Spec) -> Spec:
     simulation = start(spec)
     outcome: Spec = {}
-    event = ""
+    # A snapshot may have been taken within the region.
+    inside = spec.get("snapshot") and simulation.platform.measured()
+    event = measure(simulation, spec, outcome) if inside else ""
     while event not in ("done", "panic", spec["checkpoint_at"]):
         event = simulation.next_event()
         if event == "measure-start" != spec["checkpoint_at"]:

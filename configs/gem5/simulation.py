@@ -35,16 +35,19 @@ class Simulation:
         with Path("progress").open("a") as progress:
             progress.write(f"{self._stage} {counters['instructions']} {kernel} {self._reported}\n")
 
-    def next_event(self) -> str:
-        """Simulates until PccPlatform has an event."""
+    def next_event(self, cycles: int = 0) -> str:
+        """Simulates until PccPlatform has an event, or returns "time" after so many cycles."""
         self._pending += self.platform.takeEvents()
         while not self._pending:
-            cause = m5.simulate(_SLICE[self.detailed]).getCause()
+            ticks = cycles * self._ticks_per_cycle
+            cause = m5.simulate(ticks or _SLICE[self.detailed]).getCause()
             if cause not in ("pccsim", "simulate() limit reached"):
                 fatal(f"the simulation ended early: {cause}")
             self._pending += self.platform.takeEvents()
             if time.monotonic() - self._reported > 1:
                 self._report_progress()
+            if cycles and not self._pending:
+                return "time"
         event = self._pending.pop(0)
         if event in _NEXT_STAGE:
             self._stage = _NEXT_STAGE[event]

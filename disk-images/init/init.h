@@ -16,6 +16,7 @@ struct process
 {
     pid_t pid;     /* as started */
     pid_t subject; /* the one that reached the marker; maybe a descendant */
+    bool traced;
     bool begun;
     bool ended;
 };
@@ -25,7 +26,9 @@ struct job
     struct process processes[MAX_PROCESSES];
     int count;
     bool whole_program; /* rather than between work markers */
-    int idle_seconds;
+    bool counted;       /* then narrowed to so many instructions */
+    unsigned long skip;
+    int idle_seconds;   /* 0 for no limit */
     int control;
 };
 
@@ -39,6 +42,12 @@ void tell_console(const char *text);
 void control(const char *verb, unsigned long value);
 __attribute__((noreturn)) void finish(void);
 void snapshot(const char *name, char **paths);
+
+/* setup.c */
+void mount_at(const char *type, const char *path);
+void set_up_devices(void);
+void enter_image(const char *file, unsigned long offset);
+void load_module(const char *path);
 
 /* script.c */
 void run_script(const char *name);

@@ -1,9 +1,6 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/reboot.h>
 #include <sys/stat.h>
@@ -13,14 +10,6 @@
 #include "model/pcc_abi.h"
 
 struct job job;
-
-static void
-mount_at(const char *type, const char *path)
-{
-    mkdir(path, 0755);
-    if (mount(type, path, type, 0, NULL))
-        fail("cannot mount %s: %s", path, strerror(errno));
-}
 
 int
 main(void)
@@ -37,6 +26,7 @@ main(void)
         return reboot(RB_AUTOBOOT);
     }
     mount_at("pccfs", "/host");
+    set_up_devices();
 
     /* Init takes no huge pages, and never waits behind a workload. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);

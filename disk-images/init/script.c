@@ -28,7 +28,7 @@ write_pids(const char *path, char **indices)
 {
     char text[MAX_PROCESSES * 12] = "\n";
     for (int i = 0, length = 0; i < MAX_PROCESSES && indices[i]; i++) {
-        length += snprintf(text + length, sizeof(text) - length, "%d ",
+        length += snprintf(text + length, sizeof(text) - length, "%s%d", i ? " " : "",
                            job.processes[atoi(indices[i])].subject);
     }
     write_file(path, text);
@@ -70,6 +70,19 @@ execute(char **words)
         job.whole_program = !strcmp(first, "whole");
         job.idle_seconds = atoi(second);
         control("markers", !job.whole_program);
+    } else if (!strcmp(verb, "count")) {
+        job.counted = true;
+        job.skip = strtoul(first, NULL, 10);
+        control("length", strtoul(second, NULL, 10));
+        control("markers", 1);
+    } else if (!strcmp(verb, "mount")) {
+        mount_at(first, second);
+    } else if (!strcmp(verb, "image")) {
+        enter_image(first, strtoul(second, NULL, 10));
+    } else if (!strcmp(verb, "module")) {
+        load_module(first);
+    } else if (!strcmp(verb, "park")) {
+        control("park", 1);
     } else if (!strcmp(verb, "spawn")) {
         spawn(words + 1);
     } else if (!strcmp(verb, "snapshot")) {

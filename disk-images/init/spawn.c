@@ -51,7 +51,8 @@ bind_self(char **arguments)
 /*
  * Arguments: a mask of cores, a memory mode, a mask of nodes (0 for no
  * policy), the working folder, standard input, the program, a count of
- * environment entries, those entries, and then argv.
+ * environment entries, those entries, and then argv. If the input is the serial
+ * port, the output goes there too.
  */
 void
 spawn(char **arguments)
@@ -75,9 +76,14 @@ spawn(char **arguments)
     bind_self(arguments);
     if (chdir(arguments[FOLDER]))
         fail("cannot enter %s: %s", arguments[FOLDER], strerror(errno));
-    redirect(STDIN_FILENO, arguments[INPUT], O_RDONLY);
-    redirect_output(STDOUT_FILENO, "stdout", index);
-    redirect_output(STDERR_FILENO, "stderr", index);
+    if (!strcmp(arguments[INPUT], "/dev/ttyS0")) {
+        for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+            redirect(descriptor, arguments[INPUT], O_RDWR);
+    } else {
+        redirect(STDIN_FILENO, arguments[INPUT], O_RDONLY);
+        redirect_output(STDOUT_FILENO, "stdout", index);
+        redirect_output(STDERR_FILENO, "stderr", index);
+    }
 
     /* Sliding the entries over their count makes room to end the list. */
     int entries = atoi(arguments[ENV_COUNT]);
@@ -87,6 +93,7 @@ spawn(char **arguments)
 
     if (job.whole_program)
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
-    execve(arguments[PROGRAM], arguments + ENV + entries, environment);
+    environ = environment;
+    execvp(arguments[PROGRAM], arguments + ENV + entries);
     fail("cannot run %s: %s", arguments[PROGRAM], strerror(errno));
 }

@@ -4,6 +4,8 @@
  * Each process is held where its part of the region begins, until all are
  * there, and again where it ends. The kernel holds a process at a work marker;
  * for a whole-program region, ptrace holds it after exec and before exit.
+ * A region in instructions is a whole program with markers that the simulator
+ * makes up, and the job stops at the second.
  */
 
 #include <poll.h>
@@ -39,7 +41,9 @@ reach_begin(struct process *process)
         tell_host("process %d %d", i, job.processes[i].subject);
     control("stage", PCC_STAGE_LOADED);
     run_script("begin");
-    if (job.whole_program) {
+    if (job.skip) {
+        control("release", PCC_MEASURE_UNTIL_STOPPED);
+    } else if (job.whole_program) {
         control("measure", PCC_MEASURE_UNTIL_STOPPED);
         resume_all();
     } else {
@@ -80,15 +84,25 @@ take_markers(void)
         line[got] = '\0';
         bool begin = line[0] == 'b';
         pid_t pid = atoi(strchr(line, ' '));
-        struct process *process = find(getsid(pid));
+        struct process *process =
+            job.counted ? job.processes : find(getsid(pid));
+        if (job.counted && process->ended)
+            continue;
         if (!process || process->ended || begin == process->begun)
             fail("markers: process %d gave a work %s marker out of turn", pid,
                  begin ? "begin" : "end");
-        process->subject = pid;
-        if (begin)
+        if (!job.counted)
+            process->subject = pid;
+        if (begin) {
             reach_begin(process);
-        else
-            reach_end(process);
+            continue;
+        }
+        reach_end(process);
+        if (job.counted) {
+            tell_host("stopped");
+            run_script("finish");
+            finish();
+        }
     }
 }
 
@@ -96,15 +110,18 @@ static void
 take_stop(struct process *process, int status)
 {
     long pass_on = 0;
-    if (!process->begun) {
+    if (!process->traced) {
+        process->traced = true;
         ptrace(PTRACE_SETOPTIONS, process->pid, NULL,
                PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC);
-        return reach_begin(process);
-    }
-    if (status >> 16 == PTRACE_EVENT_EXIT)
+        if (!job.skip)
+            return reach_begin(process);
+        control("skip", job.skip);
+    } else if (status >> 16 == PTRACE_EVENT_EXIT && process->begun) {
         return reach_end(process);
-    if (status >> 16 == 0)
+    } else if (status >> 16 == 0) {
         pass_on = WSTOPSIG(status);
+    }
     ptrace(PTRACE_CONT, process->pid, NULL, pass_on);
 }
 
@@ -157,8 +174,9 @@ supervise(void)
         {.fd = signalfd(-1, &children, SFD_NONBLOCK), .events = POLLIN},
     };
 
+    const int patience = job.idle_seconds ? job.idle_seconds * 1000 : -1;
     for (unsigned long busy = 0; exited < job.count;) {
-        if (poll(sources, 2, job.idle_seconds * 1000) == 0) {
+        if (poll(sources, 2, patience) == 0) {
             unsigned long before = busy;
             busy = busy_ticks();
             if (busy == before)

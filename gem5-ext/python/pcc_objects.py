@@ -19,11 +19,25 @@ class PccPlatform(SimObject):
     cxx_header = "gem5-ext/platform.hh"
     cxx_exports = [
         PyBindMethod(name)
-        for name in ("takeEvents", "counters", "report", "stopAfter", "watchPolicy")
+        for name in (
+            "takeEvents",
+            "counters",
+            "measured",
+            "report",
+            "stopAfter",
+            "watchPolicy",
+            "takeOverGuest",
+        )
     ]
 
     system = Param.System(Parent.any, "The system")
     folder = Param.String("", "Host folder that the guest can mount as pccfs")
+    walk_profile = Param.String("", "A CSV file for the region's walks by address and time")
+    report_file = Param.String(
+        "",
+        "If set, no script need handle events: the statistics cover the region, "
+        "its report goes to this file, and the guest's end is an m5_exit",
+    )
 
 
 class PccUnit(SimObject):
@@ -40,6 +54,8 @@ class PccUnit(SimObject):
     counter_bits = Param.Unsigned(8, "Width of each entry's counter")
     replacement = Param.String("lru", "lru, or lfu with LRU breaking ties")
     cold_filter = Param.Bool(True, "Ignore a walk that finds its region's accessed bit clear")
+    tracker = Param.String("", "A shared library whose tracker takes the PCC's place")
+    tracker_settings = VectorParam.String([], "Its settings, each NAME=VALUE")
 
 
 class PccDumpUnit(ClockedObject):
@@ -113,6 +129,11 @@ class PccMMU(X86MMU):
     itb = PccTlbStub(entry_type="instruction")
     dtb = PccTlbStub(entry_type="data")
     walker = Param.PccWalker("The core's walker")
+
+    def connectWalkerPorts(self, iport: object, dport: object) -> None:  # noqa: N802
+        """As gem5's scripts call it. The dump unit takes the instruction walker's place."""
+        self.walker.dump_unit.port = iport
+        self.walker.port = dport
 
 
 class PccISA(X86ISA):

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from pccsim import process
-from pccsim.paths import cache_root
+from pccsim import eviction, process
+from pccsim.paths import BUNDLE, cache_root
 
 _REMEMBER_ABOVE = 4 << 20
 
@@ -19,7 +19,11 @@ _REMEMBER_ABOVE = 4 << 20
 def write_atomically(path: Path, text: str) -> None:
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        partial.write_text(text, encoding="utf-8")
+        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+            stream.write(text)
+            stream.flush()
+            # NFS reports a full disk no sooner than this.
+            os.fsync(stream.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -88,7 +92,10 @@ def locked(path: Path) -> Iterator[None]:
 
 def entry(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     """The folder for `key`, which `make` fills if nobody has yet."""
+    if BUNDLE and (BUNDLE / "cache" / kind / key).is_dir():
+        return BUNDLE / "cache" / kind / key
     final = cache_root() / kind / key
+    eviction.lease(final)
     if final.is_dir():
         return final
     with locked(final):
@@ -102,4 +109,5 @@ def entry(kind: str, key: str, make: Callable[[Path], None]) -> Path:
             partial.rename(final)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
+    eviction.make_room(final)
     return final

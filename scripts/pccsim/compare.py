@@ -3,13 +3,14 @@
 import csv
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 
-from pccsim import cache, plots, process, runner
+from pccsim import cache, plots, policies, process, runner
 from pccsim.config.settings import Config
 from pccsim.engines.base import Json
 from pccsim.errors import PccsimError
+from pccsim.handoff.estimate import speedup_margin
 
 POLICIES = ("base", "thp", "hawkeye", "pcc", "ideal")
 FRAGMENTATION = "90%"
@@ -18,37 +19,34 @@ _COPIED = ("walks", "promotions", "demotions", "huge_bytes", "cycles", "cycles_w
 
 def run_all(runs: Sequence[tuple[Config, Path]], gem5: Path | None, jobs: int) -> list[Json]:
     """The results in order. The first failure stops the other runs."""
-    with ThreadPoolExecutor(jobs) as pool:
-        futures = [pool.submit(runner.run, config, out, gem5=gem5) for config, out in runs]
-        try:
-            for future in as_completed(futures):
-                future.result()
-        except BaseException:
-            process.cancelled.set()
-            pool.shutdown(cancel_futures=True)
-            process.cancelled.clear()
-            raise
-    return [future.result() for future in futures]
+    return process.in_parallel([partial(runner.run, *run, gem5=gem5) for run in runs], jobs)
+
+
+def against(result: Json, base: Json | None, ideal: Json | None) -> Json:
+    """The figures that need base or ideal. Each is absent without that run."""
+    if not base:
+        return {}
+    metrics, plain = result["metrics"], base["metrics"]
+    row = {"bloat_bytes": metrics["resident_bytes"] - plain["resident_bytes"]}
+    if ideal and (removable := plain["walks"] - ideal["metrics"]["walks"]) > 0:
+        row["removable_walks_removed"] = (plain["walks"] - metrics["walks"]) / removable
+    if "cycles" in metrics:
+        row["speedup"] = plain["cycles"] / metrics["cycles"]
+        if (margin := speedup_margin(base, result)) is not None:
+            row["speedup_ci95"] = margin
+    if "cycles_without_policy" in metrics:
+        row["speedup_without_policy"] = plain["cycles"] / metrics["cycles_without_policy"]
+    return row
 
 
 def rows(results: Sequence[Json]) -> list[Json]:
-    """A figure that needs base or ideal is absent without that run."""
-    by_policy = {result["config"]["policy"]: result["metrics"] for result in results}
-    base, ideal = by_policy.get("base"), by_policy.get("ideal")
+    by_policy = {policies.label(result["config"]["policy"]): result for result in results}
     table = []
-    for result, (policy, metrics) in zip(results, by_policy.items(), strict=True):
-        row = {"policy": policy, "engine": result["engine"]}
+    for policy, result in by_policy.items():
+        metrics, row = result["metrics"], {"policy": policy, "engine": result["engine"]}
         row.update({name: metrics[name] for name in _COPIED if name in metrics})
         row["policy_instructions"] = metrics["policy_instructions"] + metrics["scan_instructions"]
-        if base:
-            row["bloat_bytes"] = metrics["resident_bytes"] - base["resident_bytes"]
-            if ideal and base["walks"] > ideal["walks"]:
-                removable = base["walks"] - ideal["walks"]
-                row["removable_walks_removed"] = (base["walks"] - metrics["walks"]) / removable
-            if "cycles" in metrics:
-                row["speedup"] = base["cycles"] / metrics["cycles"]
-            if "cycles_without_policy" in metrics:
-                row["speedup_without_policy"] = base["cycles"] / metrics["cycles_without_policy"]
+        row.update(against(result, by_policy.get("base"), by_policy.get("ideal")))
         if "sampling" in result:
             row["cycles_ci95"] = result["sampling"]["cycles_ci95"]
         table.append(row)
@@ -71,12 +69,12 @@ def caption(config: Config) -> str:
 
 def compare(configs: Sequence[Config], out: Path, gem5: Path | None, jobs: int) -> list[Json]:
     """Runs each in a folder of `out`, and writes compare.json, .csv and .svg there."""
-    names = [config.policy for config in configs]
+    names = [policies.label(config.policy) for config in configs]
     if len(set(names)) < len(names):
         raise PccsimError("a policy is named twice")
     runner.engine_for(configs[0], gem5)
     out = runner.claim(out)
-    table = rows(run_all([(config, out / config.policy) for config in configs], gem5, jobs))
+    table = rows(run_all([(c, out / n) for c, n in zip(configs, names, strict=True)], gem5, jobs))
     with (out / "compare.csv").open("w", newline="") as stream:
         writer = csv.DictWriter(stream, list({name: None for row in table for name in row}))
         writer.writeheader()

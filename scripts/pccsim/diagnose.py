@@ -21,7 +21,7 @@ def _too_little_memory(config: Config, cause: str) -> PccsimError:
     return PccsimError(f"too little guest memory: {cause}; {fix}", "out-of-memory")
 
 
-def _from_init(config: Config, error: str) -> PccsimError:
+def _from_init(config: Config, error: str, out: Path) -> PccsimError:
     kind, _, rest = error.partition(": ")
     if kind == "memory":
         return _too_little_memory(config, rest)
@@ -31,6 +31,20 @@ def _from_init(config: Config, error: str) -> PccsimError:
         return PccsimError(
             f"the workload hung: {rest}; if it sleeps, raise limits.idle_seconds", "hang"
         )
+    if kind == "module":
+        said = re.findall(r"(?:pcc|user_policy): (.*)", read_text(out / "console.log"))
+        cause = {
+            "File exists": "a built-in policy, tunable or counter has one of its names",
+            "Protocol error": "".join(said[-1:]),
+            "Exec format error": "it was built for another kernel",
+        }.get(rest, rest)
+        return PccsimError(f"the guest refused {config.policy}: {cause}", "guest-failed")
+    for name in config.knobs:
+        if f"/pcc/{name}: " in error:
+            problem = "is out of range" if "Invalid" in error else "is not a tunable of the policy"
+            return PccsimError(f"knobs.{name} {problem}", "guest-failed")
+    if event := re.search(r"/tracing/events/(.*)/enable", error):
+        return PccsimError(f"kernel.trace: there is no tracepoint {event[1]}", "guest-failed")
     if kind == "markers":
         return PccsimError(f"{rest}; mark one region, or give region=whole", "workload-failed")
     return PccsimError(f"the guest could not run the job: {error}", "guest-failed")
@@ -52,22 +66,32 @@ def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
     return PccsimError(f"{name} {how}{detail}; see {out}/stderr.txt", "workload-failed")
 
 
+def check_kernel(outcome: Json, out: Path) -> None:
+    if outcome["status"] == "panic":
+        raise panic(out)
+    if trouble := _KERNEL_TROUBLE.search(read_text(out / "console.log")):
+        raise PccsimError(
+            f"the guest kernel reported {trouble[0].strip()!r}; see {out}/console.log",
+            "kernel-warning",
+        )
+
+
 def check(config: Config, outcome: Json, out: Path, *, to_the_end: bool = True) -> None:
     """Raises unless the job ran cleanly. With `to_the_end` off, it may stop at the region."""
     if outcome["status"] == "panic":
         raise panic(out)
     status = Status.read(out)
     if status.errors:
-        raise _from_init(config, status.errors[0])
+        raise _from_init(config, status.errors[0], out)
     for index, code in status.exits.items():
         if code:
             raise _from_exit(config, out, index, code)
-    if trouble := _KERNEL_TROUBLE.search(read_text(out / "console.log")):
+    check_kernel(outcome, out)
+    complete = outcome["region"] and (status.stopped or len(status.exits) == len(config.workloads))
+    if not status.pids and (skip := config.workloads[0].skip):
         raise PccsimError(
-            f"the guest kernel reported {trouble[0].strip()!r}; see {out}/console.log",
-            "kernel-warning",
+            f"the program ended within the {skip} instructions to skip", "workload-failed"
         )
-    complete = outcome["region"] and len(status.exits) == len(config.workloads)
     if not status.pids or (to_the_end and not complete):
         missing = "end" if status.pids else "begin"
         raise PccsimError(

@@ -32,9 +32,11 @@ class Generated:
     kind: str
     scale: int
     degree: int
+    grouped: bool = False
 
     def __str__(self) -> str:
-        return f"{self.kind}:{self.scale}" + (f":{self.degree}" if self.degree != 16 else "")
+        degree = f":{self.degree}" if self.degree != 16 else ""
+        return f"{self.kind}:{self.scale}{degree}{':dbg' * self.grouped}"
 
 
 Graph = Generated | Path
@@ -51,15 +53,15 @@ def _format(path: Path) -> str:
 
 
 def parse(text: str) -> Graph:
-    """KIND:SCALE[:DEGREE], or a path."""
+    """KIND:SCALE[:DEGREE][:dbg], or a path."""
     if re.match(r"(kron|uniform):", text):
-        match = re.fullmatch(r"(\w+):([0-9]{1,2})(?::([0-9]{1,4}))?", text)
+        match = re.fullmatch(r"(\w+):([0-9]{1,2})(?::([0-9]{1,4}))?(:dbg)?", text)
         if not match or int(match[2]) not in _SCALES or int(match[3] or 16) not in _DEGREES:
             raise PccsimError(
                 f"cannot make the graph {text!r}; give a scale from {_SCALES[0]} to {_SCALES[-1]}, "
                 f"and perhaps a degree up to {_DEGREES[-1]}, as in kron:21 or uniform:20:8"
             )
-        return Generated(match[1], int(match[2]), int(match[3] or 16))
+        return Generated(match[1], int(match[2]), int(match[3] or 16), bool(match[4]))
     path = Path(text).expanduser().absolute()
     if not (path.is_file() or path.is_dir()):
         raise PccsimError(f"the graph {text!r} is not a file, kron:SCALE or uniform:SCALE")
@@ -89,6 +91,8 @@ def _input(graph: Graph, seed: int) -> Iterator[tuple[str, str | Path]]:
 
 def _run_tool(graph: Graph, seed: int, out_format: str, out: Path, steps: Sequence[str]) -> None:
     tool = native.graph_tool()
+    if isinstance(graph, Generated) and graph.grouped:
+        steps = [*steps, "group"]
     title = f"Generating {graph}" if isinstance(graph, Generated) else f"Reading {graph.name}"
     with progress.step(title) as report, _input(graph, seed) as source:
 
@@ -102,16 +106,26 @@ def _run_tool(graph: Graph, seed: int, out_format: str, out: Path, steps: Sequen
             raise PccsimError(f"{graph}: {cause}") from None
 
 
-def for_guest(graph: Graph, seed: int, *, weighted: bool = False) -> Path:
-    """The file that the shipped workloads read."""
+def _cached(graph: Graph, seed: int, out_format: str, *, weighted: bool) -> Path:
     identity = [str(graph), seed] if isinstance(graph, Generated) else [graph, _format(graph)]
     sources = [SOURCES / "disk-images" / name for name in ("tools", "include")]
     steps = ["weigh" if weighted else "unweigh"]
 
     def make(out: Path) -> None:
-        _run_tool(graph, seed, "csr", out / "graph", steps)
+        _run_tool(graph, seed, out_format, out / "graph", steps)
 
-    return cache.entry("graphs", cache.digest(identity, steps, sources), make) / "graph"
+    key = cache.digest(identity, out_format, steps, sources)
+    return cache.entry("graphs", key, make) / "graph"
+
+
+def for_guest(graph: Graph, seed: int, *, weighted: bool = False) -> Path:
+    """The file that the shipped workloads read."""
+    return _cached(graph, seed, "csr", weighted=weighted)
+
+
+def for_gap(graph: Graph, seed: int, kind: str) -> Path:
+    """As .sg or .wsg."""
+    return _cached(graph, seed, kind, weighted=kind == "wsg")
 
 
 def size(graph: Graph) -> tuple[int, int]:

@@ -51,6 +51,14 @@ class Region:
         marks = self._outcome["region"]["marks"]
         return [{"marker": mark["marker"], **self._kept(mark["counters"])} for mark in marks]
 
+    def tracker(self) -> dict[str, int]:
+        return dict(self._outcome["region"]["tracker"])
+
+    def rounds(self) -> dict[str, int]:
+        """The region's user accesses at the start of each round, by the event log's numbers."""
+        first = self._begin.driver("stats/rounds")
+        return {str(n): time for n, time in enumerate(self._outcome["region"]["rounds"], first)}
+
     def _arrays(self, index: int) -> Json:
         """The huge bytes of each array that a workload names, as smaps has them."""
         output = read_text(self._out / f"guest/out/stdout.{index}")
@@ -78,6 +86,7 @@ class Region:
             process = {
                 "workload": self._config.workloads[index].name,
                 "pid": pid,
+                "root": roots.get(str(pid)),
                 **{name: n for name, n in counters.items() if _PER_PROCESS.fullmatch(name)},
                 "footprint_bytes": self._footprint(pid),
                 "resident_bytes": self._end.resident_bytes(pid),

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from pccsim.config.settings import Config
-from pccsim.errors import unknown
+from pccsim.errors import PccsimError, unknown
 
 Knobs = dict[str, int | None]
 
@@ -40,10 +41,20 @@ class Policy:
     fragmented: bool = True
     hugetlb: bool = False
     start: str = "region"
+    zero_page: bool = True
+    """Whether reads may map the huge zero page, which a write then splits."""
+    profiled: bool = False
+    """Whether its list of regions comes from a base run's walks."""
+    module: Path | None = None
+    steps: Path | None = None
+
+    @property
+    def file(self) -> Path | None:
+        return self.module or self.steps
 
     def knobs(self, config: Config) -> dict[str, int]:
         """Files under /sys/kernel/mm/pcc, and their values."""
-        knobs = {**_shared_knobs(config), **self.own_knobs(config)}
+        knobs = {**_shared_knobs(config), **self.own_knobs(config), **config.knobs}
         return {name: int(value) for name, value in knobs.items() if value is not None}
 
 
@@ -58,6 +69,7 @@ POLICIES = {
         huge_faults=lambda _: True,
         budgeted=False,
         fragmented=False,
+        zero_page=False,
     ),
     "thp": Policy("Linux's huge faults and khugepaged", "thp", huge_faults=lambda _: True),
     "hugetlb": Policy(
@@ -76,6 +88,9 @@ POLICIES = {
         _group("adaptive"),
         start="process",
     ),
+    "oracle": Policy(
+        "promotes the regions with the most walks in a base run", "replay", profiled=True
+    ),
     "churn": Policy(
         "promotes and demotes at random, to test the kernel",
         "churn",
@@ -85,6 +100,19 @@ POLICIES = {
 
 
 def find(name: str) -> Policy:
+    """A shipped policy, or a user's own file."""
+    path = Path(name).expanduser()
+    if path.suffix.lower() == ".csv":
+        return Policy("a list of regions and times", "replay", steps=path)
+    if path.suffix in (".c", ".ko"):
+        return Policy("your own", "module", module=path)
+    if "/" in name or path.suffix:
+        raise PccsimError(f"--policy {name}: a policy's file must be .c, .ko or .csv")
     if name not in POLICIES:
         raise unknown("policy", name, POLICIES)
     return POLICIES[name]
+
+
+def label(name: str) -> str:
+    """What tables and folders call it."""
+    return Path(name).name

@@ -5,20 +5,27 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeVar
 
 from pccsim.errors import PccsimError
 
 Command = Sequence[str | Path]
 
-# Set to make every thread that waits here raise KeyboardInterrupt.
-cancelled = threading.Event()
+T = TypeVar("T")
+
+# Any of these makes this thread raise KeyboardInterrupt when it next waits here.
+_stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 
 
 def pause(seconds: float) -> None:
-    if cancelled.wait(seconds):
+    time.sleep(seconds)
+    if any(stop.is_set() for stop in _stops.get()):
         raise KeyboardInterrupt
 
 
@@ -93,3 +100,26 @@ def run(
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
+
+
+def memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def in_parallel(
+    jobs: Sequence[Callable[[], T]], width: int, report: Callable[[float], None] = lambda _: None
+) -> list[T]:
+    """The results in order. The first failure stops the other jobs, and theirs in turn."""
+    stop = threading.Event()
+    stops = (*_stops.get(), stop)
+    with ThreadPoolExecutor(width, initializer=lambda: _stops.set(stops)) as pool:
+        futures = [pool.submit(job) for job in jobs]
+        try:
+            for done, future in enumerate(as_completed(futures), 1):
+                future.result()
+                report(done / len(futures))
+        except BaseException:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+            raise
+    return [future.result() for future in futures]

@@ -1,19 +1,31 @@
 """One run, from a checked Config to result.json."""
 
 import json
-import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from pccsim import __version__, cache, diagnose, metrics
-from pccsim.config.resolve import changed
+from pccsim import (
+    __version__,
+    backtrace,
+    baseline,
+    cache,
+    diagnose,
+    eviction,
+    forecast,
+    metrics,
+    policies,
+)
+from pccsim.build import extensions
 from pccsim.config.settings import Config
 from pccsim.engines.base import Engine, Json, Plan
 from pccsim.engines.gem5 import Gem5Engine
+from pccsim.engines.handoff import HandoffEngine
 from pccsim.engines.qemu import QemuEngine
 from pccsim.errors import PccsimError
-from pccsim.guest import job, outputs, sizing
+from pccsim.guest import expected, job, outputs, replay
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Snapshot, Status
 
@@ -21,7 +33,10 @@ SCHEMA = 1
 
 
 def engine_for(config: Config, gem5: Path | None = None) -> Engine:
-    return Gem5Engine(gem5) if config.engine == "gem5" else QemuEngine()
+    if config.engine == "qemu":
+        return QemuEngine()
+    hands_off = config.sample.enabled and config.sample.method == "handoff"
+    return HandoffEngine(gem5) if hands_off else Gem5Engine(gem5)
 
 
 def claim(out: Path) -> Path:
@@ -32,45 +47,29 @@ def claim(out: Path) -> Path:
     return out.resolve()
 
 
-def _simulate(engine: Engine, plan: Plan, out: Path, *, to_the_end: bool = True) -> Json:
+def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
     try:
-        outcome = engine.simulate(plan, out)
-    finally:
-        outputs.collect_streams(plan.config, out)
-    diagnose.check(plan.config, outcome, out, to_the_end=to_the_end)
+        try:
+            outcome = engine.simulate(plan, out)
+        finally:
+            outputs.collect_streams(plan.config, out)
+        diagnose.check(plan.config, outcome, out)
+    except PccsimError as error:
+        if error.status in ("panic", "kernel-warning"):
+            files = plan.job.files | plan.job.late_files
+            binaries = filter(None, [plan.boot.vmlinux, files.get("policy.ko")])
+            if place := backtrace.annotate(out, binaries):
+                message = f"{error}. It was at {place}; {out}/backtrace.txt has the rest"
+                raise PccsimError(message, error.status) from None
+        raise
     return outcome
-
-
-def base_footprint(engine: Engine, config: Config, out: Path) -> int:
-    """With 4KB pages: the resident set at the region's start, or a whole program's peak."""
-    plain = {"os.budget": None, "os.fragmentation": None, "cpu": "atomic", "sample.enabled": False}
-    base = changed(config, plain).model_copy(update={"policy": "base"})
-    if sizing.hugetlb_page(config):
-        base = changed(base, {"hugetlb.size": "2M"})
-    plan = Plan(base, Boot.of(base), job.build(base), "footprint")
-    whole = base.whole_program
-    if not whole:
-        plan.job.begin.append(["stop"])
-
-    def measure(folder: Path) -> None:
-        probe = claim(out / "footprint")
-        _simulate(engine, plan, probe, to_the_end=whole)
-        snapshot = Snapshot(probe, "end" if whole else "begin")
-        pids = Status.read(probe).pids.values()
-        total = sum(snapshot.resident_bytes(pid, "VmHWM" if whole else "VmRSS") for pid in pids)
-        (folder / "bytes").write_text(str(total))
-        shutil.rmtree(probe)
-
-    boot = plan.boot
-    guest = [boot.vmlinux, boot.init, vars(boot.topology), plan.job.load, plan.job.files]
-    return int(
-        (cache.entry("footprints", cache.digest(base.engine, guest), measure) / "bytes").read_text()
-    )
 
 
 def provenance(engine: Engine, config: Config) -> Json:
     """Builds all that the run needs, and says exactly what that is."""
     boot, scripts = Boot.of(config), vars(job.build(config))
+    own = {"policy": policies.find(config.policy).file, "tracker": config.tracker.file}
+    files = scripts.pop("files") | {name: Path(path) for name, path in own.items() if path}
     return {
         "pccsim": __version__,
         "seed": config.seed,
@@ -79,34 +78,59 @@ def provenance(engine: Engine, config: Config) -> Json:
         "init_sha256": cache.file_hash(boot.init),
         "inputs": {
             name: cache.digest(path) if path.is_dir() else cache.file_hash(path)
-            for name, path in scripts.pop("files").items()
+            for name, path in files.items()
         },
         "job": cache.digest(scripts, boot.command_line(0)),
     }
 
 
-def _measure(
-    engine: Engine, config: Config, out: Path, result: Json, edit: Callable[[job.Job], None]
-) -> None:
-    result["provenance"] = provenance(engine, config)
-    boot = Boot.of(config)
-    footprint = base_footprint(engine, config, out) if job.needs_footprint(config) else None
-    plan = Plan(
-        config, boot, job.build(config, footprint or 0), f"{config.policy} on {config.engine}"
-    )
-    edit(plan.job)
+def make_plan(
+    engine: Engine, config: Config, out: Path, *, interactive: bool = False
+) -> tuple[Plan, int | None]:
+    """The plan, and the base footprint if that had to be measured for it."""
+    boot, policy = Boot.of(config), policies.find(config.policy)
+    module = policy.module and extensions.policy(policy.module, boot.vmlinux)
+    if config.tracker.file:
+        extensions.tracker(Path(config.tracker.file))
+    footprint = None
+    if job.needs_footprint(config):
+        if interactive:
+            raise PccsimError("a shell has no footprint: give the budget in MiB, and no fragmentation")
+        loader = QemuEngine() if isinstance(engine, HandoffEngine) else engine
+        footprint = baseline.footprint(loader, config, out)
+    steps = replay.read(policy.steps, config) if policy.steps else []
+    if policy.profiled:
+        steps = baseline.oracle(config, footprint or 0, out)
+    scripts = job.build(config, footprint or 0, module=module, steps=steps, interactive=interactive)
+    title = f"{policies.label(config.policy)} on {config.engine}"
+    return Plan(config, boot, scripts, title), footprint
 
-    begun = time.monotonic()
+
+def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path) -> Json:
+    config, begun = plan.config, time.monotonic()
+    forecast.announce_run(plan.title, config)
     outcome = _simulate(engine, plan, out)
-    result["host"] = {"seconds": round(time.monotonic() - begun, 1), **outcome["host"]}
-    outputs.collect_files(config, out)
+    host = {"seconds": round(time.monotonic() - begun, 1), **outcome["host"]}
+    finished = not Status.read(out).stopped
+    if finished:
+        outputs.collect_files(config, out)
+        expected.check(config, out)
+    if config.kernel.trace:
+        (out / "trace.txt").write_text("".join(Snapshot(out, "trace").files.values()))
     region = metrics.Region(config, outcome, out, lambda name: engine.measures(config, name))
     (out / "events.csv").write_text(region.event_log())
-    result["metrics"] = region.totals(footprint)
-    result.update(cores=region.cores(), processes=region.processes())
-    result.update(driver=region.driver(), marks=region.marks())
-    if "sampling" in outcome:
-        result["sampling"] = outcome["sampling"]
+    return {
+        "host": host,
+        "finished": finished,
+        "metrics": region.totals(footprint),
+        "cores": region.cores(),
+        "processes": region.processes(),
+        "driver": region.driver(),
+        "tracker": region.tracker(),
+        "marks": region.marks(),
+        **({"rounds": region.rounds()} if config.profile.walks else {}),
+        **({"sampling": outcome["sampling"]} if "sampling" in outcome else {}),
+    }
 
 
 def run(
@@ -115,10 +139,13 @@ def run(
     *,
     gem5: Path | None = None,
     edit: Callable[[job.Job], None] = lambda job: None,
+    attend: Callable[[Plan], Plan] = replace,
+    interactive: bool = False,
 ) -> Json:
     """Runs in the new folder `out`, and returns what it writes to result.json.
 
-    A failure is recorded there too, and then raised. `edit` may add to the guest's scripts.
+    A failure is recorded there too, and then raised. `edit` may add to the guest's scripts, and
+    `attend` may give the plan a debugger or a terminal.
     """
     engine = engine_for(config, gem5)
     out = claim(out)
@@ -134,14 +161,18 @@ def run(
         cache.write_atomically(out / "result.json", json.dumps(result, indent=1) + "\n")
 
     try:
-        _measure(engine, config, out, result, edit)
-    except PccsimError as error:
-        result.update(status=error.status, error=str(error))
-        save()
-        raise
-    except KeyboardInterrupt:
-        result.update(status="interrupted", error="the run was interrupted")
-        save()
+        with eviction.leasing():
+            result["provenance"] = provenance(engine, config)
+            plan, footprint = make_plan(engine, config, out, interactive=interactive)
+            edit(plan.job)
+            result.update(_measure(engine, attend(plan), footprint, out))
+    except (PccsimError, OSError, KeyboardInterrupt) as error:
+        if isinstance(error, KeyboardInterrupt):
+            result.update(status="interrupted", error="the run was interrupted")
+        else:
+            result.update(status=getattr(error, "status", "error"), error=str(error))
+        with suppress(OSError):  # the disk may be what failed
+            save()
         raise
     save()
     return result

@@ -19,6 +19,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "cycles": ("cycles", "{:,}".format),
     "cycles_ci95": ("95% interval", "±{:,}".format),
     "speedup": ("speedup", "{:.3f}".format),
+    "speedup_ci95": ("95%\ninterval", "±{:.3f}".format),
     "speedup_without_policy": ("without\npolicy cycles", "{:.3f}".format),
 }
 _SUMMARY = (

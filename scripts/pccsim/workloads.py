@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pccsim import graphs
+from pccsim import graphs, suites
 from pccsim.config.attachments import Attachments
 from pccsim.config.files import Table
 from pccsim.config.settings import Workload
@@ -17,7 +17,7 @@ Parameters = Mapping[str, Any]
 CHECK_PREFIX = "pccsim:"
 _SIZES = ("size", "hot")
 _MAX_THREADS = 64
-_COMMON = ("region", "cores", "nodes")
+_COMMON = ("region", "skip", "measure", "cores", "nodes")
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,13 @@ SHIPPED = {
         lambda p: 18 * int(p["updates"]),
         seeded=True,
     ),
+    "chase": Shipped(
+        "dependent loads round a random cycle of cache lines",
+        {"size": 64 * MIB, "steps": 20_000_000},
+        lambda p: int(p["size"]),
+        lambda p: 3 * int(p["steps"]),
+        seeded=True,
+    ),
     "stream": Shipped(
         "passes over an array in address order",
         {"size": 64 * MIB, "passes": 2},
@@ -110,14 +117,20 @@ def _value(name: str, text: str) -> int | str:
     return value
 
 
-def _parse(text: str, graph: str | None, command: Sequence[str]) -> Table:
+def _parse(text: str, graph: str | None, command: Sequence[str], *, in_image: bool) -> Table:
     """Reads NAME or NAME:KEY=VALUE,KEY=VALUE."""
     name, _, rest = text.partition(":")
     given = dict(pair.partition("=")[::2] for pair in rest.split(",") if pair)
     table: Table = {"name": name, **{key: given.pop(key) for key in _COMMON if key in given}}
+    if "skip" in table or "measure" in table:
+        table.setdefault("region", "whole")
+    if "." in name:
+        return {"region": "whole", **suites.workload(name, given, graph), **table}
     if name == "program":
         if given:
             raise unknown("parameter of program", next(iter(given)), _COMMON)
+        if in_image and command and not command[0].startswith(("./", "../", CHECK_PREFIX)):
+            return {"region": "whole", "command": command, "parameters": {"from": "image"}, **table}
         return {"region": "whole", "command": _locate(command), **table}
     if name not in SHIPPED:
         raise unknown("workload", name, SHIPPED)
@@ -147,22 +160,29 @@ def _locate(command: Sequence[str]) -> list[str]:
 
 
 def choose(
-    texts: Sequence[str], graph: str | None, command: Sequence[str], attachments: Attachments
+    texts: Sequence[str],
+    graph: str | None,
+    command: Sequence[str],
+    attachments: Attachments,
+    *,
+    in_image: bool = False,
 ) -> list[Table]:
     """The processes of a run. The command is the workload that is named `program`."""
     texts = list(texts)
     if command and not any(text.partition(":")[0] == "program" for text in texts):
         texts.append("program")
-    chosen = [_parse(text, graph, command) for text in texts or ["bfs"]]
+    chosen = [_parse(text, graph, command, in_image=in_image) for text in texts or ["bfs"]]
     if graph is not None and not any("graph" in t.get("parameters", ()) for t in chosen):
         raise PccsimError("--graph is given, but no workload here takes a graph")
     if attachments and (not command or command[0].startswith(CHECK_PREFIX)):
         raise PccsimError("--input, --output, --stdin and --env are for your own program, after --")
-    return [{**t, **attachments.table()} if "command" in t else t for t in chosen]
+    return [{**t, **attachments.table()} if t["name"] == "program" else t for t in chosen]
 
 
 def total(workloads: Sequence[Workload], estimate: str) -> int | None:
     """The sum of `memory` or `instructions`, unless a workload is a user's own."""
+    if estimate == "instructions" and any(workload.measure for workload in workloads):
+        return workloads[0].measure
     if any(workload.command for workload in workloads):
         return None
     return sum(getattr(SHIPPED[w.name], estimate)(w.parameters) for w in workloads)

@@ -11,7 +11,10 @@ from pccsim.paths import SOURCES, cache_root
 
 _OURS = SOURCES / "guest-kernel"
 _ABI = SOURCES / "model" / "pcc_abi.h"
-_OBJECTS = {False: 900, True: 1020}  # in a whole build, for the progress display
+_OBJECTS = {False: 1200, True: 1280}  # in a whole build, for the progress display
+# Line numbers for panics and gdb, at little cost in build time.
+_LINE_NUMBERS = "KCFLAGS=-g1 -fdebug-prefix-map={tree}/="
+_KEEP_HEADERS = '$(srctree)/scripts/package/install-extmod-build "$$PCCSIM_HEADERS"'
 _REPRODUCIBLE = {
     "KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 1970",
     "KBUILD_BUILD_USER": "pccsim",
@@ -113,18 +116,24 @@ def vmlinux(source: Path | None = None, *, debug: bool = False) -> Path:
         tree = source_tree(source)
         objects = cache_root() / "linux-objects" / f"{tree.name}{'-debug' if debug else ''}"
         make: process.Command = ["make", "-C", tree, f"O={objects}", "ARCH=x86_64"]
+        make = [*make, _LINE_NUMBERS.format(tree=tree)]
         with cache.locked(tree), progress.step("Building the guest kernel") as report:
             objects.mkdir(parents=True, exist_ok=True)
             _add_our_files(tree)
             _configure(make, objects, fragments)
             process.run(
-                [*make, f"-j{process.cores()}", "vmlinux"],
+                [*make, f"-j{process.cores()}", "vmlinux", "modules"],
                 "building the guest kernel",
                 env=_REPRODUCIBLE,
                 watch=lambda output: report(output.count("\n  CC ") / _OBJECTS[debug]),
             )
             shutil.copyfile(objects / "vmlinux", out / "vmlinux")
             shutil.copyfile(objects / ".config", out / "config")
+            process.run(
+                [*make, "run-command", f"KBUILD_RUN_COMMAND={_KEEP_HEADERS}"],
+                "keeping the kernel's headers",
+                env={"PCCSIM_HEADERS": str(out / "headers")},
+            )
 
     origin = _fingerprint(source or packages.KERNEL_TARBALL)
     key = cache.digest(origin, _OURS / "patches", _OURS / "src", _ABI, fragments)

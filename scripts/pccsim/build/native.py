@@ -11,12 +11,12 @@ from pccsim.build import packages
 from pccsim.paths import SOURCES, cache_root
 
 
-def _compiler() -> str:
+def compiler() -> str:
     return os.environ.get("CXX", "g++")
 
 
 def objects_folder(target: str, variables: Sequence[str]) -> Path:
-    return cache_root() / "objects" / f"{target}-{cache.digest(variables, _compiler())}"
+    return cache_root() / "objects" / f"{target}-{cache.digest(variables, compiler())}"
 
 
 def build(
@@ -32,7 +32,6 @@ def build(
 
     `against` identifies whatever else the product depends on.
     """
-    compiler = _compiler()
 
     def make(out: Path) -> None:
         packages.require(packages.COMPILER)
@@ -41,7 +40,7 @@ def build(
         with cache.locked(objects), progress.step(title, seconds) as report:
             objects.mkdir(exist_ok=True)
             process.run(
-                [*command, f"BUILD={objects}", f"CXX={compiler}", *variables],
+                [*command, f"BUILD={objects}", f"CXX={compiler()}", *variables],
                 title[0].lower() + title[1:],
                 cwd=SOURCES,
                 watch=lambda _: report(0),
@@ -50,12 +49,13 @@ def build(
             copy(objects / product, out / product)
 
     sources = [SOURCES / name for name in ("SConstruct", *folders)]
-    return cache.entry(target, cache.digest(sources, compiler, against), make) / product
+    return cache.entry(target, cache.digest(sources, compiler(), against), make) / product
 
 
 def guest() -> Path:
     """The folder of init, the workloads, the checks and the boot ROM."""
-    folders = ["disk-images", "model/pcc_abi.h"]
+    parts = ("checks", "firmware", "include", "init", "workloads")
+    folders = [*(f"disk-images/{part}" for part in parts), "model/pcc_abi.h"]
     return build("guest", "guest", "Building the guest's programs", 8, folders)
 
 

@@ -61,14 +61,20 @@ def machine_table(name: str, folder: Path = Path(), seen: tuple[Path, ...] = ())
     return overlay(machine_table(parent, path.parent, (*seen, path)), table, f"set in {path.name}")
 
 
-def user_path(key: str) -> Path | None:
-    """A path from the user's config file; a relative one starts at that file."""
+def user_value(key: str) -> str | None:
+    """From the user's config file."""
     path = user_config()
     table = read_toml(path) if path.exists() else {}
-    known = ("gem5", "gem5_source", "qemu")
+    known = ("gem5", "gem5_source", "qemu", "cache_limit")
     for name, value in table.items():
         if name not in known:
             raise PccsimError(f"{path}: {unknown('key', name, known)}")
         if not isinstance(value, str):
-            raise PccsimError(f"{path}: {name} must be a path in quotes")
-    return path.parent / Path(table[key]).expanduser() if table.get(key) else None
+            raise PccsimError(f"{path}: {name} must be in quotes")
+    return table.get(key)
+
+
+def user_path(key: str) -> Path | None:
+    """A relative path starts at the user's config file."""
+    value = user_value(key)
+    return user_config().parent / Path(value).expanduser() if value else None

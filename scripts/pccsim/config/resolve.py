@@ -6,14 +6,17 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from pccsim import policies, workloads
+from pccsim.build import qemu
 from pccsim.config.attachments import Attachments
 from pccsim.config.files import Table, machine_table, overlay
-from pccsim.config.settings import Config
+from pccsim.config.settings import MAX_WINDOWS, Config, Profile, Tracker
 from pccsim.config.values import MIB
 from pccsim.errors import PccsimError, unknown
-from pccsim.guest import sizing
+from pccsim.guest import disk, replay, sizing
+from pccsim.handoff import simpoint
 
 _OWN_FLAGS = ("engine", "policy", "workloads")
+_HANDOFF_WINDOW = 50_000
 
 
 def describe(group: BaseModel, prefix: str = "") -> Iterator[tuple[str, object, str]]:
@@ -24,7 +27,7 @@ def describe(group: BaseModel, prefix: str = "") -> Iterator[tuple[str, object, 
             continue
         if isinstance(value, BaseModel):
             yield from describe(value, f"{prefix}{name}.")
-        elif isinstance(value, dict):
+        elif isinstance(value, dict) and any(isinstance(v, BaseModel) for v in value.values()):
             for key, member in value.items():
                 yield from describe(member, f"{prefix}{name}.{key}.")
         else:
@@ -76,6 +79,43 @@ def _explain(error: ValidationError) -> PccsimError:
     return PccsimError(f"{name}: {message}" if name else message)
 
 
+def _check_files(config: Config) -> None:
+    sample = config.sample
+    files = {
+        "--policy": policies.find(config.policy).file,
+        "image": config.image,
+        "tracker.file": config.tracker.file,
+        "sample.simpoints": sample.simpoints,
+        "sample.weights": sample.weights,
+    }
+    for name, file in files.items():
+        if file and not Path(file).is_file():
+            raise PccsimError(f"{name}: {file} is not a file")
+    if config.image:
+        disk.root_offset(Path(config.image))
+    if sample.simpoints and sample.weights:
+        simpoint.read(Path(sample.simpoints), Path(sample.weights))
+    policy = policies.find(config.policy)
+    if policy.steps:
+        replay.read(policy.steps, config)
+    if policy.driver == "replay" and config.os.start == "process":
+        raise PccsimError("a list's times start with the region, so leave os.start out")
+
+
+def _sampling_method(config: Config) -> dict[str, object]:
+    """Settles `auto`, so that a result says how it was made."""
+    sample = config.sample
+    method = sample.method
+    if method == "auto":
+        length = workloads.total(config.workloads, "instructions") or 1 << 60
+        dense = sample.period is not None and length // sample.period > MAX_WINDOWS // 2
+        # These look inside gem5 for the whole region.
+        needs_gem5 = dense or config.gem5.check_hits or config.gem5.debug_flags
+        method = "handoff" if sample.weighted or (qemu.installed() and not needs_gem5) else "gem5"
+    longer = method == "handoff" and not {"window", "period"} & sample.model_fields_set
+    return {"sample.method": method, **({"sample.window": _HANDOFF_WINDOW} if longer else {})}
+
+
 def resolve(
     *,
     engine: str = "qemu",
@@ -88,7 +128,8 @@ def resolve(
     settings: Mapping[str, object] | None = None,
 ) -> Config:
     """Checks everything that can be checked before anything is built or simulated."""
-    policies.find(policy)
+    if policies.find(policy).file:
+        policy = str(Path(policy).expanduser().absolute())
     table = {"engine": engine, "policy": policy, "machine": machine_table(machine)}
     table = overlay(table, _nest(settings or {}), "set for this run")
     try:
@@ -96,13 +137,20 @@ def resolve(
             {
                 **table,
                 "workloads": workloads.choose(
-                    workload, graph, command, attachments or Attachments()
+                    workload,
+                    graph,
+                    command,
+                    attachments or Attachments(),
+                    in_image=table.get("image") not in (None, "none"),
                 ),
             }
         )
     except ValidationError as error:
         raise _explain(error) from None
 
+    _check_files(config)
+    if config.sample.enabled:
+        config = changed(config, _sampling_method(config))
     if config.kernel.source:
         source = Path(config.kernel.source).expanduser().resolve()
         if not source.exists():
@@ -128,3 +176,11 @@ def changed(config: Config, settings: Mapping[str, object]) -> Config:
         return Config.model_validate(table)
     except ValidationError as error:
         raise _explain(error) from None
+
+
+def plain(config: Config) -> Config:
+    """The same workload under base, with no pressure, timing or instruments."""
+    unset = {"os.budget": None, "os.fragmentation": None, "os.promotion_bias_process": None}
+    fixed = {"cpu": "atomic", "sample.enabled": False, "kernel.trace": "", "gem5.params": ()}
+    defaults = {"policy": "base", "knobs": {}, "tracker": Tracker(), "profile": Profile()}
+    return changed(config, unset | fixed).model_copy(update=defaults)

@@ -5,11 +5,25 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from pccsim.config.machine import Machine, count_sets
-from pccsim.config.values import Amount, Count, Group, Numbers, Share, Unsettable, between
+from pccsim.config.values import (
+    Amount,
+    Count,
+    File,
+    Group,
+    Lines,
+    Name,
+    Numbers,
+    Share,
+    Text,
+    Unsettable,
+    between,
+)
 
 MAX_PROCESSES = 16
 OptionalCount = Annotated[Count | None, Unsettable]
 OptionalNumbers = Annotated[Numbers | None, Unsettable]
+OptionalFile = Annotated[File | None, Unsettable]
+MAX_WINDOWS = 1000
 
 
 class Pcc(Group):
@@ -43,6 +57,26 @@ class Pcc(Group):
         count_sets(self.entries, self.ways)
         count_sets(self.giant_entries, self.giant_ways)
         return self
+
+
+class Tracker(Group):
+    file: OptionalFile = None
+    """Your own tracker in the PCC's place: a C++ file, or a library built from one."""
+    settings: dict[Name, Text] = Field(default_factory=dict)
+    """Its settings, as tracker.settings.NAME."""
+
+    @model_validator(mode="after")
+    def _has_a_reader(self) -> Self:
+        if self.settings and not self.file:
+            raise ValueError("its settings need a tracker.file")
+        return self
+
+
+class Profile(Group):
+    walks: bool = False
+    """Write walks.csv: walks by 2MB region and by time."""
+    reuse: bool = False
+    """Write reuse.csv, on QEMU: each page's reuse distance at 4KB and 2MB."""
 
 
 class Os(Group):
@@ -116,11 +150,25 @@ class Hugetlb(Group):
 
 class Sample(Group):
     enabled: bool = False
-    """Time windows of the region, and run the rest on the atomic CPU."""
+    """Time only windows of the region."""
+    method: Literal["auto", "handoff", "gem5"] = "auto"
+    """What runs between windows: QEMU, or gem5's atomic CPU. auto takes QEMU if it is there."""
+    windows: Count = between(10, MAX_WINDOWS, 30)
+    """Hand-off: windows of user code, unless the period is set."""
+    select: Literal["periodic", "bbv"] = "periodic"
+    """Hand-off: spread windows evenly, or over clusters of basic-block vectors."""
+    simpoints: OptionalFile = None
+    """Hand-off: your SimPoint file, in place of that choice."""
+    weights: OptionalFile = None
+    """The weights that go with it."""
+    interval: OptionalCount = None
+    """The instructions in each of its intervals."""
+    tlb_warmup: Count = between(1, 1 << 40, 100_000)
+    """Hand-off: user instructions on the atomic CPU before each window's warmup."""
     period: OptionalCount = None
     """User instructions from one window to the next; by default sized from the workload."""
     window: Count = between(100, 1 << 40, 8000)
-    """User instructions that a window measures."""
+    """User instructions that a window measures; 50k by default after a hand-off."""
     warmup: Count = between(1, 1 << 40, 2000)
     """User instructions in detail before each window."""
     policy_ops: Count = between(1, 1 << 60, 10_000_000)
@@ -130,7 +178,16 @@ class Sample(Group):
     def _fits(self) -> Self:
         if self.period is not None and self.period < 2 * (self.window + self.warmup):
             raise ValueError("the period must be at least twice the window and its warmup")
+        given = [part is not None for part in (self.simpoints, self.weights, self.interval)]
+        if any(given) and not all(given):
+            raise ValueError("simpoints, weights and interval must be given together")
+        if self.method == "gem5" and self.weighted:
+            raise ValueError("weighted regions need sample.method=handoff")
         return self
+
+    @property
+    def weighted(self) -> bool:
+        return self.select != "periodic" or self.simpoints is not None
 
 
 class Kernel(Group):
@@ -138,11 +195,17 @@ class Kernel(Group):
     """A Linux 6.12.y tree or tarball; by default Debian's."""
     debug: bool = False
     """Build with lockdep, DEBUG_VM, KASAN and the KUnit tests."""
+    trace: str = Field("", pattern=r"^[A-Za-z0-9_:*,]*$")
+    """Tracepoints to bring back in trace.txt, such as pcc:*,compaction:*."""
 
 
 class Gem5(Group):
     checkpoints: bool = True
     """Reuse checkpoints of the booted guest and the loaded workload."""
+    load: Literal["gem5", "qemu"] = "gem5"
+    """Which simulator boots and loads. QEMU is far sooner, and hands the guest over."""
+    params: Lines = ()
+    """Assignments to any SimObject's parameters, as for gem5's --param."""
     check_hits: bool = False
     """Compare every TLB hit with the page tables."""
     debug_flags: str = Field("", pattern=r"^[A-Za-z0-9_,]*$")
@@ -165,6 +228,18 @@ class Limits(Group):
     """Guest seconds for which nothing may run."""
 
 
+class Expected(Group):
+    """What a program must have written."""
+
+    output: str
+    """One of its outputs, or "-" for standard output and "!" for standard error."""
+    pattern: str | None = None
+    file: str | None = None
+    absolute: float = 0
+    relative: float = 0
+    ignore_case: bool = False
+
+
 class Workload(Group):
     name: str
     parameters: dict[str, int | str] = Field(default_factory=dict)
@@ -176,9 +251,23 @@ class Workload(Group):
     outputs: tuple[str, ...] = ()
     stdin: str | None = None
     environment: dict[str, str] = Field(default_factory=dict)
+    expected: tuple[Expected, ...] = ()
+    memory: Count | None = None
+    """What a suite says that it needs."""
     region: Literal["markers", "whole"] = "markers"
+    skip: Count = between(0, 1 << 60, 0)
+    measure: Count = between(0, 1 << 60, 0)
+    """With `skip`, it narrows a whole program to so many user instructions."""
     cores: OptionalNumbers = None
     nodes: OptionalNumbers = None
+
+    @model_validator(mode="after")
+    def _can_count(self) -> Self:
+        if (self.skip or self.measure) and self.region == "markers":
+            raise ValueError("skip and measure count from exec, so leave region=markers out")
+        if self.measure and self.outputs and self.name == "program":
+            raise ValueError("measure stops the program early, so it cannot have an --output")
+        return self
 
 
 class Config(Group):
@@ -190,7 +279,13 @@ class Config(Group):
     """Seeds graphs, workloads and the placing of sampled windows."""
     workloads: tuple[Workload, ...]
     machine: Machine
+    image: OptionalFile = None
+    """A raw disk image to be the guest's root, copy-on-write."""
     pcc: Pcc = Pcc()
+    tracker: Tracker = Tracker()
+    knobs: dict[Name, Count] = Field(default_factory=dict)
+    """Your own policy's tunables, as knobs.NAME."""
+    profile: Profile = Profile()
     os: Os = Os()
     adaptive: Adaptive = Adaptive()
     hawkeye: Hawkeye = Hawkeye()
@@ -209,6 +304,8 @@ class Config(Group):
             raise ValueError(f"give 1 to {MAX_PROCESSES}")
         if len({workload.region for workload in workloads}) > 1:
             raise ValueError("all must have the same kind of region; give each region=whole")
+        if len(workloads) > 1 and any(w.skip or w.measure for w in workloads):
+            raise ValueError("skip and measure need a run with one workload")
         return workloads
 
     @model_validator(mode="after")
@@ -218,6 +315,10 @@ class Config(Group):
                 raise ValueError("QEMU has no timing; cpu and --sample need --engine gem5")
             if self.gem5.check_hits or self.gem5.debug_flags:
                 raise ValueError("gem5.check_hits and gem5.debug_flags need --engine gem5")
+            if self.gem5.params:
+                raise ValueError("gem5.params needs --engine gem5")
+        if self.engine == "gem5" and self.profile.reuse:
+            raise ValueError("profile.reuse needs --engine qemu")
         if self.engine == "gem5" and not self.qemu.model_kernel:
             raise ValueError("qemu.model_kernel=false needs --engine qemu")
         if self.sample.enabled and self.cpu == "atomic":
@@ -247,4 +348,5 @@ class Config(Group):
 
     @property
     def whole_program(self) -> bool:
-        return self.workloads[0].region == "whole"
+        """Whether the region starts at exec, before there is a footprint to see."""
+        return self.workloads[0].region == "whole" and not self.workloads[0].skip

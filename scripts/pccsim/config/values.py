@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -96,6 +97,18 @@ def _unset(value: object) -> object:
     return None if value in ("none", "auto") else value
 
 
+def _file(value: object) -> str:
+    return str(Path(str(value)).expanduser().absolute())
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _lines(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 def between(least: int, most: int, default: object = ...) -> Any:
     return Field(default, ge=least, le=most)
 
@@ -105,6 +118,10 @@ Count = Annotated[int, BeforeValidator(parse_count)]
 Share = Annotated[str, BeforeValidator(_share)]
 Amount = Annotated[str, BeforeValidator(_amount)]
 Numbers = Annotated[tuple[Count, ...], BeforeValidator(_numbers)]
+File = Annotated[str, BeforeValidator(_file)]
+Text = Annotated[str, BeforeValidator(_text)]
+Lines = Annotated[tuple[str, ...], BeforeValidator(_lines)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,64}$")]
 Listed = BeforeValidator(_words)
 # Lets an optional setting be given as "none" or "auto".
 Unsettable = BeforeValidator(_unset)

@@ -16,8 +16,16 @@ class Plan:
     config: Config
     boot: Boot
     job: Job
-    title: str
-    """Names the run in the progress display."""
+    title: str | None
+    """Names the run in the progress display, if it is to be shown."""
+    gdb: Path | None = None
+    """A socket on which to wait for a debugger before the guest runs."""
+    terminal: Path | None = None
+    """A socket for the guest's serial port."""
+
+    @property
+    def attended(self) -> bool:
+        return bool(self.gdb or self.terminal)
 
 
 class Engine(Protocol):

@@ -3,18 +3,23 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from pccsim import cache, workloads
-from pccsim.build import gem5
+from pccsim.build import extensions, gem5
 from pccsim.config.files import machine_table
 from pccsim.config.machine import Machine
-from pccsim.config.settings import Config, Pcc
-from pccsim.engines import watch
+from pccsim.config.settings import Config, Pcc, Tracker
+from pccsim.engines import checkpoints, watch
 from pccsim.engines.base import Json, Plan
+from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.errors import PccsimError
 from pccsim.guest.boot import APIC_KHZ, write_blobs
+from pccsim.guest.job import Job
 from pccsim.guest.report import read_text
+from pccsim.handoff import snapshots
+from pccsim.handoff.snapshots import Snapshot
 from pccsim.paths import SOURCES
 
 SCRIPTS = SOURCES / "configs" / "gem5"
@@ -23,13 +28,6 @@ SCRIPTS = SOURCES / "configs" / "gem5"
 _HARMLESS = re.compile(r"sgdt|wbinvd|verw|fwait|fninit|prefetch", re.IGNORECASE)
 _WINDOWS = 200
 _SPECULATIVE = ("merged_misses", "wrong_path_walks", "cancelled_walks")
-
-
-class _EndedEarlyError(Exception):
-    """The guest finished or panicked before the checkpoint's stage."""
-
-    def __init__(self, outcome: Json) -> None:
-        self.outcome = outcome
 
 
 def _check_line(line: str) -> None:
@@ -56,7 +54,8 @@ def _neutral(config: Config) -> Config:
     """
     own, fixed = config.machine, Machine.model_validate(machine_table("haswell"))
     kept = {name: getattr(own, name) for name in ("cores", "sockets", "memory", "core")}
-    return config.model_copy(update={"machine": fixed.model_copy(update=kept), "pcc": Pcc()})
+    hardware = {"machine": fixed.model_copy(update=kept), "pcc": Pcc(), "tracker": Tracker()}
+    return config.model_copy(update=hardware)
 
 
 class Gem5Engine:
@@ -79,7 +78,12 @@ class Gem5Engine:
     def spec(self, plan: Plan, config: Config, out: Path) -> Json:
         """What configs/gem5/run.py reads. Relative paths start at `out`."""
         boot, khz = plan.boot, config.machine.core.mhz * 1000
-        settings = config.model_dump(mode="json", include={"machine", "pcc", "cpu", "seed", "gem5"})
+        parts = {"machine", "pcc", "cpu", "seed", "gem5", "profile"}
+        settings = config.model_dump(mode="json", include=parts)
+        if config.tracker.file:
+            settings["pcc"]["tracker"] = str(extensions.tracker(Path(config.tracker.file)))
+            pairs = config.tracker.settings.items()
+            settings["pcc"]["tracker_settings"] = [f"{name}={value}" for name, value in pairs]
         settings["machine"]["dram"]["controller_ns"] = config.machine.controller_ns()
         return {
             **settings,
@@ -94,28 +98,25 @@ class Gem5Engine:
             "identity": self._identity(plan),
             "restore": None,
             "checkpoint_at": None,
+            "gdb": plan.gdb and str(plan.gdb),
+            "terminal": plan.terminal and str(plan.terminal),
         }
 
     def _identity(self, plan: Plan) -> Json:
-        """What a guest cannot be restored without."""
-        boot = plan.boot
-        return {
-            **vars(boot.topology),
-            "kernel": cache.file_hash(boot.vmlinux),
-            "init": cache.file_hash(boot.init),
-            "command line": boot.command_line(plan.config.machine.core.mhz * 1000),
-        }
+        return plan.boot.identity(plan.config.machine.core.mhz * 1000)
 
     def launch(self, plan: Plan, spec: Json, out: Path, script: Path = SCRIPTS / "run.py") -> Json:
         (out / "gem5.json").write_text(json.dumps(spec, indent=1))
-        if spec["restore"]:
+        if spec["restore"] and not spec.get("snapshot"):
             earlier = Path(spec["restore"]).parent
             shutil.copytree(earlier / "guest/out", out / "guest/out", dirs_exist_ok=True)
             shutil.copyfile(earlier / "console.log", out / "console.log")
-        command = [str(self.gem5.binary), "--outdir=.", "--listener-mode=off", "--dot-config="]
-        command += ["--json-config=", str(script), "gem5.json"]
+        # The only listeners are Unix sockets that the spec names.
+        listen = f"--listener-mode={'on' if plan.attended else 'off'}"
+        command = [str(self.gem5.binary), "--outdir=.", listen]
+        command += ["--dot-config=", "--json-config=", str(script), "gem5.json"]
         # gem5 embeds its own Python, which must not see this one's packages.
-        env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "1"}
+        env = {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
         try:
             return watch.simulate("gem5", command, plan, out, env=env, check_line=_check_line)
         finally:
@@ -125,42 +126,56 @@ class Gem5Engine:
             terminal.unlink(missing_ok=True)
 
     def _checkpoint(self, plan: Plan, stage: str, key: str, start: Path | None, out: Path) -> Path:
+        plan = replace(plan, gdb=None, terminal=None)
+
         def make(folder: Path) -> None:
             own = stage == "loaded" and plan.job.policy_runs_in_load
             spec = self.spec(plan, plan.config if own else _neutral(plan.config), folder)
             spec.update(restore=start and str(start), checkpoint_at=stage, cpu="atomic")
             spec["sample"]["enabled"] = spec["gem5"]["check_hits"] = False
+            spec["gem5"]["params"], spec["profile"]["walks"] = [], False
             plan.job.install(folder)
-            try:
-                outcome = self.launch(plan, spec, folder)
-                if outcome["status"] != stage:
-                    raise _EndedEarlyError(outcome)
-            except (PccsimError, _EndedEarlyError) as error:
-                # The half-made entry is about to go, and its logs explain the failure.
-                shutil.rmtree(folder / "checkpoint", ignore_errors=True)
-                shutil.copytree(folder, out, symlinks=True, dirs_exist_ok=True)
-                if isinstance(error, PccsimError):
-                    raise PccsimError(
-                        str(error).replace(str(folder), str(out)), error.status
-                    ) from None
-                raise
+            outcome = self.launch(plan, spec, folder)
+            if outcome["status"] != stage:
+                raise EndedEarlyError(outcome)
 
-        return cache.entry(f"gem5-{stage}", key, make) / "checkpoint"
+        return checkpoints.stage(f"gem5-{stage}", key, make, out) / "checkpoint"
+
+    def _booted(self, plan: Plan, out: Path) -> tuple[str, Path]:
+        ours = [SOURCES / "model", SOURCES / "gem5-ext", SCRIPTS]
+        key = cache.digest(self.gem5.binary, ours, self._identity(plan))
+        return key, self._checkpoint(plan, "booted", key, None, out)
 
     def loaded(self, plan: Plan, out: Path) -> Path:
         """The checkpoint at the start of the region."""
-        config, job = plan.config, plan.job
-        ours = [SOURCES / "model", SOURCES / "gem5-ext", SCRIPTS]
-        key = cache.digest(self.gem5.binary, ours, self._identity(plan))
-        booted = self._checkpoint(plan, "booted", key, None, out)
-        hardware = config.model_dump(include={"machine": {"tlb", "walk_cache"}, "pcc": True})
-        key = cache.digest(key, job.load, job.files, job.policy_runs_in_load and hardware)
+        key, booted = self._booted(plan, out)
+        key = cache.digest(key, snapshots.load_key(plan))
         return self._checkpoint(plan, "loaded", key, booted, out)
 
+    def parked(self, plan: Plan, out: Path) -> Path:
+        """The checkpoint whose cores wait for a snapshot's memory."""
+        plan = replace(plan, job=Job(load=[["park"]]))
+        key, booted = self._booted(plan, out)
+        return self._checkpoint(plan, "parked", key, booted, out)
+
+    def resume(
+        self, plan: Plan, parked: Path, snapshot: Snapshot, out: Path, window: Json | None = None
+    ) -> Json:
+        """Goes on from a snapshot that QEMU took: to the job's end, or through a window."""
+        plan.job.install(out)
+        snapshot.restore_files(out)
+        spec = self.spec(plan, plan.config, out)
+        spec.update(restore=str(parked), snapshot=str(snapshot.file), window=window)
+        spec["apic_khz"] = plan.config.machine.core.mhz * 1000
+        return self.launch(plan, spec, out, SCRIPTS / ("window.py" if window else "run.py"))
+
     def simulate(self, plan: Plan, out: Path) -> Json:
+        settings = plan.config.gem5
         try:
-            restore = str(self.loaded(plan, out)) if plan.config.gem5.checkpoints else None
-        except _EndedEarlyError as early:
+            if settings.load == "qemu":
+                return self.resume(plan, self.parked(plan, out), snapshots.loaded(plan, out), out)
+            restore = str(self.loaded(plan, out)) if settings.checkpoints else None
+        except EndedEarlyError as early:
             return early.outcome
         plan.job.install(out)
         return self.launch(plan, {**self.spec(plan, plan.config, out), "restore": restore}, out)

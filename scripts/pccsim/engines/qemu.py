@@ -2,12 +2,12 @@
 
 import os
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from struct import pack
 
 from pccsim import cache
-from pccsim.build import native, qemu
+from pccsim.build import extensions, native, qemu
 from pccsim.config.settings import Config
 from pccsim.engines import watch
 from pccsim.engines.base import Json, Plan
@@ -57,6 +57,9 @@ def _plugin_arguments(config: Config) -> list[str]:
         f"walk_caches={join(*shapes)}",
         f"pcc={geometry}:{join(pcc.replacement == 'lfu', pcc.cold_filter, pcc.shared)}",
         f"dump={join(pcc.interval, pcc.clock == 'time', pcc.dump_when_full)}",
+        f"tracker={join(config.tracker.file is not None)}",
+        f"alarms={join(any(w.skip or w.measure for w in config.workloads))}",
+        f"profile={join(config.profile.walks, config.profile.reuse)}",
     ]
 
 
@@ -68,7 +71,7 @@ def _identity_map(boot: Boot) -> bytes:
     return entry + b"".join(upper) + b"".join(pack("<Q", n << 21 | 0x83) for n in range(512))
 
 
-def bare_command(program: Path, boot: Boot, out: Path) -> list[str]:
+def bare_command(program: Path, boot: Boot, out: Path, terminal: Path | None = None) -> list[str]:
     """Boots the guest on a machine with no PCC. Paths are relative to `out`."""
     blobs = boot.blobs(_TSC_KHZ)
     rom = blobs.pop(acpi.ADDRESS).ljust(1 << 16, b"\0") + (native.guest() / "boot.rom").read_bytes()
@@ -76,17 +79,20 @@ def bare_command(program: Path, boot: Boot, out: Path) -> list[str]:
     (out / "boot/rom.bin").write_bytes(rom)
     (out / "boot/vmlinux").symlink_to(boot.vmlinux)
     topology = boot.topology
+    port = f"socket,path={terminal},server=on,logfile=console.log" if terminal else None
     options = [
         ("-machine", "microvm,acpi=off,pic=on,pit=on,rtc=on,x-option-roms=off,ioapic2=off"),
         ("-accel", "tcg,tb-size=128"),
         ("-cpu", _CPU),
         ("-smp", f"{topology.cores},sockets={topology.sockets},threads=1"),
         ("-m", f"{topology.memory}B"),
-        ("-icount", "shift=0,sleep=off"),
+        # At a prompt, idle time must pass at its real pace.
+        ("-icount", f"shift=0,sleep={'on' if terminal else 'off'}"),
         ("-rtc", "base=2012-01-01T00:00:00,clock=vm"),
         ("-seed", "1"),
         ("-display", "none"),
-        ("-serial", "file:console.log"),
+        ("-chardev", f"{port or 'file,path=console.log'},id=console"),
+        ("-serial", "chardev:console"),
         ("-bios", "boot/rom.bin"),
         ("-device", "loader,file=boot/vmlinux"),
         *(("-device", f"loader,file={name},addr={at},force-raw=on") for name, at in files.items()),
@@ -95,10 +101,20 @@ def bare_command(program: Path, boot: Boot, out: Path) -> list[str]:
     return [str(program), *flags, *(word for option in options for word in option)]
 
 
+def _install_tracker(config: Config, out: Path) -> None:
+    if config.tracker.file:
+        (out / "boot/tracker.so").symlink_to(extensions.tracker(Path(config.tracker.file)))
+        pairs = (f"{name}={value}\0" for name, value in config.tracker.settings.items())
+        (out / "boot/tracker").write_bytes(os.fsencode("".join(pairs)))
+
+
 class QemuEngine:
-    def __init__(self, *, bare: bool = False) -> None:
-        """A `bare` engine instruments no workload code, and so counts nothing."""
-        self._bare = bare
+    def __init__(self, *, bare: bool = False, arguments: Sequence[str] = ()) -> None:
+        """A `bare` engine instruments no workload code, and so counts nothing.
+
+        `arguments` are for the plugin, and override those that the settings give.
+        """
+        self._arguments = [f"bare={bare:d}", *arguments]
 
     def provenance(self) -> Json:
         version = ".".join(map(str, qemu.find().version()))
@@ -112,7 +128,10 @@ class QemuEngine:
     def simulate(self, plan: Plan, out: Path) -> Json:
         found, size = qemu.find(), plan.boot.topology.memory
         plan.job.install(out)
-        command = bare_command(found.program, plan.boot, out)
+        command = bare_command(found.program, plan.boot, out, plan.terminal)
+        if plan.gdb:
+            command += ["-S", "-gdb", f"unix:{plan.gdb},server=on,wait=off"]
+        _install_tracker(plan.config, out)
         (out / "boot/plugin.so").symlink_to(native.plugin())
         # The plugin reads guest memory through the file, and interrupts through the socket.
         plugin_end, qemu_end = socket.socketpair()
@@ -120,7 +139,7 @@ class QemuEngine:
             memory.truncate(size)
             fds = [plugin_end.fileno(), memory.fileno(), qemu_end.fileno()]
             arguments = [*_plugin_arguments(plan.config), f"fds={fds[0]}:{fds[1]}"]
-            arguments.append(f"bare={self._bare:d}")
+            arguments += self._arguments
             backend = f"memory-backend-file,id=ram,size={size},share=on"
             command += ["-object", f"{backend},mem-path=/proc/self/fd/{fds[1]}"]
             command += ["-machine", "memory-backend=ram"]

@@ -72,7 +72,8 @@ class Watch:
         stall = limits.stall or GIB + self._plan.boot.topology.memory
         if self._plan.config.kernel.debug and not limits.stall:
             stall *= 20
-        most = limits.instructions or (self._estimate and 50 * self._estimate + GIB)
+        skipped = self._plan.config.workloads[0].skip
+        most = limits.instructions or (self._estimate and 50 * self._estimate + skipped + GIB)
         if self._kernel - self._kernel_at_user > stall:
             raise self._hang(f"the kernel ran {stall} instructions on end (limits.stall)")
         if most and self._user > most:
@@ -97,8 +98,9 @@ class Watch:
                 self._stage, self._stage_start = stage, (self._user, self._kernel)
                 self._entered.setdefault(stage, float(when))
                 self.steps.close()
-                title = f"{self._plan.title}: {_STAGES[stage]}"
-                self._report = self.steps.enter_context(progress.step(title))
+                if self._plan.title:
+                    title = f"{self._plan.title}: {_STAGES[stage]}"
+                    self._report = self.steps.enter_context(progress.step(title))
 
     def poll(self) -> None:
         self._silent += 1
@@ -108,7 +110,8 @@ class Watch:
             # Early in boot the kernel cannot yet tell the engine.
             if "---[ end Kernel panic" in line:
                 raise panic(self._out)
-        self._check_limits()
+        if not self._plan.attended:
+            self._check_limits()
 
 
 def panic(out: Path) -> PccsimError:

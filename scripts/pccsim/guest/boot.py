@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from struct import pack, pack_into
 
+from pccsim import cache
 from pccsim.build import kernel, native
 from pccsim.config.settings import Config
 from pccsim.config.values import GIB, MIB
@@ -32,6 +33,8 @@ class Boot:
     init: Path
     topology: Topology
     options: str = ""
+    clock_khz: int | None = None
+    """For a guest that will change simulators: the rate of its TSC and its APIC timer on both."""
 
     @classmethod
     def of(cls, config: Config) -> "Boot":
@@ -46,11 +49,21 @@ class Boot:
 
     def command_line(self, tsc_khz: int) -> str:
         """It spares the guest every calibration that a simulator makes needless."""
+        tsc_khz, apic_khz = self.clock_khz or tsc_khz, self.clock_khz or APIC_KHZ
         return (
             "console=ttyS0 idle=halt tsc=reliable no_timer_check cpu_init_udelay=100 "
             f"lpj={tsc_khz * 1000 // _HZ} "
-            f"norandmaps oops=panic reboot=triple pccsim.clocks={tsc_khz},{APIC_KHZ} {self.options}"
+            f"norandmaps oops=panic reboot=triple pccsim.clocks={tsc_khz},{apic_khz} {self.options}"
         ).strip()
+
+    def identity(self, tsc_khz: int) -> dict[str, object]:
+        """What a saved guest cannot go on without."""
+        return {
+            **vars(self.topology),
+            "kernel": cache.file_hash(self.vmlinux),
+            "init": cache.file_hash(self.init),
+            "command line": self.command_line(tsc_khz),
+        }
 
     def e820(self) -> list[tuple[int, int, int]]:
         """Start, size and type of each range."""

@@ -1,7 +1,7 @@
 """The scripts that the guest's init runs. disk-images/init/script.c reads them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,10 +9,13 @@ from pccsim import policies
 from pccsim.config.attachments import WORKING_FOLDER
 from pccsim.config.settings import Config
 from pccsim.config.values import KIB, amount_in_bytes, parts_per_million
-from pccsim.guest import outputs, programs, sizing
+from pccsim.guest import disk, outputs, programs, replay, sizing
 
 DRIVER = "/sys/kernel/mm/pcc/"
 _THP = "/sys/kernel/mm/transparent_hugepage/"
+_TRACING = "/sys/kernel/tracing/"
+_TRACE_KB = 4096
+SERIAL_PORT = "/dev/ttyS0"
 _WATCHED = (DRIVER, DRIVER + "stats/", "/proc/interrupts", "/proc/vmstat", "status")
 
 Script = list[list[str]]
@@ -29,6 +32,8 @@ class Job:
     finish: Script = field(default_factory=list)
     """Runs after they exit."""
     files: dict[str, Path] = field(default_factory=dict)
+    late_files: dict[str, Path] = field(default_factory=dict)
+    """Files that loading does not read, and that therefore key no checkpoint."""
     policy_runs_in_load: bool = False
 
     def install(self, out: Path) -> None:
@@ -39,7 +44,7 @@ class Job:
         for name in ("load", "begin", "end", "finish"):
             words = [word for line in getattr(self, name) for word in (str(len(line)), *line)]
             (shared / "job" / name).write_bytes(b"".join(os.fsencode(w) + b"\0" for w in words))
-        for name, path in self.files.items():
+        for name, path in (self.files | self.late_files).items():
             (shared / name).parent.mkdir(parents=True, exist_ok=True)
             (shared / name).symlink_to(path)
 
@@ -68,7 +73,7 @@ def needs_footprint(config: Config) -> bool:
     policy = policies.find(config.policy)
     relative = policy.budgeted and (config.os.budget or "").endswith("%")
     fragmented = policy.fragmented and config.os.fragmentation is not None
-    return fragmented or (relative and _budget_before_load(config))
+    return fragmented or policy.profiled or (relative and _budget_before_load(config))
 
 
 def _budget(config: Config, footprint: int) -> Script:
@@ -93,8 +98,7 @@ def _set_up_memory(config: Config, footprint: int) -> Script:
     script = [write(_THP + "shrink_underused", 0), write(_THP + "defrag", "always")]
     if policy.huge_faults(config):
         script.append(write(_THP + "enabled", "always"))
-    if config.policy == "ideal":
-        # A write to the huge zero page would split it into 4KB pages.
+    if not policy.zero_page:
         script.append(write(_THP + "use_zero_page", 0))
     # After enabling huge faults, which raises min_free_kbytes.
     for name in ("min_free_kbytes", "compaction_proactiveness"):
@@ -118,10 +122,33 @@ def _start_policy(config: Config) -> Script:
     return [*script, write(DRIVER + "enabled", 1)]
 
 
+def _load_policy(job: Job, module: Path | None, steps: Sequence[replay.Step]) -> Script:
+    script: Script = []
+    if module:
+        (job.files if job.policy_runs_in_load else job.late_files)["policy.ko"] = module
+        script.append(["module", f"{programs.SHARED}/policy.ko"])
+    owner = None
+    for step in steps:
+        if step.workload != owner:
+            owner = step.workload
+            script.append(["write-pids", DRIVER + "replay_pid", str(owner)])
+        script.append(write(DRIVER + "replay_add", f"{step.tick} {step.address:x} {step.demote:d}"))
+    return script
+
+
+def _trace(config: Config, job: Job) -> None:
+    job.begin += [["mount", "tracefs", _TRACING], write(_TRACING + "buffer_size_kb", _TRACE_KB)]
+    job.begin += [
+        write(_TRACING + "events/" + event.removesuffix(":*").replace(":", "/") + "/enable", 1)
+        for event in filter(None, config.kernel.trace.split(","))
+    ]
+    job.end += [write(_TRACING + "tracing_on", 0), ["snapshot", "trace", _TRACING + "trace"]]
+
+
 def _spawn(config: Config, program: programs.Program) -> list[str]:
     workload, environment = config.workloads[program.index], dict(program.environment)
     page = sizing.hugetlb_page(config)
-    if page and program.folder == WORKING_FOLDER:
+    if page and not program.ours:
         tunables = filter(None, [environment.get("GLIBC_TUNABLES"), f"glibc.malloc.hugetlb={page}"])
         environment["GLIBC_TUNABLES"] = ":".join(tunables)
     elif page:
@@ -141,9 +168,19 @@ def _spawn(config: Config, program: programs.Program) -> list[str]:
     ]
 
 
-def _start_workloads(config: Config, job: Job) -> None:
-    prepared = [programs.prepare(w, index, config.seed) for index, w in enumerate(config.workloads)]
-    job.files = {name: path for program in prepared for name, path in program.files.items()}
+def _start_workloads(config: Config, job: Job, *, interactive: bool) -> None:
+    prepared = [programs.prepare(config, index) for index in range(len(config.workloads))]
+    first = config.workloads[0]
+    job.load.append(["region", first.region, str(0 if interactive else config.limits.idle_seconds)])
+    if first.skip or first.measure:
+        job.load.append(["count", str(first.skip), str(first.measure)])
+    if interactive:
+        prepared[0].stdin = SERIAL_PORT
+    if config.image:
+        job.files["image"] = Path(config.image)
+        offset = disk.root_offset(Path(config.image))
+        job.load.append(["image", f"{programs.SHARED}/image", str(offset)])
+    job.files |= {name: path for program in prepared for name, path in program.files.items()}
     job.load += [["mkdir", str(f)] for f in sorted({f for p in prepared for f in p.folders})]
     links = {path: target for program in prepared for path, target in program.links.items()}
     job.load += [["link", target, path] for path, target in links.items()]
@@ -152,23 +189,32 @@ def _start_workloads(config: Config, job: Job) -> None:
         job.finish.append(["snapshot", f"output.{number}", f"{WORKING_FOLDER}/{name}"])
 
 
-def build(config: Config, footprint: int = 0) -> Job:
+def build(
+    config: Config,
+    footprint: int = 0,
+    *,
+    module: Path | None = None,
+    steps: Sequence[replay.Step] = (),
+    interactive: bool = False,
+) -> Job:
     """`footprint` is a base run's, and matters only where needs_footprint() says so."""
     job = Job(policy_runs_in_load=_starts_early(config))
     job.load += _set_up_memory(config, footprint)
     # Whatever can wait for the region does, so that policies share the loaded guest.
     early = _budget_before_load(config) and not config.whole_program
     (job.load if early else job.begin).extend(_budget(config, footprint))
+    (job.load if job.policy_runs_in_load else job.begin).extend(_load_policy(job, module, steps))
     if job.policy_runs_in_load:
         job.load += _start_policy(config)
-    job.load.append(["region", config.workloads[0].region, str(config.limits.idle_seconds)])
-    _start_workloads(config, job)
+    _start_workloads(config, job, interactive=interactive)
 
     if biased := config.os.promotion_bias_process:
         job.begin.append(["write-pids", DRIVER + "promotion_bias_process", *map(str, biased)])
     job.begin.append(["snapshot", "begin", *_WATCHED])
+    job.end.append(write(DRIVER + "enabled", 0))
+    if config.kernel.trace:
+        _trace(config, job)
     if not job.policy_runs_in_load:
         job.begin += _start_policy(config)
-    job.end.append(write(DRIVER + "enabled", 0))
     job.end.append(["snapshot", "end", *_WATCHED, "smaps", "/proc/pcc_events"])
     return job

@@ -6,12 +6,13 @@ from pathlib import Path, PurePosixPath
 from pccsim import graphs
 from pccsim.build import native
 from pccsim.config.attachments import WORKING_FOLDER
-from pccsim.config.settings import Workload
+from pccsim.config.settings import Config, Workload
 from pccsim.errors import unknown
 from pccsim.guest import elf
 from pccsim.workloads import CHECK_PREFIX, SHIPPED
 
 SHARED = "/host/in"
+_IMAGE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Program:
     """Guest paths, and the shared files that they lead to."""
     folders: set[PurePosixPath] = field(default_factory=set)
     """Guest folders that must exist."""
+    ours: bool = True
 
     def share(self, name: str, path: Path) -> str:
         self.files[f"{self.index}/{name}"] = path
@@ -58,17 +60,27 @@ def _shipped(program: Program, workload: Workload, seed: int) -> None:
         program.argv.append(str(seed + program.index))
 
 
-def _users_own(program: Program, workload: Workload) -> None:
-    executable = Path(workload.command[0])
-    program.argv = [program.share(f"bin/{executable.name}", executable), *workload.command[1:]]
-    program.folder = WORKING_FOLDER
-    program.folders.add(PurePosixPath(WORKING_FOLDER))
+def _bring(program: Program, executable: Path, *, libraries: bool) -> None:
+    program.argv[0] = program.share(f"bin/{executable.name}", executable)
     needs = elf.needs(executable)
-    if needs.loader:
+    if needs.loader and libraries:
         program.place(needs.loader, Path(needs.loader).resolve())
         for name, library in needs.libraries.items():
             program.share(f"lib/{name}", library)
         program.environment["LD_LIBRARY_PATH"] = f"{SHARED}/{program.index}/lib"
+
+
+def _users_own(program: Program, workload: Workload, config: Config) -> None:
+    program.argv, program.folder, program.ours = list(workload.command), WORKING_FOLDER, False
+    program.folders.add(PurePosixPath(WORKING_FOLDER))
+    if config.image:
+        program.environment["PATH"] = _IMAGE_PATH
+    if workload.parameters.get("from") != "image":
+        _bring(program, Path(workload.command[0]), libraries=not config.image)
+    if graph := workload.parameters.get("graph"):
+        kind = str(workload.parameters["graph_format"])
+        file = graphs.for_gap(graphs.parse(str(graph)), config.seed, kind)
+        program.place(f"{WORKING_FOLDER}/graph.{kind}", file)
     for guest_path, path in workload.inputs.items():
         program.place(guest_path, Path(path))
     for output in workload.outputs:
@@ -80,12 +92,12 @@ def _users_own(program: Program, workload: Workload) -> None:
         program.environment[name] = f"{value}:{ours}" if ours else value
 
 
-def prepare(workload: Workload, index: int, seed: int) -> Program:
-    program = Program(index)
+def prepare(config: Config, index: int) -> Program:
+    program, workload = Program(index), config.workloads[index]
     if not workload.command:
-        _shipped(program, workload, seed)
+        _shipped(program, workload, config.seed)
     elif workload.command[0].startswith(CHECK_PREFIX):
         program.argv = [_ours(program, workload.command[0]), *workload.command[1:]]
     else:
-        _users_own(program, workload)
+        _users_own(program, workload, config)
     return program

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pccsim.config.values import KIB
+from pccsim.config.values import HUGE_PAGE, KIB
 from pccsim.guest.job import DRIVER
 
 
@@ -19,6 +19,8 @@ class Status:
     exits: dict[int, int] = field(default_factory=dict)
     """By workload; a signal is negative."""
     errors: list[str] = field(default_factory=list)
+    stopped: bool = False
+    """Whether the job ended with its region, and the workload never exited."""
 
     @classmethod
     def read(cls, out: Path) -> "Status":
@@ -27,6 +29,8 @@ class Status:
             if match := re.fullmatch(r"(process|exit) (\d+) (-?\d+)", line):
                 table = status.pids if match[1] == "process" else status.exits
                 table[int(match[2])] = int(match[3])
+            elif line == "stopped":
+                status.stopped = True
             else:
                 status.errors.append(line.removeprefix("error "))
         return status
@@ -74,6 +78,16 @@ class Snapshot:
         return [
             (int(start, 16), int(end, 16), KIB * sum(map(int, huge.findall(body))))
             for start, end, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+        ]
+
+    def promotable(self, pid: int) -> list[int]:
+        """The 2MB regions that lie wholly in private anonymous mappings."""
+        pattern = r"^([0-9a-f]+)-([0-9a-f]+) rw.p \S+ \S+ 0 "
+        mappings = re.findall(pattern, self.files.get(f"/proc/{pid}/smaps", ""), re.MULTILINE)
+        return [
+            region * HUGE_PAGE
+            for start, end in mappings
+            for region in range(-(-int(start, 16) // HUGE_PAGE), int(end, 16) // HUGE_PAGE)
         ]
 
     def events(self) -> list[dict[str, str]]:

@@ -40,7 +40,8 @@ def memory(config: Config) -> int:
 
     It does not depend on the policy, so that policies share checkpoints.
     """
-    mapped = workloads.total(config.workloads, "memory") or _UNKNOWN_PROGRAM
+    stated = [w.memory or workloads.total([w], "memory") for w in config.workloads]
+    mapped = sum(filter(None, stated)) + _UNKNOWN_PROGRAM * (None in stated)
     node = mapped + margin(config, mapped)
     if hugetlb_page(config) == GIB:
         # The first and last gigabytes hold the kernel's own data.

@@ -10,7 +10,7 @@ from pccsim.engines.base import Json
 from pccsim.validation.page import Results, Row, Section, at_least, at_most, near
 
 _POLICIES = ("base", "pcc", "ideal")
-_SAMPLED = {"cpu": "o3", "sample.enabled": True}
+_SAMPLED = {"cpu": "o3", "sample.enabled": True, "sample.method": "gem5"}
 # The hardware sample in the PCC paper's artifact, commit 36a9e9c.
 _HASWELL = {
     "instructions": 469.4e6,

@@ -2,7 +2,11 @@
 
 obj-y := budget.o collapse.o device.o dump.o events.o fragment.o giant.o
 obj-y += process.o rank.o regions.o round.o scan.o split.o sysfs.o zeropool.o
-obj-y += sim/clocks.o sim/control.o sim/fs.o sim/host.o
+obj-y += exports.o
+obj-y += sim/clocks.o sim/control.o sim/fs.o sim/handoff.o sim/host.o sim/park.o
+
+# The rest of the kernel has line numbers only.
+ccflags-y += -g2
 
 # Every file in policies/ is a policy that registers itself.
 obj-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/policies/*.c)))

@@ -83,6 +83,10 @@ int pcc_add_file(struct kobj_attribute *attr);
 	}								\
 	PCC_FILE(name, RO)
 
+/* sim/handoff.c */
+void pcc_hand_off_if_asked(void);
+void pcc_await_guest(void);
+
 /* sim/host.c */
 long pcc_host_call(struct pcc_host_request *request);
 void pcc_host_signal(u32 op, u64 value);

@@ -17,6 +17,17 @@
 
 #include "pcc_abi.h"
 
+/* Changes whenever a policy that was built against this file must be built again. */
+#define PCC_POLICY_VERSION 1
+
+#ifdef MODULE
+/* A module has one entry point, which calls all of these. */
+#define pcc_initcall(fn) \
+	static const initcall_t fn##_call __used __section(".init.pcc") = fn
+#else
+#define pcc_initcall(fn) late_initcall(fn)
+#endif
+
 /**
  * struct pcc_process - a user address space, held for one round
  * @mm:		the address space
@@ -104,13 +115,14 @@ struct pcc_policy {
 };
 
 int pcc_register_policy(struct pcc_policy *policy);
+int pcc_check_version(unsigned int version);
 
 #define PCC_POLICY(var)							\
 	static int __init var##_register(void)				\
 	{								\
 		return pcc_register_policy(&var);			\
 	}								\
-	late_initcall(var##_register)
+	pcc_initcall(var##_register)
 
 /* A range-checked u64 in /sys/kernel/mm/pcc. */
 struct pcc_tunable {
@@ -138,7 +150,7 @@ int pcc_add_counter(struct pcc_counter *counter, const char *name);
 		};							\
 		return pcc_add_tunable(&t, #var);			\
 	}								\
-	late_initcall(var##_publish)
+	pcc_initcall(var##_publish)
 
 /* Defines the counter @var and publishes it under its own name. */
 #define PCC_COUNTER(var)						\
@@ -147,7 +159,7 @@ int pcc_add_counter(struct pcc_counter *counter, const char *name);
 	{								\
 		return pcc_add_counter(&var, #var);			\
 	}								\
-	late_initcall(var##_publish)
+	pcc_initcall(var##_publish)
 
 static inline void pcc_count(struct pcc_counter *counter)
 {

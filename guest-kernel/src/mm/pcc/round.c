@@ -6,6 +6,7 @@
 #define pr_fmt(fmt) "pcc: " fmt
 
 #include <linux/kthread.h>
+#include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/wait.h>
 
@@ -16,7 +17,7 @@ PCC_COUNTER(rounds);
 /* Protects all below, and is held for the whole of a round. */
 static DEFINE_MUTEX(round_lock);
 static LIST_HEAD(policies);
-static struct pcc_policy *policy;
+static struct pcc_policy *policy, *from_module;
 static struct pcc_round round;
 static bool running;
 static unsigned int promotion_core;
@@ -101,7 +102,7 @@ static struct pcc_policy *find_policy(const char *name)
 	list_for_each_entry(p, &policies, node)
 		if (sysfs_streq(name, p->name))
 			return p;
-	return NULL;
+	return sysfs_streq(name, "module") ? from_module : NULL;
 }
 
 int pcc_register_policy(struct pcc_policy *new)
@@ -110,6 +111,8 @@ int pcc_register_policy(struct pcc_policy *new)
 	if (find_policy(new->name))
 		return -EEXIST;
 	list_add_tail(&new->node, &policies);
+	if (is_module_address((unsigned long)new))
+		from_module = new;
 	return 0;
 }
 

@@ -8,7 +8,8 @@
  *
  * Writes: "markers 0|1", "release N" (lets the held threads go and, unless N is
  * 0, measures until N end markers), "measure N" (the same with no thread held;
- * 0 stops), "stage N" and "exit N".
+ * 0 stops), "skip N" and "length N" (the simulator makes up the markers after so
+ * many user instructions), "park 1", "stage N" and "exit N".
  */
 #include <linux/kdebug.h>
 #include <linux/miscdevice.h>
@@ -60,12 +61,14 @@ static void hold_thread(struct callback_head *work)
 		wrmsrl(PCC_MSR_MEASURE, ends);
 }
 
-static void marker_interrupt(void)
+static void simulator_interrupt(void)
 {
-	u64 marker = READ_ONCE(pcc_area(smp_processor_id())->marker);
 	struct hold *hold;
+	u64 marker;
 
-	if (!current->mm)
+	pcc_hand_off_if_asked();
+	marker = xchg(&pcc_area(smp_processor_id())->marker, 0);
+	if (!marker || !current->mm)
 		return;
 	hold = kmalloc(sizeof(*hold), GFP_ATOMIC);
 	if (WARN_ON(!hold))
@@ -130,7 +133,7 @@ static ssize_t control_write(struct file *file, const char __user *buf, size_t s
 		return -EINVAL;
 
 	if (!strcmp(verb, "markers")) {
-		wrmsrl(PCC_MSR_NOTIFY, value ? X86_PLATFORM_IPI_VECTOR : 0);
+		wrmsrl(PCC_MSR_NOTIFY, value ? PCC_NOTIFY_VECTOR : 0);
 	} else if (!strcmp(verb, "release")) {
 		atomic64_set(&ends_to_measure, value);
 		scoped_guard(mutex, &hold_lock)
@@ -138,6 +141,12 @@ static ssize_t control_write(struct file *file, const char __user *buf, size_t s
 		wake_up_all(&release_wait);
 	} else if (!strcmp(verb, "measure")) {
 		wrmsrl(PCC_MSR_MEASURE, value);
+	} else if (!strcmp(verb, "skip")) {
+		wrmsrl(PCC_MSR_SKIP, value);
+	} else if (!strcmp(verb, "length")) {
+		wrmsrl(PCC_MSR_LENGTH, value);
+	} else if (!strcmp(verb, "park")) {
+		pcc_await_guest();
 	} else if (!strcmp(verb, "stage")) {
 		pcc_host_signal(PCC_HOST_STAGE, value);
 	} else if (!strcmp(verb, "exit")) {
@@ -164,7 +173,8 @@ static int __init pcc_control_init(void)
 
 	if (!pcc_present())
 		return 0;
-	x86_platform_ipi_callback = marker_interrupt;
+	BUILD_BUG_ON(PCC_NOTIFY_VECTOR != X86_PLATFORM_IPI_VECTOR);
+	x86_platform_ipi_callback = simulator_interrupt;
 	register_die_notifier(&m5ops);
 	return misc_register(&device);
 }

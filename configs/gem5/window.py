@@ -1,0 +1,98 @@
+"""Times one window, from a snapshot that QEMU took shortly before it.
+
+    gem5.opt configs/gem5/window.py SPEC.json
+
+The snapshot has filled the caches. The atomic CPU then warms the TLBs, and the detailed one
+warms its own pipeline.
+"""
+
+from collections import Counter
+
+import m5
+import run
+from m5.util import fatal
+from simulation import Simulation
+
+_KERNEL_STEP = 2000  # cycles between looks at the kernel's instruction count
+_OWN = {"kernel": ["kernel_instructions"], "policy": ["policy_instructions", "scan_instructions"]}
+# A kernel window gives up after this many user instructions for each that it wants.
+_PATIENCE = 2
+
+
+class UserWindow:
+    """Rounds of the policy have windows of their own, so any that comes is passed over."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._in_round = False
+        self.ended = False
+
+    def run_to(self, instructions: int, *, detailed: bool) -> Counter[str]:
+        simulation, counts = self._simulation, Counter[str]()
+        now = simulation.platform.measured()
+        if self.ended or not now or now["instructions"] >= instructions:
+            return counts
+        simulation.platform.stopAfter(instructions - now["instructions"])
+        while True:
+            simulation.switch(detailed=detailed and not self._in_round)
+            before = simulation.counters()
+            event = simulation.next_event()
+            if not self._in_round:
+                counts.update(simulation.since(before))
+            if event not in ("policy-start", "policy-stop"):
+                self.ended = event != "instructions"
+                return counts
+            self._in_round = event == "policy-start"
+
+
+def _user(simulation: Simulation, window: run.Spec) -> Counter[str]:
+    user = UserWindow(simulation)
+    # The hand-off's own instructions must not be timed, even at the region's very start.
+    start = max(window["start"], simulation.platform.measured()["instructions"] + 2 * window["warmup"])
+    user.run_to(start - window["warmup"], detailed=False)
+    user.run_to(start, detailed=True)
+    m5.stats.reset()
+    counts = user.run_to(start + window["length"], detailed=True)
+    # With several cores, a round can cover the window. Then time what follows the round.
+    while not counts["instructions"] and not user.ended:
+        start += window["length"]
+        counts = user.run_to(start + window["length"], detailed=True)
+    if not counts["instructions"]:
+        fatal("the region ended before the window began")
+    return counts
+
+
+def _kernel(simulation: Simulation, window: run.Spec) -> Counter[str]:
+    """It ends early with the round or the burst, and may then be empty."""
+    account, ended = window["account"], False
+
+    def run_for(instructions: int, *, detailed: bool) -> Counter[str]:
+        nonlocal ended
+        simulation.switch(detailed=detailed)
+        before = simulation.counters()
+        counts = simulation.since(before)
+        while not ended and sum(counts[name] for name in _OWN[account]) < instructions:
+            ended = simulation.next_event(_KERNEL_STEP) != "time"
+            counts = simulation.since(before)
+            ended |= account == "kernel" and counts["instructions"] > _PATIENCE * window["length"]
+        return counts
+
+    run_for(2 * window["warmup"], detailed=False)
+    run_for(window["warmup"], detailed=True)
+    m5.stats.reset()
+    return run_for(window["length"], detailed=True)
+
+
+def time_window(spec: run.Spec) -> run.Spec:
+    simulation = run.start(spec)
+    if not simulation.platform.measured():
+        fatal("the snapshot was taken outside the region")
+    simulation.platform.watchPolicy(True)
+    window = spec["window"]
+    counts = (_user if window["account"] == "user" else _kernel)(simulation, window)
+    m5.stats.dump()
+    return {"status": "timed", "window": counts}
+
+
+if __name__ == "__m5_main__":
+    run.main(time_window)

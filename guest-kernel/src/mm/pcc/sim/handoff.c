@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Moves a running guest from one simulator to another.
+ *
+ * The first interrupts every core. Each saves its registers in memory and
+ * waits, and the simulator copies that memory. The second boots the same kernel
+ * on the same topology, so its descriptor tables, MSRs and interrupt controllers
+ * are right already. Its cores park in a loop, the copy replaces its memory, and
+ * each core finds a saved context and returns from the first's interrupt.
+ */
+#include <linux/smp.h>
+
+#include <asm/apic.h>
+#include <asm/fpu/types.h>
+#include <asm/msr.h>
+#include <asm/tlbflush.h>
+
+#include "../core.h"
+
+/* A core may be spinning, with interrupts off, for a lock that a stopped one holds. */
+#define PATIENCE 2000
+
+struct context {
+	unsigned long sp, cr3, gs_base;		/* park.S knows these three */
+	unsigned long fs_base, user_gs_base;
+	unsigned long cr0, cr4;			/* checked, and not restored */
+	u32 timer_entry, timer_divisor, timer_count;
+	struct fxregs_state fpu;
+};
+
+/* Static, so that it lies at the same address in both guests. */
+static struct context contexts[NR_CPUS];
+
+bool pcc_suspend(struct context *c, void (*wait)(void));
+void pcc_park(struct context *c, u32 msr, u32 value);
+
+static void save(struct context *c)
+{
+	c->cr3 = __read_cr3();
+	rdmsrl(MSR_GS_BASE, c->gs_base);
+	rdmsrl(MSR_FS_BASE, c->fs_base);
+	rdmsrl(MSR_KERNEL_GS_BASE, c->user_gs_base);
+	c->cr0 = read_cr0();
+	c->cr4 = __read_cr4();
+	c->timer_entry = apic_read(APIC_LVTT);
+	c->timer_divisor = apic_read(APIC_TDCR);
+	c->timer_count = apic_read(c->timer_entry & APIC_LVT_TIMER_PERIODIC ?
+				   APIC_TMICT : APIC_TMCCT);
+	asm volatile("fxsaveq %0" : "=m" (c->fpu));
+}
+
+static void restore(struct context *c)
+{
+	struct pcc_area *area = pcc_area(smp_processor_id());
+
+	if (c->cr0 != read_cr0() || c->cr4 != __read_cr4())
+		panic("hand-off: CR0 and CR4 were %lx and %lx, and are %lx and %lx here",
+		      c->cr0, c->cr4, read_cr0(), __read_cr4());
+	asm volatile("fxrstorq %0" : : "m" (c->fpu));
+	wrmsrl(MSR_FS_BASE, c->fs_base);
+	wrmsrl(MSR_KERNEL_GS_BASE, c->user_gs_base);
+	apic_write(APIC_TDCR, c->timer_divisor);
+	apic_write(APIC_LVTT, c->timer_entry);
+	apic_write(APIC_TMICT, c->timer_count ?: 1);
+	WRITE_ONCE(area->handoff, 0);
+
+	/* Interrupts that were pending stayed behind. These do no harm if none was. */
+	apic->send_IPI(smp_processor_id(), RESCHEDULE_VECTOR);
+	apic->send_IPI(smp_processor_id(), CALL_FUNCTION_SINGLE_VECTOR);
+	apic->send_IPI(smp_processor_id(), IRQ_WORK_VECTOR);
+	if (area->sequence == pcc_expected_sequence(smp_processor_id()) &&
+	    !pcc_dump_waiting(smp_processor_id()))
+		apic->send_IPI(smp_processor_id(), PCC_VECTOR);
+}
+
+static void wait_for_copy(void)
+{
+	u64 *flag = &pcc_area(smp_processor_id())->handoff;
+	unsigned int spins = 0;
+	u64 request;
+
+	wrmsrl(PCC_MSR_PARK, rdtsc());
+	/* Read afterwards, so that no request counts a core that has left. */
+	request = READ_ONCE(*flag);
+	while (request && READ_ONCE(*flag) == request) {
+		if (++spins == PATIENCE)
+			wrmsrl(PCC_MSR_PARK, PCC_PARK_GIVE_UP);
+		cpu_relax();
+	}
+}
+
+/* Runs in the simulator's interrupt. */
+void pcc_hand_off_if_asked(void)
+{
+	struct context *c = &contexts[smp_processor_id()];
+
+	if (!READ_ONCE(pcc_area(smp_processor_id())->handoff))
+		return;
+	save(c);
+	if (pcc_suspend(c, wait_for_copy))
+		restore(c);
+}
+
+static void park(void *unused)
+{
+	BUILD_BUG_ON(offsetof(struct context, gs_base) != 16);
+	write_cr3(__pa(swapper_pg_dir));
+	pcc_park(&contexts[smp_processor_id()], PCC_MSR_PARK, PCC_PARK_EMPTY);
+}
+
+/* Ends this guest's life: every core waits for another's memory. */
+void pcc_await_guest(void)
+{
+	on_each_cpu(park, NULL, false);
+}

@@ -1,0 +1,54 @@
+// Takes snapshots of the guest for gem5 to go on from.
+//
+// snapshots/points has lines ACCOUNT COUNT, where the account is user, kernel
+// or policy, and the count is of its instructions in the region, in ascending
+// order. "loaded 0" is the moment at which the workload has loaded. Each
+// snapshot adds a line of JSON to snapshots/taken.
+
+#ifndef PCCSIM_QEMU_EXT_HANDOFF_HH
+#define PCCSIM_QEMU_EXT_HANDOFF_HH
+
+#include <deque>
+
+#include "model/platform.hh"
+#include "qemu-ext/guest.hh"
+#include "qemu-ext/recency.hh"
+
+namespace pccsim
+{
+
+class Handoff
+{
+  public:
+    Handoff(Platform &platform, const Guest &guest, size_t warm_lines);
+
+    /** The instructions of this account until check() has work. */
+    uint64_t until(Account account);
+    /** Asks the guest to stop, if a point has been reached. */
+    void check();
+
+    void loaded();
+    void parkFailed();
+    /** Takes the snapshot. Returns whether the run is to end with it. */
+    bool parked();
+
+    Recency recency;
+
+  private:
+    static constexpr size_t accounts = 3;
+    using Counts = std::array<uint64_t, accounts>;
+
+    std::optional<Counts> counts();
+
+    Platform &platform;
+    const Guest &guest;
+    size_t warmLines;
+    SnapshotWriter writer;
+    std::array<std::deque<uint64_t>, accounts> points;
+    bool whenLoaded = false;
+    unsigned taken = 0;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_QEMU_EXT_HANDOFF_HH

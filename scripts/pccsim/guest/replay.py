@@ -1,0 +1,89 @@
+"""Lists of regions and times, which the guest's replay policy carries out."""
+
+import csv
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pccsim import textfiles
+from pccsim.config.settings import Config
+from pccsim.config.values import HUGE_PAGE, amount_in_bytes, parse_count
+from pccsim.errors import PccsimError
+
+MAX_STEPS = 65536
+_MAX_GAP = 0xFFFF
+_TICKS = 30
+_COLUMNS = ("time", "address", "workload", "action")
+_ACTIONS = ("promote", "demote")
+
+
+class Step(NamedTuple):
+    tick: int
+    address: int
+    workload: int = 0
+    demote: bool = False
+
+
+def _tick(time: int, config: Config) -> int:
+    return max(-(-time * _TICKS // config.pcc.interval), 1)
+
+
+def _step(row: dict[str, str], config: Config) -> Step:
+    address, workload = int(row["address"], 0), int(row.get("workload") or 0)
+    action = (row.get("action") or "promote").lower()
+    if address % HUGE_PAGE or not 0 <= address < (1 << 47) - HUGE_PAGE:
+        raise ValueError(f"{row['address']} is not the start of a 2MB region of user memory")
+    if not 0 <= workload < len(config.workloads):
+        raise ValueError(f"the run has no workload {workload}")
+    if action not in _ACTIONS:
+        raise ValueError(f"the action must be promote or demote, not {action!r}")
+    return Step(_tick(parse_count(row["time"]), config), address, workload, action == "demote")
+
+
+def read(path: Path, config: Config) -> list[Step]:
+    """In order of time, and in the file's order within one tick."""
+    steps: list[Step] = []
+    columns: Sequence[str] = _COLUMNS
+    for place, words in textfiles.rows(path):
+        names = [word.lower() for word in words]
+        if not steps and {"time", "address"} <= set(names) <= set(_COLUMNS):
+            columns = names
+            continue
+        row = dict(zip(columns, words, strict=False))
+        try:
+            if len(words) > len(columns) or not {"time", "address"} <= set(row):
+                raise ValueError(f"a row is {','.join(columns)}; workload and action are optional")
+            steps.append(_step(row, config))
+        except ValueError as error:
+            raise PccsimError(f"{place}: {error}") from None
+    if not 1 <= len(steps) <= MAX_STEPS:
+        raise PccsimError(f"{path} must list 1 to {MAX_STEPS} regions")
+    steps.sort(key=lambda step: step.tick)
+    ticks = [0, *(step.tick for step in steps)]
+    if max(map(int.__sub__, ticks[1:], ticks)) > _MAX_GAP:
+        raise PccsimError(f"{path} has a gap of over {_MAX_GAP // _TICKS} times pcc.interval")
+    return steps
+
+
+def oracle(
+    config: Config, walks: Path, regions: dict[tuple[int, int], int], footprint: int
+) -> list[Step]:
+    """The regions with the most walks in a base run.
+
+    `regions` gives the workload of each root and address that can be promoted.
+    """
+    totals: Counter[tuple[int, int]] = Counter()
+    mapped_by: dict[tuple[int, int], int] = {}
+    with walks.open() as stream:
+        for row in csv.DictReader(stream):
+            if (region := (int(row["root"]), int(row["address"]))) in regions:
+                totals[region] += int(row["walks"])
+                mapped_by.setdefault(region, int(row["end"]))
+    if config.workloads[0].region == "markers":
+        # All is mapped already, and the kernel stops where the room runs out.
+        return [Step(1, region[1], regions[region]) for region, _ in totals.most_common(MAX_STEPS)]
+    fit = amount_in_bytes(config.os.budget or "100%", footprint) // HUGE_PAGE
+    best = totals.most_common(min(fit, MAX_STEPS))
+    steps = [Step(_tick(mapped_by[r], config), r[1], regions[r]) for r, _ in best]
+    return sorted(steps, key=lambda step: step.tick)

@@ -1,0 +1,1 @@
+"""Runs the guest on QEMU, and hands it to gem5 for windows in detail."""

@@ -1,0 +1,140 @@
+"""A region's timing, from gem5's windows and QEMU's exact counts.
+
+User code, the policy's rounds and the rest of the kernel are sampled apart. Each is scaled up by
+its own instructions.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import sqrt
+
+from pccsim.engines.base import Json
+
+Counts = Mapping[str, float]
+SIZES = {
+    "user": ("instructions",),
+    "kernel": ("kernel_instructions",),
+    "policy": ("policy_instructions", "scan_instructions"),
+}
+_ESTIMATED = ("cycles", "_requests", "_writebacks", "_ops", "faulted_walks", "bit_updates")
+
+
+def size(counts: Counts, account: str) -> float:
+    return sum(counts[name] for name in SIZES[account])
+
+
+def margin(strata: Sequence[Sequence[float]]) -> float:
+    """Half of a 95% interval for the sum of all the terms.
+
+    A stratum's terms are spread evenly over it, so neighbours show the noise.
+    """
+    from scipy.stats import t
+
+    variance = freedom = 0.0
+    for terms in strata:
+        if (count := len(terms)) > 1:
+            variance += count * sum((a - b) ** 2 for a, b in pairwise(terms)) / (2 * (count - 1))
+            freedom += count - 1
+    return float(t.ppf(0.975, freedom)) * sqrt(variance) if freedom else 0
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A weighted sample of one account."""
+
+    account: str
+    counts: Sequence[Counts]
+    weights: Sequence[float]
+
+    def __bool__(self) -> bool:
+        return any(size(counts, self.account) for counts in self.counts)
+
+    def _scaled(self, values: Sequence[float], whole: float) -> list[float]:
+        pairs = zip(self.weights, self.counts, strict=True)
+        measured = sum(weight * size(counts, self.account) for weight, counts in pairs)
+        return [w * value * whole / measured for w, value in zip(self.weights, values, strict=True)]
+
+    def terms(self, name: str, whole: float) -> list[float]:
+        """Each window's part of the total, over `whole` instructions of the account."""
+        return self._scaled([counts[name] for counts in self.counts], whole) if self else []
+
+    def residuals(self, name: str, whole: float) -> list[float]:
+        """The same, less what the mean rate explains."""
+        rate = sum(self.terms(name, 1))
+        rest = [counts[name] - rate * size(counts, self.account) for counts in self.counts]
+        return self._scaled(rest, whole) if self else []
+
+
+def _without_policy(counts: Counts, cores: int) -> Counts:
+    """A round that was under way at the snapshot has windows of its own."""
+    theirs = {f"{a}_{unit}": 0 for a in ("policy", "scan") for unit in ("cycles", "ops")}
+    spent = counts["policy_cycles"] + counts["scan_cycles"]
+    return {**counts, **theirs, "cycles": counts["cycles"] - spent / cores}
+
+
+def estimate(
+    strata: Sequence[tuple[float, Sequence[Counts]]],
+    kernel: Windows,
+    policy: Windows,
+    exact: Counts,
+    cores: int,
+) -> tuple[dict[str, int], Json]:
+    """The totals that QEMU cannot give, and how sure `cycles` is."""
+    names = [name for name in strata[0][1][0] if name.endswith(_ESTIMATED)]
+    in_rounds = size(exact, "policy")
+    sums: dict[str, float] = {name: sum(policy.terms(name, in_rounds)) for name in names}
+    # With several cores, user code runs during the rounds too.
+    outside = max(exact["instructions"] - sum(policy.terms("instructions", in_rounds)), 0)
+    users = [
+        (Windows("user", [_without_policy(c, cores) for c in each], [1] * len(each)), s * outside)
+        for s, each in strata
+    ]
+    for name in names:
+        sums[name] += sum(sum(windows.terms(name, whole)) for windows, whole in users)
+
+    # The kernel runs in rare bursts, which user windows mostly miss.
+    met = [c for _, each in strata for c in each]
+    kernel = kernel or Windows("kernel", met, [1] * len(met))
+    everywhere = Windows("user", met, [1] * len(met))
+    assumed = []
+    for account, sample in (("kernel", kernel), ("policy", policy)):
+        if sample and account == "policy":
+            continue
+        if not sample and size(exact, account):
+            assumed.append(account)
+        source, unit_of = (sample, account) if sample else (everywhere, "user")
+        for own in SIZES[account]:
+            for unit in ("cycles", "ops"):
+                name = own.replace("instructions", unit)
+                better = sum(source.terms(f"{unit_of}_{unit}", exact[own]))
+                sums["cycles"] += (better - sums[name]) / cores if unit == "cycles" else 0
+                sums[name] = better
+
+    noise = [windows.residuals("cycles", whole) for windows, whole in users]
+    rest = [policy.residuals("cycles", in_rounds)]
+    rest.append(kernel.residuals("kernel_cycles", exact["kernel_instructions"] / cores))
+    return {name: round(total) for name, total in sums.items()}, {
+        "cycles_ci95": round(margin([*noise, *rest])),
+        "at_user_rate": assumed,
+        "residuals": [[round(term) for term in terms] for terms in noise],
+        "kernel_residuals": [[round(term) for term in terms] for terms in rest],
+    }
+
+
+def speedup_margin(base: Json, other: Json) -> float | None:
+    """Half of a 95% interval for base's cycles over the other's, if their windows pair up."""
+    ours, theirs = base.get("sampling", {}), other.get("sampling", {})
+    if "starts" not in ours or ours["starts"] != theirs.get("starts"):
+        return None
+    above, below = base["metrics"]["cycles"], other["metrics"]["cycles"]
+    paired = [
+        [a / above - b / below for a, b in zip(*stratum, strict=True)]
+        for stratum in zip(ours["residuals"], theirs["residuals"], strict=True)
+    ]
+    apart = [
+        [term / cycles for term in terms]
+        for sampling, cycles in ((ours, above), (theirs, below))
+        for terms in sampling["kernel_residuals"]
+    ]
+    return 0 if ours == theirs else float(above / below * margin([*paired, *apart]))

@@ -1,0 +1,33 @@
+"""Small tables of text, as people and spreadsheets save them."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pccsim.config.values import MIB, format_size
+from pccsim.errors import PccsimError
+
+MAX_BYTES = 16 * MIB
+
+
+def read(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise PccsimError(f"{path} is over {format_size(MAX_BYTES)}, which is the limit")
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16") if wide else data.decode("utf-8-sig", "surrogateescape")
+    except OSError as error:
+        raise PccsimError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise PccsimError(f"{path} is not text; save it as UTF-8") from None
+
+
+def rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each line's place and its words, which commas, semicolons or spaces separate."""
+    for number, line in enumerate(read(path).splitlines(), 1):
+        text = line.partition("#")[0].replace('"', "").strip().rstrip(",; \t")
+        if text and not text.lower().startswith("sep="):
+            yield f"{path}: line {number}", re.split(r"\s*[,;]\s*|\s+", text)
