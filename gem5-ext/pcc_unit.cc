@@ -49,8 +49,9 @@ PccUnit::PccUnit(const PccUnitParams &p)
         counts
             .emplace_back(this, key.c_str(), statistics::units::Count::get(),
                           describe(key))
-            .functor(
-                [this, key] { return model->statistics()[key] - atReset[key]; });
+            .functor([this, key] {
+                return model->statistics()[key] - atReset[key];
+            });
     }
 }
 

@@ -140,7 +140,8 @@ Platform::marker(unsigned core, uint64_t op)
 void
 Platform::setAlarm(uint64_t instructions)
 {
-    alarmAt = instructions ? total()[Counters::Instructions] + instructions : 0;
+    alarmAt =
+        instructions ? total()[Counters::Instructions] + instructions : 0;
     engine.announce(Engine::Event::Alarm);
 }
 
@@ -251,7 +252,8 @@ Platform::read()
     }
     for (const Tracker *tracker : trackers()) {
         for (const auto &[name, count] : tracker->statistics()) {
-            if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") !=
+            if (name.find_first_not_of(
+                    "abcdefghijklmnopqrstuvwxyz0123456789_") !=
                 std::string::npos) {
                 throw std::invalid_argument("name the tracker's statistic '" +
                                             name + "' with a-z, 0-9 and _");
@@ -312,7 +314,8 @@ Platform::report()
 void
 Platform::save(State &state) const
 {
-    state.put(notifyVector, endsLeft, ended, alarmAt, length, counted, initRoot);
+    state.put(notifyVector, endsLeft, ended, alarmAt, length, counted,
+              initRoot);
     for (const Reading *reading : {&start, &stop}) {
         reading->total.save(state);
         saveSpaces(state, reading->spaces);
@@ -337,7 +340,8 @@ Platform::save(State &state) const
 void
 Platform::load(State &state)
 {
-    state.get(notifyVector, endsLeft, ended, alarmAt, length, counted, initRoot);
+    state.get(notifyVector, endsLeft, ended, alarmAt, length, counted,
+              initRoot);
     for (Reading *reading : {&start, &stop}) {
         reading->total.load(state);
         reading->spaces = loadSpaces(state);

@@ -99,7 +99,8 @@ class Platform
     Reading stop;
     /** Each marker inside the region, with the totals up to it. */
     std::vector<std::pair<uint64_t, Counters>> marks;
-    /** The region's user accesses at the start of each of the policy's rounds. */
+    /** The region's user accesses at the start of each of the policy's rounds.
+     */
     std::vector<uint64_t> rounds;
 
     // A region in instructions ignores the program's own markers.

@@ -65,7 +65,8 @@ class Tracker
     virtual void load(State &state) = 0;
 };
 
-/** What the user set for a tracker. A setting that it never reads is refused. */
+/** What the user set for a tracker. A setting that it never reads is refused.
+ */
 class TrackerSettings
 {
   public:
@@ -84,8 +85,9 @@ class TrackerSettings
 
 /** Names the file's tracker, whose constructor takes a TrackerSettings &. */
 #define PCCSIM_TRACKER(Class)                                                 \
-    extern "C" [[gnu::visibility("default")]] const unsigned                  \
-        pccsim_tracker_version = pccsim::trackerVersion;                      \
+    extern "C" [[gnu::visibility(                                             \
+        "default")]] const unsigned pccsim_tracker_version =                  \
+        pccsim::trackerVersion;                                               \
     extern "C" [[gnu::visibility("default")]] pccsim::Tracker *               \
     pccsim_make_tracker(pccsim::TrackerSettings &settings)                    \
     {                                                                         \

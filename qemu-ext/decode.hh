@@ -29,7 +29,8 @@ using Code = std::array<uint8_t, 16>;
 /** Decodes 64-bit code. @param next The address of the next instruction. */
 std::optional<Privileged> decode(const Code &code, uint64_t next);
 
-/** Whether it is one of the common instructions that cannot touch memory or fault. */
+/** Whether it is one of the common instructions that cannot touch memory or
+ * fault. */
 bool registersOnly(const Code &code);
 
 } // namespace pccsim

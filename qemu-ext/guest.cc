@@ -1,12 +1,8 @@
 #include "qemu-ext/guest.hh"
 
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <cstring>
-#include <fstream>
-#include <sstream>
 #include <stdexcept>
 
 namespace pccsim
@@ -16,52 +12,28 @@ namespace
 {
 
 constexpr uint64_t pageBytes = bytesOf(PageSize::Base);
+constexpr uint64_t kernelStart = 16 << 20;
 
 } // namespace
-
-void
-Guest::attach()
-{
-    struct stat file = {};
-    if (base || ::fstat(memoryFd, &file))
-        return;
-    std::ifstream maps("/proc/self/maps");
-    for (std::string line; !base && std::getline(maps, line);) {
-        std::istringstream in(line);
-        uint64_t first = 0;
-        uint64_t inode = 0;
-        unsigned high = 0;
-        unsigned low = 0;
-        char colon = 0;
-        std::string skipped;
-        in >> std::hex >> first >> skipped >> skipped >> skipped >> high >>
-            colon >> low >> std::dec >> inode;
-        if (inode == file.st_ino && makedev(high, low) == file.st_dev)
-            base = reinterpret_cast<uint8_t *>(first);
-    }
-    if (!base)
-        throw std::runtime_error("QEMU has not mapped the guest's memory");
-    size = file.st_size;
-    codePages.resize(size / pageBytes);
-}
 
 void
 Guest::forEachPage(
     const std::function<void(PhysAddr, const uint8_t *)> &visit) const
 {
-    for (off_t at = 0; (at = ::lseek(memoryFd, at, SEEK_DATA)) >= 0;) {
-        for (const off_t end = ::lseek(memoryFd, at, SEEK_HOLE); at < end;
-             at += pageBytes) {
-            const auto offset = static_cast<uint64_t>(at);
-            const uint64_t hole = offset < holeStart ? 0 : holeEnd - holeStart;
-            visit(PhysAddr{offset + hole}, base + offset);
-        }
+    for (uint64_t offset = 0; offset < size; offset += pageBytes) {
+        const uint64_t hole = offset < holeStart ? 0 : holeEnd - holeStart;
+        visit(PhysAddr{offset + hole}, base + offset);
     }
 }
 
 void
-Guest::noteCode(const void *host)
+Guest::noteCode(uint64_t pc, void *host)
 {
+    if (!base && pc >= kernelStart && pc < holeStart) {
+        base = static_cast<uint8_t *>(host) - pc;
+        size = bytes;
+        codePages.resize(size / pageBytes);
+    }
     const uint64_t offset =
         reinterpret_cast<uintptr_t>(host) - reinterpret_cast<uintptr_t>(base);
     if (offset < size)

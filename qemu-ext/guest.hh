@@ -15,11 +15,7 @@ namespace pccsim
 class Guest
 {
   public:
-    Guest(int memory_fd, int qtest_fd) : memoryFd(memory_fd), qtestFd(qtest_fd)
-    {}
-
-    /** Finds QEMU's mapping of the memory, which it makes after we load. */
-    void attach();
+    Guest(uint64_t bytes, int qtest_fd) : bytes(bytes), qtestFd(qtest_fd) {}
 
     /** Null unless the whole range is memory. */
     uint8_t *
@@ -34,12 +30,15 @@ class Guest
                                                          : nullptr;
     }
 
-    /** Visits every page that has ever been touched. */
+    /** Visits every page of memory. */
     void forEachPage(
         const std::function<void(PhysAddr, const uint8_t *)> &visit) const;
 
-    /** QEMU has translated code from this host address. */
-    void noteCode(const void *host);
+    /**
+     * QEMU has translated code from this host address. The kernel's first
+     * instruction, which is mapped one to one, shows where all memory is.
+     */
+    void noteCode(uint64_t pc, void *host);
 
     /** Also makes QEMU drop any code that it translated from the range. */
     bool write(PhysAddr address, const void *data, size_t length);
@@ -53,7 +52,7 @@ class Guest
 
     void qtest(const std::string &command) const;
 
-    int memoryFd;
+    uint64_t bytes;
     int qtestFd;
     uint8_t *base = nullptr;
     uint64_t size = 0;

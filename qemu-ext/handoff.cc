@@ -77,8 +77,7 @@ bool
 Handoff::parked()
 {
     const std::string name = std::to_string(taken++);
-    Snapshot snapshot{
-        platform.rendezvous.tsc, {}, recency.newest(warmLines)};
+    Snapshot snapshot{platform.rendezvous.tsc, {}, recency.newest(warmLines)};
     platform.saveMachine(snapshot.model);
     guest.forEachPage([this](PhysAddr address, const uint8_t *bytes) {
         writer.addPage(address, bytes);

@@ -38,7 +38,7 @@ writeFile(const char *name, const Table &table)
 } // namespace
 
 Machine::Machine(const Options &options)
-    : guest(options.memoryFd, options.qtestFd), tables(guest),
+    : guest(options.memoryBytes, options.qtestFd), tables(guest),
       platform(*this, "guest"), timeClock(options.timeClock)
 {
     for (unsigned number = 0; number < options.cores; number++) {
@@ -113,7 +113,9 @@ Machine::lightFuses()
     const uint64_t user =
         std::min({platform.untilAlarm(), untilSurvey(), until(Account::User)});
     for (unsigned number = 0; number < vcpus.size(); number++) {
-        tally(number).userFuse = fuse(user);
+        const uint64_t now = tally(number).userInstructions;
+        const uint64_t own = std::max(vcpus[number].nextGrowth, now + 1) - now;
+        tally(number).userFuse = std::max(fuse(user), Tally::burntOut - own);
         tally(number).kernelFuse =
             fuse(until(vcpus[number].core.kernelAccount));
     }
@@ -122,6 +124,13 @@ Machine::lightFuses()
 void
 Machine::ring(unsigned number, bool user)
 {
+    Vcpu &vcpu = vcpus[number];
+    if (const uint64_t now = tally(number).userInstructions;
+        now >= vcpu.nextGrowth) {
+        growQemuTlb(number);
+        vcpu.nextGrowth = now + vcpu.growthGap;
+        vcpu.growthGap = std::min(vcpu.growthGap * 3 / 2, longestGap);
+    }
     if (user)
         platform.ringIfDue(number);
     if (!untilSurvey())
@@ -258,6 +267,10 @@ Machine::announce(Event event)
         return;
     case Event::MeasureStart:
         stage = "region";
+        for (Vcpu &vcpu : vcpus) {
+            vcpu.nextGrowth = 0;
+            vcpu.growthGap = shortestGap;
+        }
         break;
     case Event::MeasureStop:
         stage = "finish";

@@ -49,6 +49,11 @@ class Machine : public Engine
     std::function<Tally &(unsigned)> tally;
     /** Asks for all code to be translated again, as detailed() now says. */
     std::function<void()> retranslate;
+    /**
+     * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
+     * grows only when flushed, and its misses would take most of a run.
+     */
+    std::function<void(unsigned)> growQemuTlb;
 
     bool
     detailed() const
@@ -101,6 +106,9 @@ class Machine : public Engine
     Guest guest;
 
   private:
+    static constexpr uint64_t shortestGap = 1 << 15;
+    static constexpr uint64_t longestGap = 1 << 25;
+
     struct Vcpu
     {
         Vcpu(Tracker &tracker, const Options &options)
@@ -112,6 +120,9 @@ class Machine : public Engine
         Core core;
         uint64_t settledKernel = 0;
         uint64_t lastAccess = 0;
+        // In user instructions.
+        uint64_t nextGrowth = 0;
+        uint64_t growthGap = shortestGap;
     };
 
     void observe(unsigned number, const Access &access,

@@ -56,8 +56,8 @@ Options::Options(const std::vector<std::string> &arguments)
             in >> snapshots >> warmLines;
         } else if (name == "profile") {
             in >> profileWalks >> profileReuse;
-        } else if (name == "fds") {
-            in >> qtestFd >> memoryFd;
+        } else if (name == "guest") {
+            in >> qtestFd >> memoryBytes;
         } else {
             in.setstate(std::ios::failbit);
         }

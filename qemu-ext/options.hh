@@ -33,7 +33,7 @@ struct Options
     bool bare = false;
     /** Use the tracker in boot/tracker.so, with boot/tracker's settings. */
     bool ownTracker = false;
-    /** Whether anything waits for a count of instructions. */
+    /** Count user instructions exactly even outside the region. */
     bool alarms = false;
     /** Only count instructions, and write basic-block vectors. */
     bool survey = false;
@@ -45,8 +45,7 @@ struct Options
     bool profileReuse = false;
     /** A connected socket whose other end is QEMU's -qtest. */
     int qtestFd = -1;
-    /** The file behind the guest's memory. */
-    int memoryFd = -1;
+    uint64_t memoryBytes = 0;
 };
 
 } // namespace pccsim

@@ -110,9 +110,9 @@ hookIfPrivileged(Instruction *instruction, const Code &code, uint64_t next)
     static std::map<std::pair<uint64_t, Code>, Privileged> decoded;
 
     if (const auto what = decode(code, next)) {
-        qemu_plugin_register_vcpu_insn_exec_cb(instruction, onPrivileged,
-                                               readsRegisters,
-                                               &(decoded[{next, code}] = *what));
+        qemu_plugin_register_vcpu_insn_exec_cb(
+            instruction, onPrivileged, readsRegisters,
+            &(decoded[{next, code}] = *what));
     }
 }
 
@@ -133,7 +133,7 @@ void
 instrumentStart(Block *block, uint64_t pc)
 {
     const bool user = isUser(VirtAddr{pc});
-    if (options->alarms && (user || options->snapshots)) {
+    if (!options->bare && (user || options->snapshots)) {
         const size_t fuse =
             user ? offsetof(Tally, userFuse) : offsetof(Tally, kernelFuse);
         qemu_plugin_register_vcpu_tb_exec_cond_cb(
@@ -171,7 +171,7 @@ instrument(Block *block)
         Code code{};
         const size_t size =
             qemu_plugin_insn_data(instruction, code.data(), code.size());
-        machine->guest.noteCode(qemu_plugin_insn_haddr(instruction));
+        machine->guest.noteCode(pc, qemu_plugin_insn_haddr(instruction));
 
         // An instruction counts once it can no longer fault and run again.
         // Nothing can follow a block's last, so that one counts beforehand.
@@ -195,17 +195,16 @@ instrument(Block *block)
                 {tallies, offsetof(Tally, fetchPage)}, page, data);
         }
         if (!registersOnly(code)) {
-            qemu_plugin_register_vcpu_mem_cb(instruction, onAccess,
-                                             noRegisters, loadsAndStores, data);
+            qemu_plugin_register_vcpu_mem_cb(
+                instruction, onAccess, noRegisters, loadsAndStores, data);
         }
     }
 }
 
-/** Runs when the guest first executes: memory and vCPUs all exist by then. */
+/** Runs when the guest first executes: all vCPUs exist by then. */
 void
 start()
 {
-    machine->guest.attach();
     std::thread([] {
         for (;;) {
             std::this_thread::sleep_for(std::chrono::seconds(1));
@@ -225,6 +224,29 @@ onTranslate(uint64_t, Block *block)
     });
 }
 
+/** One of QEMU's own functions, or null if this build does not export it. */
+template <class Function>
+Function *
+internal(const char *name)
+{
+    return reinterpret_cast<Function *>(dlsym(RTLD_DEFAULT, name));
+}
+
+void *
+cpuState(unsigned vcpu)
+{
+    static const auto find = internal<void *(int)>("qemu_get_cpu");
+    return find ? find(static_cast<int>(vcpu)) : nullptr;
+}
+
+void
+flushQemuTlb(unsigned vcpu)
+{
+    static const auto flush = internal<void(void *)>("tlb_flush");
+    if (flush && cpuState(vcpu))
+        flush(cpuState(vcpu));
+}
+
 /**
  * Has QEMU translate as if vCPUs ran in parallel, though they take turns.
  * Otherwise QEMU 10.0 builds one vCPU's index into code that all of them
@@ -234,12 +256,9 @@ onTranslate(uint64_t, Block *block)
 void
 translateAsParallel(unsigned vcpu)
 {
-    const auto cpu_of =
-        reinterpret_cast<void *(*)(int)>(dlsym(RTLD_DEFAULT, "qemu_get_cpu"));
-    const auto set_flags = reinterpret_cast<void (*)(void *, bool)>(
-        dlsym(RTLD_DEFAULT, "tcg_cpu_init_cflags"));
-    if (cpu_of && set_flags)
-        set_flags(cpu_of(static_cast<int>(vcpu)), true);
+    const auto set_flags = internal<void(void *, bool)>("tcg_cpu_init_cflags");
+    if (set_flags && cpuState(vcpu))
+        set_flags(cpuState(vcpu), true);
     else if (vcpu)
         throw std::runtime_error(
             "several cores need a QEMU built with --enable-modules, such as "
@@ -277,6 +296,7 @@ install(uint64_t id, const std::vector<std::string> &arguments)
             qemu_plugin_scoreboard_find(tallies, vcpu));
     };
     machine->retranslate = [] { qemu_plugin_reset(pluginId, subscribe); };
+    machine->growQemuTlb = flushQemuTlb;
     qemu_plugin_register_vcpu_init_cb(id, onVcpuInit);
     subscribe(id);
 }

@@ -47,7 +47,7 @@ def test_short_stress(run):
 @pytest.mark.long
 def test_long_stress_on_the_debug_kernel(run):
     settings = {"kernel.debug": True, "machine.memory": "384MiB", "pcc.interval": 60}
-    result, _, _ = stress(run, 640, 10_000, settings)
+    result, _, _ = stress(run, 320, 10_000, settings)
     assert result["metrics"]["promotions"] + result["metrics"]["demotions"] >= 10_000
     console = (result["out"] / "console.log").read_text()
     assert re.search(r"# pcc: pass:[1-9]\d* fail:0 skip:0", console)

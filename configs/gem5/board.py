@@ -19,6 +19,8 @@ from m5.objects import (
     X86FsLinux,
 )
 from m5.params import NULL
+from m5.SimObject import SimObjectCliWrapper
+from m5.util import fatal
 from pcc_objects import PccPlatform
 
 Spec = dict[str, Any]
@@ -72,12 +74,28 @@ def _add_devices(system: System, cores: int) -> None:
     system.nowhere = BadAddr(pio=system.membus.default)
 
 
-def _fill_core(system: System, core: SubSystem, number: int, spec: Spec) -> None:
-    if not spec["pcc"]["shared"]:
-        core.pcc = cpus.make_pcc(spec["pcc"])
-    unit = system.pcc if spec["pcc"]["shared"] else core.pcc
-    core.dump_unit = cpus.make_dump_unit(spec["pcc"], unit)
-    core.walker = cpus.make_walker(spec, number, core.dump_unit)
+def add_translation(system: System, cores: list[SubSystem], spec: Spec) -> None:
+    """Gives each core its walker, dump unit and PCC."""
+    if spec["pcc"]["shared"]:
+        system.pcc = cpus.make_pcc(spec["pcc"])
+    for number, core in enumerate(cores):
+        if not spec["pcc"]["shared"]:
+            core.pcc = cpus.make_pcc(spec["pcc"])
+        unit = system.pcc if spec["pcc"]["shared"] else core.pcc
+        core.dump_unit = cpus.make_dump_unit(spec["pcc"], unit)
+        core.walker = cpus.make_walker(spec, number, core.dump_unit)
+
+
+def apply_params(system: System, spec: Spec) -> None:
+    """As gem5's --param does it, with the name `system` whatever the script calls it."""
+    for assignment in spec["gem5"].get("params", []):
+        try:
+            exec(assignment, {"system": SimObjectCliWrapper([system])})
+        except Exception as error:
+            fatal("gem5.params: %s: %s", assignment, error)
+
+
+def _add_cpus(system: System, core: SubSystem, number: int, spec: Spec) -> None:
     stock = spec.get("stock_mmu", False)
     first = "cacheless" if spec["cpu"] == "atomic" else "atomic"
     core.cpu = cpus.make_cpu(first, spec["machine"], number, None if stock else core.walker)
@@ -115,14 +133,13 @@ def build(spec: Spec) -> System:
     if spec.get("terminal") or spec.get("gdb"):
         # With listeners on, it would otherwise open a TCP port.
         system.pc.com_1.device.port = spec["terminal"] or spec["gdb"] + "-console"
-    if spec["pcc"]["shared"]:
-        system.pcc = cpus.make_pcc(spec["pcc"])
 
     system.socket = [SubSystem() for _ in range(machine["sockets"])]
     for socket in system.socket:
         socket.core = [SubSystem() for _ in range(machine["cores"] // machine["sockets"])]
+    add_translation(system, cores_of(system), spec)
     for number, core in enumerate(cores_of(system)):
-        _fill_core(system, core, number, spec)
+        _add_cpus(system, core, number, spec)
     return system
 
 

@@ -39,14 +39,6 @@ def _read_note(folder: Path, kind: str, spec: Spec) -> Spec:
     return saved
 
 
-def _apply_params(root: Root, assignments: list[str]) -> None:
-    for assignment in assignments:
-        try:
-            root.apply_config([assignment])
-        except Exception as error:
-            fatal(f"gem5.params: {assignment}: {error}".replace("%", "%%"))
-
-
 def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     """`stage` is the one that a restored guest will be in."""
     # A restored system starts on the atomic CPUs, so they must hold the threads.
@@ -72,7 +64,7 @@ def start(spec: Spec) -> Simulation:
             fatal(f"gem5 has no debug flag {flag}")
     root = Root(full_system=True, system=board.build(spec))
     board.add_memory(root.system, spec)
-    _apply_params(root, spec["gem5"].get("params", []))
+    board.apply_params(root.system, spec)
     m5.instantiate(spec["restore"])
     if snapshot:
         root.system.pccsim.takeOverGuest(snapshot)

@@ -48,7 +48,9 @@ class UserWindow:
 def _user(simulation: Simulation, window: run.Spec) -> Counter[str]:
     user = UserWindow(simulation)
     # The hand-off's own instructions must not be timed, even at the region's very start.
-    start = max(window["start"], simulation.platform.measured()["instructions"] + 2 * window["warmup"])
+    start = max(
+        window["start"], simulation.platform.measured()["instructions"] + 2 * window["warmup"]
+    )
     user.run_to(start - window["warmup"], detailed=False)
     user.run_to(start, detailed=True)
     m5.stats.reset()

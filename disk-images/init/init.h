@@ -28,7 +28,7 @@ struct job
     bool whole_program; /* rather than between work markers */
     bool counted;       /* then narrowed to so many instructions */
     unsigned long skip;
-    int idle_seconds;   /* 0 for no limit */
+    int idle_seconds; /* 0 for no limit */
     int control;
 };
 

@@ -28,8 +28,9 @@ write_pids(const char *path, char **indices)
 {
     char text[MAX_PROCESSES * 12] = "\n";
     for (int i = 0, length = 0; i < MAX_PROCESSES && indices[i]; i++) {
-        length += snprintf(text + length, sizeof(text) - length, "%s%d", i ? " " : "",
-                           job.processes[atoi(indices[i])].subject);
+        length +=
+            snprintf(text + length, sizeof(text) - length, "%s%d",
+                     i ? " " : "", job.processes[atoi(indices[i])].subject);
     }
     write_file(path, text);
 }

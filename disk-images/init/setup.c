@@ -64,8 +64,9 @@ enter_image(const char *file, unsigned long offset)
     mount_at("tmpfs", "/changes");
     mkdir("/changes/upper", 0755);
     mkdir("/changes/work", 0755);
-    mount_with("overlay", "/merged", "overlay", 0,
-               "lowerdir=/image,upperdir=/changes/upper,workdir=/changes/work");
+    mount_with(
+        "overlay", "/merged", "overlay", 0,
+        "lowerdir=/image,upperdir=/changes/upper,workdir=/changes/work");
 
     static const char *const ours[] = {"/dev", "/proc", "/sys", "/host"};
     for (size_t i = 0; i < sizeof(ours) / sizeof(*ours); i++) {

@@ -51,8 +51,8 @@ bind_self(char **arguments)
 /*
  * Arguments: a mask of cores, a memory mode, a mask of nodes (0 for no
  * policy), the working folder, standard input, the program, a count of
- * environment entries, those entries, and then argv. If the input is the serial
- * port, the output goes there too.
+ * environment entries, those entries, and then argv. If the input is the
+ * serial port, the output goes there too.
  */
 void
 spawn(char **arguments)

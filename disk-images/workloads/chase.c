@@ -47,5 +47,6 @@ main(int argc, char **argv)
     uint64_t position = 0;
     for (struct node *at = nodes->next; at != nodes; at = at->next)
         at->position = ++position;
-    return verdict(position == count - 1 && reached->position == steps % count);
+    return verdict(position == count - 1 &&
+                   reached->position == steps % count);
 }

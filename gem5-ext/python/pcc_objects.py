@@ -130,11 +130,6 @@ class PccMMU(X86MMU):
     dtb = PccTlbStub(entry_type="data")
     walker = Param.PccWalker("The core's walker")
 
-    def connectWalkerPorts(self, iport: object, dport: object) -> None:  # noqa: N802
-        """As gem5's scripts call it. The dump unit takes the instruction walker's place."""
-        self.walker.dump_unit.port = iport
-        self.walker.port = dport
-
 
 class PccISA(X86ISA):
     """Tells a PccMMU of control-register writes and of what retires."""

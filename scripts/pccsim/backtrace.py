@@ -21,7 +21,9 @@ def _places(binary: Path, frames: Iterable[tuple[str, int, int, bool]]) -> Itera
     symbols: dict[str, list[tuple[int, str, int]]] = {}
     for line in _tool("objdump", "-t", binary):
         if match := re.fullmatch(r"([0-9a-f]+) .{6}F (\S+)\s+([0-9a-f]+) +(\S+)", line):
-            symbols.setdefault(match[4], []).append((int(match[1], 16), match[2], int(match[3], 16)))
+            symbols.setdefault(match[4], []).append(
+                (int(match[1], 16), match[2], int(match[3], 16))
+            )
     for name, offset, size, returns in frames:
         if name not in symbols:
             yield None
@@ -35,7 +37,9 @@ def _places(binary: Path, frames: Iterable[tuple[str, int, int, bool]]) -> Itera
 def annotate(out: Path, binaries: Iterable[Path]) -> str | None:
     """Writes backtrace.txt, and returns the place of the first frame."""
     lines = read_text(out / "console.log").splitlines()
-    found = {n: m for n, line in enumerate(lines) if " ? " not in line and (m := _FRAME.search(line))}
+    found = {
+        n: m for n, line in enumerate(lines) if " ? " not in line and (m := _FRAME.search(line))
+    }
     if not found or not shutil.which("addr2line"):
         return None
     frames = [(m[1], int(m[2], 16), int(m[3], 16), "RIP:" not in m.string) for m in found.values()]

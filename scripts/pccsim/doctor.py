@@ -9,13 +9,17 @@ from pccsim import process
 from pccsim.build import gem5, packages, qemu
 from pccsim.config.values import GIB
 from pccsim.errors import PccsimError
-from pccsim.paths import cache_root
+from pccsim.paths import BUNDLE, cache_root
 
 _LEAST_DISK = 4 * GIB
 
 
 def _packages() -> str:
     names = packages.missing(packages.KERNEL_TOOLS + packages.KERNEL_SOURCE)
+    if BUNDLE:
+        return f"none needed: this is the bundle at {BUNDLE}"
+    if names and not shutil.which("apt-get"):
+        raise PccsimError(packages.off_debian(names))
     return f"the first run installs {' '.join(names)}" if names else "all installed"
 
 
@@ -30,7 +34,10 @@ def _gem5(flag: Path | None) -> str:
     if gem5.named(flag) is None:
         return f"none, so runs use QEMU. For timing, {gem5.how_to_name()}"
     found = gem5.find(flag)
-    return f"{found.version} at {found.binary}"
+    found.check_loadable()
+    variant = found.binary.suffix if found.binary.suffix in (".fast", ".debug") else ".opt"
+    caveat = "" if variant == ".opt" else "; only .opt builds have been tested"
+    return f"{found.version}, {variant}, built by {found.compiler()}, at {found.binary}{caveat}"
 
 
 def _cache() -> str:
@@ -45,8 +52,9 @@ def _cache() -> str:
 def _host() -> str:
     if (os.uname().sysname, os.uname().machine) != ("Linux", "x86_64"):
         raise PccsimError("pccsim needs x86-64 Linux")
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return f"{process.cores()} cores, {memory // GIB}GiB of memory"
+    if not shutil.which("setpriv"):
+        raise PccsimError("this computer lacks setpriv, which is part of util-linux")
+    return f"{process.cores()} cores, {process.memory() // GIB}GiB of memory"
 
 
 def examine(gem5_flag: Path | None) -> list[tuple[str, str, str]]:

@@ -34,11 +34,14 @@ def time_left(elapsed: float, share: float) -> str:
 
 
 @contextmanager
-def step(title: str, expected_seconds: float | None = None) -> Iterator[Report]:
-    """Shows a step; the caller reports the share done.
+def step(title: str | None, expected_seconds: float | None = None) -> Iterator[Report]:
+    """Shows a step, if it has a title; the caller reports the share done.
 
     With `expected_seconds` the share is the time taken so far, whatever is reported.
     """
+    if not title:
+        yield lambda share: None
+        return
     begun = logged = time.monotonic()
     with _bars_lock:
         task = _bars.add_task(title, total=1, left="")

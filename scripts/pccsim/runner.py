@@ -95,7 +95,9 @@ def make_plan(
     footprint = None
     if job.needs_footprint(config):
         if interactive:
-            raise PccsimError("a shell has no footprint: give the budget in MiB, and no fragmentation")
+            raise PccsimError(
+                "a shell has no footprint: give the budget in MiB, and no fragmentation"
+            )
         loader = QemuEngine() if isinstance(engine, HandoffEngine) else engine
         footprint = baseline.footprint(loader, config, out)
     steps = replay.read(policy.steps, config) if policy.steps else []

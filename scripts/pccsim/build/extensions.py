@@ -15,7 +15,9 @@ _DRIVER = SOURCES / "guest-kernel"
 def _copy(source: Path, target: Path) -> None:
     """The compiler's messages then name the user's own file."""
     name = json.dumps(str(source), ensure_ascii=False).encode(errors="surrogateescape")
-    target.write_bytes(b"#line 1 " + name + b"\n" + source.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    target.write_bytes(
+        b"#line 1 " + name + b"\n" + source.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    )
 
 
 def tracker(source: Path) -> Path:

@@ -2,16 +2,23 @@
 
 import os
 import re
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-from pccsim import cache
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from pccsim import cache, process
 from pccsim.build import native
 from pccsim.config.files import user_path
 from pccsim.errors import PccsimError
 from pccsim.paths import user_config
 
 SUPPORTED = "24.0"
+_NEEDED_SYMBOL = b"_ZN4gem56X86ISA3TLB"
 
 
 def how_to_name() -> str:
@@ -24,6 +31,14 @@ def named(flag: Path | None = None) -> Path | None:
     return flag or (Path(variable) if variable else user_path("gem5"))
 
 
+@lru_cache
+def _section(binary: Path, name: str) -> bytes:
+    with binary.open("rb") as stream, suppress(ELFError):
+        if section := ELFFile(stream).get_section_by_name(name):
+            return bytes(section.data())
+    return b""
+
+
 @dataclass(frozen=True)
 class Gem5:
     binary: Path
@@ -33,6 +48,29 @@ class Gem5:
     def _variables(self) -> list[str]:
         return [f"GEM5={self.binary}", f"GEM5_SOURCE={self.tree}"]
 
+    def compiler(self) -> str:
+        """The family and version that built it, from the binary's own note."""
+        note = _section(self.binary, ".comment").decode(errors="replace")
+        clang = re.search(r"clang version ([\d.]+)", note)
+        gcc = re.findall(r"GCC: \(.*?\) ([\d.]+)", note)
+        return f"clang {clang[1]}" if clang else f"gcc {gcc[-1]}" if gcc else "an unknown compiler"
+
+    def check_loadable(self) -> None:
+        """Says why no module of ours could run in it."""
+        if _NEEDED_SYMBOL not in _section(self.binary, ".dynstr"):
+            raise PccsimError(
+                f"gem5 at {self.binary} does not export its symbols, so no module can link to it; "
+                "use a gem5.opt built without --with-lto"
+            )
+        theirs = self.compiler().split()[0]
+        if theirs != "an" and shutil.which(native.compiler()):
+            said = process.run([native.compiler(), "--version"], "asking the compiler its version")
+            if ("clang" in said) != (theirs == "clang"):
+                raise PccsimError(
+                    f"gem5 at {self.binary} was built with {self.compiler()}, and "
+                    f"{native.compiler()} is of another family; set CXX to the one that built it"
+                )
+
     def include_flags(self) -> list[str]:
         """What a tool needs to parse gem5-ext/, which includes generated headers."""
         self.module()
@@ -41,6 +79,7 @@ class Gem5:
         return [f"-isystem{folder}" for folder in (generated, self.binary.parent, *theirs)]
 
     def module(self) -> Path:
+        self.check_loadable()
         return native.build(
             "module",
             "pccsim-gem5.so",

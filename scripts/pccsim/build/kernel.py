@@ -7,7 +7,7 @@ from pathlib import Path
 from pccsim import cache, process, progress
 from pccsim.build import packages
 from pccsim.errors import PccsimError
-from pccsim.paths import SOURCES, cache_root
+from pccsim.paths import BUNDLE, SOURCES, cache_root
 
 _OURS = SOURCES / "guest-kernel"
 _ABI = SOURCES / "model" / "pcc_abi.h"
@@ -107,9 +107,15 @@ def source_tree(source: Path | None = None) -> Path:
     return cache.entry("linux", key, lambda tree: _unpack(origin, tree))
 
 
+def origin_of(source: Path | None) -> str:
+    """Stands for the kernel's source. A bundle remembers its own, which it does not carry."""
+    if source is None and BUNDLE:
+        return (BUNDLE / "linux-origin").read_text()
+    packages.require(() if source else packages.KERNEL_SOURCE)
+    return _fingerprint(source or packages.KERNEL_TARBALL)
+
+
 def vmlinux(source: Path | None = None, *, debug: bool = False) -> Path:
-    if source is None:
-        packages.require(packages.KERNEL_SOURCE)
     fragments = [_OURS / "config/base.config", *([_OURS / "config/debug.config"] if debug else [])]
 
     def build(out: Path) -> None:
@@ -135,6 +141,5 @@ def vmlinux(source: Path | None = None, *, debug: bool = False) -> Path:
                 env={"PCCSIM_HEADERS": str(out / "headers")},
             )
 
-    origin = _fingerprint(source or packages.KERNEL_TARBALL)
-    key = cache.digest(origin, _OURS / "patches", _OURS / "src", _ABI, fragments)
+    key = cache.digest(origin_of(source), _OURS / "patches", _OURS / "src", _ABI, fragments)
     return cache.entry("kernel", key, build) / "vmlinux"

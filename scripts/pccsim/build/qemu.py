@@ -10,7 +10,7 @@ from pathlib import Path
 from pccsim import cache, process, progress
 from pccsim.config.files import user_path
 from pccsim.errors import PccsimError
-from pccsim.paths import cache_root, user_config
+from pccsim.paths import BUNDLE, cache_root, user_config
 
 _PROGRAM = "qemu-system-x86_64"
 _OLDEST = (9, 1)
@@ -51,8 +51,8 @@ def _unpacked(root: Path) -> Qemu:
     )
 
 
-def _debian_mirror() -> str:
-    """The mirror that this system's apt uses for Debian 12."""
+def debian_mirror() -> str | None:
+    """The mirror that this system's apt uses for Debian 12, if it does."""
     listing = ""
     if shutil.which("apt-get"):
         query = [
@@ -64,14 +64,14 @@ def _debian_mirror() -> str:
         ]
         listing = process.run(query, "asking apt for its sources")
     mirrors = re.findall(r"^bookworm (\S+)$", listing, re.MULTILINE)
-    if not mirrors:
-        raise PccsimError(f"no usable QEMU, and this is not Debian 12. {_FIX} {user_config()}")
-    return str(min(mirrors, key=lambda uri: not uri.rstrip("/").endswith("/debian")))
+    return min(mirrors, key=lambda uri: not uri.rstrip("/").endswith("/debian"), default=None)
 
 
 def _download(root: Path) -> None:
     """Uses apt with lists and sources of its own, so the system's stay as they are."""
-    state, mirror = root / "apt", _debian_mirror()
+    state, mirror = root / "apt", debian_mirror()
+    if mirror is None:
+        raise PccsimError(f"no usable QEMU, and this is not Debian 12. {_FIX} {user_config()}")
     for folder in ("lists/partial", "archives/partial"):
         (state / folder).mkdir(parents=True)
     sources = [f"deb [signed-by={_KEYRING}] {mirror} {s} main\n" for s in ("bookworm", _SUITE)]
@@ -101,6 +101,8 @@ def installed() -> Qemu | None:
         if Qemu(named).version() < _OLDEST:
             raise PccsimError(f"{named} is not a recent enough QEMU. {_FIX} {user_config()}")
         return Qemu(named)
+    if BUNDLE:
+        return _unpacked(BUNDLE / "qemu")
     system = Qemu(Path(shutil.which(_PROGRAM) or _PROGRAM))
     candidates = (system, _unpacked(cache_root() / "qemu" / _SUITE))
     return next((qemu for qemu in candidates if qemu.version() >= _OLDEST), None)

@@ -84,6 +84,7 @@ def _check_files(config: Config) -> None:
     files = {
         "--policy": policies.find(config.policy).file,
         "image": config.image,
+        "gem5.script": config.gem5.script,
         "tracker.file": config.tracker.file,
         "sample.simpoints": sample.simpoints,
         "sample.weights": sample.weights,
@@ -182,5 +183,6 @@ def plain(config: Config) -> Config:
     """The same workload under base, with no pressure, timing or instruments."""
     unset = {"os.budget": None, "os.fragmentation": None, "os.promotion_bias_process": None}
     fixed = {"cpu": "atomic", "sample.enabled": False, "kernel.trace": "", "gem5.params": ()}
+    unset["gem5.script"] = None
     defaults = {"policy": "base", "knobs": {}, "tracker": Tracker(), "profile": Profile()}
     return changed(config, unset | fixed).model_copy(update=defaults)

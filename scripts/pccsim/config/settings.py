@@ -204,6 +204,8 @@ class Gem5(Group):
     """Reuse checkpoints of the booted guest and the loaded workload."""
     load: Literal["gem5", "qemu"] = "gem5"
     """Which simulator boots and loads. QEMU is far sooner, and hands the guest over."""
+    script: OptionalFile = None
+    """Your own gem5 script, which calls pccsim_gem5.attach()."""
     params: Lines = ()
     """Assignments to any SimObject's parameters, as for gem5's --param."""
     check_hits: bool = False
@@ -315,8 +317,10 @@ class Config(Group):
                 raise ValueError("QEMU has no timing; cpu and --sample need --engine gem5")
             if self.gem5.check_hits or self.gem5.debug_flags:
                 raise ValueError("gem5.check_hits and gem5.debug_flags need --engine gem5")
-            if self.gem5.params:
-                raise ValueError("gem5.params needs --engine gem5")
+            if self.gem5.params or self.gem5.script:
+                raise ValueError("gem5.params and gem5.script need --engine gem5")
+        if self.gem5.script and (self.sample.enabled or self.gem5.load == "qemu"):
+            raise ValueError("your own gem5 script runs from boot, with no sampling or hand-off")
         if self.engine == "gem5" and self.profile.reuse:
             raise ValueError("profile.reuse needs --engine qemu")
         if self.engine == "gem5" and not self.qemu.model_kernel:

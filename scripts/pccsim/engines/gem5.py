@@ -114,16 +114,22 @@ class Gem5Engine:
         # The only listeners are Unix sockets that the spec names.
         listen = f"--listener-mode={'on' if plan.attended else 'off'}"
         command = [str(self.gem5.binary), "--outdir=.", listen]
-        command += ["--dot-config=", "--json-config=", str(script), "gem5.json"]
+        command += ["--dot-config=", "--json-config=", str(script)]
+        command += ["gem5.json"] if script.parent == SCRIPTS else []
         # gem5 embeds its own Python, which must not see this one's packages.
-        env = {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        env = {
+            "PYTHONPATH": str(SCRIPTS),
+            "PCCSIM_SPEC": str(out / "gem5.json"),
+            "PYTHONNOUSERSITE": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
         try:
             return watch.simulate("gem5", command, plan, out, env=env, check_line=_check_line)
         finally:
-            terminal = out / "system.pc.com_1.device"
             with (out / "console.log").open("a") as console:
-                console.write(read_text(terminal))
-            terminal.unlink(missing_ok=True)
+                for terminal in out.glob("*.com_1.device"):
+                    console.write(read_text(terminal))
+                    terminal.unlink()
 
     def _checkpoint(self, plan: Plan, stage: str, key: str, start: Path | None, out: Path) -> Path:
         plan = replace(plan, gdb=None, terminal=None)
@@ -169,9 +175,20 @@ class Gem5Engine:
         spec["apic_khz"] = plan.config.machine.core.mhz * 1000
         return self.launch(plan, spec, out, SCRIPTS / ("window.py" if window else "run.py"))
 
+    def _own_script(self, plan: Plan, script: Path, out: Path) -> Json:
+        plan.job.install(out)
+        outcome = self.launch(plan, self.spec(plan, plan.config, out), out, script)
+        if outcome["region"] and plan.config.cpu != "atomic":
+            accounts = ("user", "kernel", "policy", "scan", "idle")
+            first = outcome["region"]["cores"][0]
+            outcome["timing"] = {"cycles": sum(first[f"{name}_cycles"] for name in accounts)}
+        return outcome
+
     def simulate(self, plan: Plan, out: Path) -> Json:
         settings = plan.config.gem5
         try:
+            if settings.script:
+                return self._own_script(plan, Path(settings.script), out)
             if settings.load == "qemu":
                 return self.resume(plan, self.parked(plan, out), snapshots.loaded(plan, out), out)
             restore = str(self.loaded(plan, out)) if settings.checkpoints else None

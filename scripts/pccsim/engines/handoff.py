@@ -79,7 +79,7 @@ class HandoffEngine:
             )
             for number, (snapshot, account, start) in enumerate(windows)
         ]
-        with progress.step(f"{plan.title}: timing {len(jobs)} windows") as report:
+        with progress.step(plan.title and f"{plan.title}: timing {len(jobs)} windows") as report:
             folders = process.in_parallel(jobs, forecast.windows_at_once(plan.config), report)
         with (out / "stats.txt").open("wb") as stats:
             for folder in folders:

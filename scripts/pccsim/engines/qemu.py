@@ -133,17 +133,12 @@ class QemuEngine:
             command += ["-S", "-gdb", f"unix:{plan.gdb},server=on,wait=off"]
         _install_tracker(plan.config, out)
         (out / "boot/plugin.so").symlink_to(native.plugin())
-        # The plugin reads guest memory through the file, and interrupts through the socket.
+        # The plugin raises interrupts through this.
         plugin_end, qemu_end = socket.socketpair()
-        with plugin_end, qemu_end, os.fdopen(os.memfd_create("pccsim-guest"), "wb") as memory:
-            memory.truncate(size)
-            fds = [plugin_end.fileno(), memory.fileno(), qemu_end.fileno()]
-            arguments = [*_plugin_arguments(plan.config), f"fds={fds[0]}:{fds[1]}"]
-            arguments += self._arguments
-            backend = f"memory-backend-file,id=ram,size={size},share=on"
-            command += ["-object", f"{backend},mem-path=/proc/self/fd/{fds[1]}"]
-            command += ["-machine", "memory-backend=ram"]
-            command += ["-chardev", f"socket,id=pcc,fd={fds[2]}"]
+        with plugin_end, qemu_end:
+            fds = [plugin_end.fileno(), qemu_end.fileno()]
+            arguments = [*_plugin_arguments(plan.config), f"guest={fds[0]}:{size}"]
+            command += ["-chardev", f"socket,id=pcc,fd={fds[1]}"]
             command += ["-object", "qtest,id=pcc-qtest,chardev=pcc,log=none"]
-            command += ["-plugin", ",".join(["boot/plugin.so", *arguments])]
+            command += ["-plugin", ",".join(["boot/plugin.so", *arguments, *self._arguments])]
             return watch.simulate("qemu", command, plan, out, env=found.env, pass_fds=fds)

@@ -80,7 +80,8 @@ class Watch:
             raise self._hang(f"the workload ran past {most} instructions (limits.instructions)")
         if limits.seconds and time.monotonic() - self._begun > limits.seconds:
             raise self._hang(f"it took over {limits.seconds} seconds (limits.seconds)")
-        if self._silent > _SILENT_POLLS:
+        # A user's own gem5 script reports no progress.
+        if self._silent > _SILENT_POLLS and not self._plan.config.gem5.script:
             raise self._hang("the guest executed nothing for ten minutes")
 
     def region_seconds(self) -> float | None:
@@ -98,9 +99,8 @@ class Watch:
                 self._stage, self._stage_start = stage, (self._user, self._kernel)
                 self._entered.setdefault(stage, float(when))
                 self.steps.close()
-                if self._plan.title:
-                    title = f"{self._plan.title}: {_STAGES[stage]}"
-                    self._report = self.steps.enter_context(progress.step(title))
+                title = self._plan.title and f"{self._plan.title}: {_STAGES[stage]}"
+                self._report = self.steps.enter_context(progress.step(title))
 
     def poll(self) -> None:
         self._silent += 1

@@ -52,7 +52,8 @@ class Boot:
         tsc_khz, apic_khz = self.clock_khz or tsc_khz, self.clock_khz or APIC_KHZ
         return (
             "console=ttyS0 idle=halt tsc=reliable no_timer_check cpu_init_udelay=100 "
-            f"lpj={tsc_khz * 1000 // _HZ} "
+            # That call only names enums in tracefs's format files, and triples a boot.
+            f"lpj={tsc_khz * 1000 // _HZ} initcall_blacklist=trace_eval_init "
             f"norandmaps oops=panic reboot=triple pccsim.clocks={tsc_khz},{apic_khz} {self.options}"
         ).strip()
 

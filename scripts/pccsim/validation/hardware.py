@@ -10,6 +10,8 @@ from pccsim.engines.base import Json
 from pccsim.validation.page import Results, Row, Section, near, verdict
 
 _PRESETS = ("haswell", "skylake", "icelake", "sapphire-rapids", "zen3", "zen4", "zen5")
+# Clearing a 1GB page would take gem5 minutes.
+_GIANT = {"hugetlb.size": "1G", "machine.memory": "auto", "gem5.load": "qemu"}
 _PAGE_BYTES = {"4K": 1 << 12, "2M": 1 << 21, "1G": 1 << 30}
 
 
@@ -30,7 +32,7 @@ def _printed(result: Json) -> dict[str, float]:
 
 
 def _reach_run(machine: str, size: str) -> Config:
-    giant = {"hugetlb.size": "1G", "machine.memory": "auto"} if size == "1G" else {}
+    giant = _GIANT if size == "1G" else {}
     command = ["pccsim:reach", str(_PAGE_BYTES[size]), "32" if giant else "4608"]
     return _check(
         machine, "base" if size == "4K" else "hugetlb", command, {"cpu": "timing", **giant}
@@ -67,7 +69,6 @@ def reach() -> Section:
 
 
 def giant_reach() -> Section:
-    """Apart from the rest, since clearing a 1GB page takes gem5 minutes."""
     return _reach("TLB reach with 1GB pages", [("skylake", "1G")])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pccsim import cache, compare, runner
 from pccsim.config.settings import Config
-from pccsim.errors import unknown
+from pccsim.errors import PccsimError, unknown
 from pccsim.guest.report import read_text
 from pccsim.validation import bfs, hardware, kernel, page
 
@@ -28,8 +28,9 @@ _MARKER = ".pccsim-validate"
 _HEAD = """# Validation
 
 `{command}`
-writes this page, and every figure on it comes from those runs.
-Their metrics are in [results/validation.json](../results/validation.json).
+writes this page, and every figure on it comes from those runs. `--only` remakes one section.
+[results/validation.json](../results/validation.json) has each run's metrics, and the hashes of the
+kernel and the model that made it.
 """
 
 
@@ -40,6 +41,15 @@ def _is_current(config: Config, folder: Path, gem5: Path | None) -> bool:
         and Config.model_validate(old["config"]) == config
         and old["provenance"] == runner.provenance(runner.engine_for(config, gem5), config)
     )
+
+
+def _write_data(file: Path, results: page.Results) -> None:
+    kept = ("engine", "provenance", "metrics", "sampling", "host")
+    lines = (
+        f"{json.dumps(name)}: {json.dumps({key: r[key] for key in kept if key in r})}"
+        for name, r in results.items()
+    )
+    cache.write_atomically(file, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def validate(names: Sequence[str], out: Path, gem5: Path | None, jobs: int) -> str:
@@ -60,12 +70,7 @@ def validate(names: Sequence[str], out: Path, gem5: Path | None, jobs: int) -> s
     compare.run_all(stale, gem5, jobs)
 
     results = {name: json.loads((out / name / "result.json").read_text()) for name in runs}
-    kept = ("engine", "provenance", "metrics", "sampling", "host")
-    lines = (
-        f"{json.dumps(name)}: {json.dumps({key: r[key] for key in kept if key in r})}"
-        for name, r in results.items()
-    )
-    cache.write_atomically(out / "validation.json", "{\n" + ",\n".join(lines) + "\n}\n")
+    _write_data(out / "validation.json", results)
     for name, result in results.items():
         result["stdout"] = read_text(out / name / "stdout.txt")
     parts = [
@@ -76,3 +81,21 @@ def validate(names: Sequence[str], out: Path, gem5: Path | None, jobs: int) -> s
     text = "\n".join([_HEAD.format(command=command), *parts])
     cache.write_atomically(out / "validation.md", text)
     return text
+
+
+def publish(out: Path, checkout: Path) -> None:
+    """Replaces these sections of the checkout's page and these runs of its data, and no others."""
+    page_file, data_file = checkout / "docs/validation.md", checkout / "results/validation.json"
+    if not page_file.exists():
+        raise PccsimError("--publish works only in a checkout")
+    texts = [text for file in (page_file, out / "validation.md") for text in _sections(file)]
+    by_title = {text.splitlines()[0]: text for text in texts}
+    titles = [title for make in SECTIONS.values() if (title := make().title) in by_title]
+    head = _HEAD.format(command="./pccsim validate --out DIR --publish")
+    cache.write_atomically(page_file, "\n## ".join([head, *(by_title[t] for t in titles)]))
+    runs = json.loads(data_file.read_text()) | json.loads((out / "validation.json").read_text())
+    _write_data(data_file, runs)
+
+
+def _sections(file: Path) -> list[str]:
+    return file.read_text().split("\n## ")[1:]

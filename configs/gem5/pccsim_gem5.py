@@ -1,0 +1,138 @@
+"""Adds pccsim's MMU, PCC and guest to your own full-system script.
+
+    import pccsim_gem5
+    pccsim_gem5.attach(board)
+
+`pccsim run --gem5-script FILE` makes this importable and says which run it is for. Under plain
+gem5, put this folder on sys.path and give `spec`, the gem5.json of any run.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "gem5-ext" / "python"))
+
+import board as our_board
+import cpus as our_cpus
+import m5.objects
+import pcc_loader
+from m5.objects import DerivedClockDomain, SrcClockDomain, SubSystem
+from m5.util import fatal
+from pcc_objects import PccMMU, PccPlatform, PccPortMux
+
+Spec = dict[str, Any]
+
+
+def _refuse_ruby(system: Any) -> None:
+    kinds = (kind.__name__ for each in system.descendants() for kind in type(each).__mro__)
+    if any("Ruby" in kind for kind in kinds):
+        fatal("pccsim does not work with Ruby: use the classic caches")
+
+
+def _check(system: Any, cpus: Sequence[Any], spec: Spec) -> None:
+    """The guest was told of its machine beforehand, so the script must build that one."""
+    machine = spec["machine"]
+    memories = (o for o in system.descendants() if isinstance(o, m5.objects.AbstractMemory))
+    timed = any(not isinstance(cpu, m5.objects.BaseAtomicSimpleCPU) for cpu in cpus)
+    found = {
+        "machine.cores": (len({int(cpu.cpu_id) for cpu in cpus}), machine["cores"]),
+        "machine.sockets": (1, machine["sockets"]),
+        "machine.memory": (sum(memory.range.size() for memory in memories), machine["memory"]),
+        "machine.core.mhz": (
+            round(1e-6 / system.clk_domain.clock[0].value),
+            machine["core"]["mhz"],
+        ),
+        "cpu": ("timing" if timed else "atomic", spec["cpu"].replace("o3", "timing")),
+    }
+    wrong = [f"--set {name}={ours}" for name, (ours, stated) in found.items() if ours != stated]
+    if wrong:
+        fatal(f"the script builds another machine than the run's; add {' '.join(wrong)}")
+
+
+def _wire(system: Any, cpu: Any, spec: Spec) -> None:
+    number = int(cpu.cpu_id)
+    if not 0 <= number < len(system.pcc_core):
+        fatal("number the CPUs from 0 with cpu_id, and give switched-out ones the same numbers")
+    core, old = system.pcc_core[number], cpu.mmu
+    mmu = PccMMU(walker=core.walker)
+    # gem5's own walkers stay where the script connected them, and are never used.
+    for name in ("itb", "dtb"):
+        walker = getattr(old, name).walker
+        walker.clear_parent(getattr(old, name))
+        getattr(mmu, name).walker = walker
+    cpu.mmu, cpu.isa = mmu, [our_cpus.make_isa(spec["machine"], number)]
+    cpu.decoder[0].isa = cpu.isa[0]
+    if not cpu.switched_out:
+        core.mux = PccPortMux()
+        cache_port = cpu.dcache_port.peer
+        cpu.dcache_port.peer = cache_port.peer = None
+        core.mux.mem_side = cache_port
+        for port in (cpu.dcache_port, core.walker.port, core.dump_unit.port):
+            core.mux.cpu_side = port
+
+
+def _give_guest(system: Any, cpus: Sequence[Any], spec: Spec, folder: Path) -> None:
+    _check(system, cpus, spec)
+    blobs = {str(folder / name): address for name, address in spec["blobs"].items()}
+    system.workload = our_board.make_workload({**spec, "blobs": blobs})
+    system.pccsim.folder = str(folder / "guest")
+    system.pcc_apic_clock = SrcClockDomain(
+        clock=f"{spec['apic_khz']}kHz", voltage_domain=system.clk_domain.voltage_domain
+    )
+    for cpu in cpus:
+        for apic in cpu.interrupts:
+            apic.clk_domain = DerivedClockDomain(clk_domain=system.pcc_apic_clock)
+    system.exit_on_work_items = False
+
+
+def attach(
+    system: Any, cpus: Sequence[Any] = (), *, spec: str | None = None, guest: bool = True
+) -> list[SubSystem]:
+    """Returns a SubSystem for each core, whose pcc, walker and dump_unit take any parameter.
+
+    `system` is a standard-library board, or else a System whose `cpus` are connected already.
+    With `guest` off, the script keeps its own kernel and workload.
+    """
+    named = spec or os.environ.get("PCCSIM_SPEC")
+    if not named:
+        fatal("run this with `pccsim run --gem5-script`, or give attach() a run's gem5.json")
+    path = Path(str(named)).resolve()
+    settings = json.loads(path.read_text())
+    pcc_loader.load(settings["module"])
+    _refuse_ruby(system)
+    library = not cpus
+    if library:
+        processor = system.get_processor()
+        cores = getattr(processor, "_all_cores", processor.get_cores)()
+        cpus = [core.get_simobject() for core in cores]
+        system._set_fullsystem(True)
+
+    system.pccsim = PccPlatform(report_file=str(path.parent / "engine.json"))
+    if settings["profile"]["walks"]:
+        system.pccsim.walk_profile = str(path.parent / "walks.csv")
+    system.pcc_core = [SubSystem() for cpu in cpus if not cpu.switched_out]
+    our_board.add_translation(system, system.pcc_core, settings)
+
+    def finish() -> None:
+        if guest:
+            _give_guest(system, cpus, settings, path.parent)
+        for cpu in cpus:
+            _wire(system, cpu, settings)
+        our_board.apply_params(system, settings)
+
+    if library:
+        # A board connects its parts only as the simulator starts.
+        connect = system._pre_instantiate
+
+        def connect_and_finish() -> None:
+            connect()
+            finish()
+
+        system._pre_instantiate = connect_and_finish
+    else:
+        finish()
+    return list(system.pcc_core)

@@ -1,0 +1,122 @@
+"""pccsim from Python. The command line does all its work through these.
+
+Every failure that a user can mend is a PccsimError.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pccsim import attended, process, runner
+from pccsim import compare as comparing
+from pccsim.build import packages
+from pccsim.config.attachments import Attachments
+from pccsim.config.choices import configure
+from pccsim.config.settings import Config
+from pccsim.engines.base import Json
+from pccsim.errors import PccsimError
+from pccsim.progress import console
+from pccsim.results import Result
+from pccsim.studies import executors, table
+from pccsim.studies import sweep as sweeping
+from pccsim.studies.executors import Slurm
+
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = [
+    "Attachments",
+    "Config",
+    "PccsimError",
+    "Result",
+    "Slurm",
+    "compare",
+    "configure",
+    "dataframe",
+    "load",
+    "report",
+    "rerun",
+    "run",
+    "shell",
+    "sweep",
+]
+
+
+def run(config: Config, out: Path | str, *, gem5: Path | None = None, gdb: bool = False) -> Result:
+    """Runs in the new folder `out`. A failure is recorded there, and raised."""
+    if gdb and config.sample.enabled:
+        raise PccsimError("--gdb needs one simulator from start to end, so leave --sample out")
+    with attended.session(gdb=gdb, shell=False) as attend:
+        return Result(Path(out), runner.run(config, Path(out), gem5=gem5, attend=attend))
+
+
+def shell_command(settings: Mapping[str, object]) -> list[str]:
+    """The image's own shell, or else this computer's BusyBox."""
+    if settings.get("image"):
+        return ["/bin/sh", "-i"]
+    packages.require(["busybox-static"])
+    return ["/bin/busybox", "sh", "-i"]
+
+
+def shell(
+    config: Config, out: Path | str, *, gem5: Path | None = None, gdb: bool = False
+) -> Result:
+    """Runs the first workload on the guest's serial port, which this terminal then shows."""
+    with attended.session(gdb=gdb, shell=True) as attend:
+        data = runner.run(config, Path(out), gem5=gem5, attend=attend, interactive=True)
+    return Result(Path(out), data)
+
+
+def load(path: Path | str) -> Result:
+    """From a run's folder, or its result.json."""
+    return Result.load(path)
+
+
+def rerun(
+    path: Path | str, out: Path | str, *, gem5: Path | None = None, gdb: bool = False
+) -> Result:
+    """Runs a result's settings again, and says what else has changed since."""
+    old = load(path)
+    new = run(old.config, out, gem5=gem5, gdb=gdb)
+    before, after = old.data.get("provenance", {}), new.data["provenance"]
+    if changed := [name for name in before if before[name] != after.get(name)]:
+        console.print(f"These differ from the first run's: {', '.join(changed)}")
+    return new
+
+
+def compare(
+    configs: Sequence[Config], out: Path | str, *, gem5: Path | None = None, jobs: int | None = None
+) -> list[Json]:
+    """Runs each in a folder of `out`, and returns the rows of compare.csv."""
+    return comparing.compare(configs, Path(out), gem5, jobs or process.cores())
+
+
+def sweep(
+    study: Path | str,
+    out: Path | str,
+    *,
+    size: str | None = None,
+    gem5: Path | None = None,
+    jobs: int | None = None,
+    slurm: Slurm | None = None,
+) -> list[Json]:
+    """Runs whatever `out` lacks of a study, and returns the rows of its runs.csv."""
+    executor = slurm or executors.Local(jobs or process.cores())
+    return sweeping.sweep(Path(study), Path(out), size, gem5, executor)
+
+
+def report(folder: Path | str, out: Path | str | None = None) -> Path:
+    """Writes the report of a study, a comparison or a run, and returns its page."""
+    # Matplotlib takes a second to import, which no other command should pay.
+    from pccsim.reports import page
+
+    return page.write(Path(folder), Path(out or Path(folder, "report")))
+
+
+def dataframe(folder: Path | str) -> "pandas.DataFrame":
+    """A row for each run under `folder`."""
+    try:
+        import pandas
+    except ImportError:
+        raise PccsimError("this needs pandas; install it beside pccsim") from None
+    return pandas.DataFrame([entry.row for entry in table.read(Path(folder)).entries])

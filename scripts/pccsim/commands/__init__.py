@@ -1,0 +1,1 @@
+"""The commands, in groups. cli.py gathers them."""

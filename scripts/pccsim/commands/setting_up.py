@@ -1,0 +1,80 @@
+"""Commands that show what there is, and that build things to run on."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pccsim import __version__, policies, suites, tables, workloads
+from pccsim import doctor as examining
+from pccsim.build import bundle
+from pccsim.build import image as imaging
+from pccsim.commands import options as o
+from pccsim.config import files
+from pccsim.config.resolve import describe, resolve
+from pccsim.config.values import parse_size
+
+
+def settings(machine: o.Machine = "haswell") -> None:
+    """Show every setting and its default."""
+    rows = []
+    for name, value, meaning in describe(resolve(machine=machine)):
+        text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        text = text if value != {} else ""
+        if value is None or isinstance(value, bool):
+            text = text.lower()
+        rows.append([name, text, meaning])
+    tables.show(["setting", "default", "meaning"], rows)
+
+
+def list_choices() -> None:
+    """Show the policies, machines and workloads."""
+    tables.show(["policy", ""], ([n, p.summary] for n, p in policies.POLICIES.items()))
+    print()
+    machines = ([name, files.machine_table(name)["description"]] for name in files.presets())
+    tables.show(["machine", ""], machines)
+    print()
+    shipped = (
+        [name, w.summary, ",".join(f"{key}={value}" for key, value in w.defaults.items())]
+        for name, w in workloads.SHIPPED.items()
+    )
+    tables.show(["workload", "", "parameters"], shipped)
+    print()
+    known = ([n, s.description, " ".join(s.benchmarks)] for n, s in suites.shipped().items())
+    tables.show(["suite", "", "benchmarks"], known)
+
+
+def doctor(gem5: o.Gem5 = None) -> None:
+    """Check this computer and the configured gem5."""
+    rows = examining.examine(gem5)
+    tables.show([f"pccsim {__version__}", "", ""], rows)
+    if any(verdict != "ok" for _, verdict, _ in rows):
+        raise typer.Exit(1)
+
+
+def image(
+    out: Annotated[Path, typer.Option(help="The new image.")],
+    package: Annotated[list[str] | None, typer.Option(help="A Debian package; repeat it.")] = None,
+    file: Annotated[
+        list[str] | None, typer.Option(metavar="PATH:/GUEST/PATH", help="A file or folder to add.")
+    ] = None,
+    setup: Annotated[Path | None, typer.Option(help="A shell script to run in it last.")] = None,
+    size: Annotated[int, typer.Option(parser=parse_size, metavar="SIZE")] = 2 << 30,
+    mirror: Annotated[str | None, typer.Option(help="Default: the one that apt uses.")] = None,
+) -> None:
+    """Build a Debian disk image with Packer."""
+    imaging.build(out, package or [], file or [], setup, size, mirror)
+    print(f"Run its programs with: pccsim run --image {out} -- PROGRAM")
+
+
+def prepare(
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+    gem5: o.Gem5 = None,
+    kernel_tree: o.KernelTree = None,
+    debug_kernel: o.DebugKernel = False,
+    image: Annotated[list[Path] | None, typer.Option(help="A disk image to take along.")] = None,
+) -> None:
+    """Make a bundle that runs on a cluster with no root, apt or network."""
+    source = kernel_tree and kernel_tree.expanduser().resolve()
+    launcher = bundle.prepare(out, gem5, source, image or [], debug=debug_kernel)
+    print(f"Copy {launcher.parent} anywhere, and run the pccsim in it.")

@@ -1,0 +1,1 @@
+"""Figures and a page for the runs under a folder."""

@@ -1,0 +1,133 @@
+"""One figure of a study's table: a metric over an axis."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from pccsim.engines.base import Json
+from pccsim.reports.drawing import COLOURS, Chart, engines, panels, short
+from pccsim.studies.study import Figure, flatten
+from pccsim.studies.table import Entry, Runs, text_of
+
+_SHARES = {
+    "walk_rate": "Walks, of all accesses",
+    "removable_walks_removed": "Removable walks removed",
+    "huge_share": "Footprint in huge pages",
+    "share_of_ideal": "Performance, of ideal's",
+    "walk_cycle_share": "Walker busy, of user cycles",
+}
+_NAMES = {"speedup": "Speedup over base", "speedup_without_policy": "Speedup, less policy cycles"}
+_REFERENCES = {"base": ":", "ideal": "--"}
+_MOST_PANELS, _MOST_SERIES, _MOST_TICKS = 12, 16, 24
+
+
+def _distinct(rows: Sequence[Json], name: str | None) -> list[object]:
+    return list({row[name]: None for row in rows if name and name in row})
+
+
+def _draw_series(
+    axes: Axes,
+    spec: Figure,
+    rows: Sequence[Json],
+    xs: list[object],
+    slot: tuple[int, int],
+    label: str,
+) -> None:
+    """Each mark is a mean. Its bar spans the rows behind it, and their 95% intervals."""
+    index, count = slot
+    places, means, below, above = [], [], [], []
+    for place, x in enumerate(xs):
+        if same := [(r[spec.y], r.get(f"{spec.y}_ci95", 0)) for r in rows if r[spec.x] == x]:
+            places.append(place)
+            means.append(fmean(y for y, _ in same))
+            below.append(max(means[-1] - min(y - margin for y, margin in same), 0))
+            above.append(max(max(y + margin for y, margin in same) - means[-1], 0))
+    errors = [below, above] if any(below + above) else None
+    colour = COLOURS[index % len(COLOURS)]
+    if spec.kind == "line":
+        marker = "os^Dv"[index % 5]
+        axes.errorbar(places, means, errors, marker=marker, ms=4, color=colour, label=label)
+    else:
+        width = 0.8 / count
+        centres = [place + (index + 0.5) * width - 0.4 for place in places]
+        axes.bar(centres, means, width, yerr=errors, color=colour, label=label)
+
+
+def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Json], series: list[object]) -> None:
+    def is_reference(row: Json) -> bool:
+        return spec.x not in row and row["policy"] in _REFERENCES
+
+    marks = [row for row in rows if spec.x in row]
+    xs = _distinct(marks, spec.x)
+    for index, name in enumerate(series or [None]):
+        if own := [row for row in marks if name is None or row.get(spec.series or "") == name]:
+            slot = (index, len(series) or 1)
+            _draw_series(axes, spec, own, xs, slot, short(f" {name}", 24) if series else "")
+    for policy, dashes in _REFERENCES.items():
+        levels = {row[spec.y] for row in rows if is_reference(row) and row["policy"] == policy}
+        for level in sorted(levels)[:_MOST_SERIES]:
+            axes.axhline(level, color="black", linestyle=dashes, linewidth=0.8, label=policy)
+    step = -(-len(xs) // _MOST_TICKS) or 1
+    labels = [short(x, 24) for x in xs[::step]]
+    slant = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 36 else {}
+    axes.set_xticks(range(0, len(xs), step), labels, **slant)
+    axes.set_xlabel(spec.x)
+    if spec.y in _SHARES:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    elif spec.y in _NAMES and spec.kind == "bar":
+        axes.set_ylim(bottom=0.9 * min(1, *(row[spec.y] for row in rows)))
+    elif max(abs(row[spec.y]) for row in rows) > 1e4:
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def draw(spec: Figure, entries: Sequence[Entry]) -> Chart | None:
+    """None if no run has the metric, as on QEMU for a speedup."""
+    where = {name: text_of(value) for name, value in flatten(spec.where).items()}
+    entries = [
+        entry
+        for entry in entries
+        if isinstance(entry.row.get(spec.y), int | float)
+        and all(entry.row.get(name, value) == value for name, value in where.items())
+    ]
+    rows = [entry.row for entry in entries]
+    if not any(spec.x in row for row in rows):
+        return None
+    facets = _distinct(rows, spec.facet)
+    series = _distinct(
+        [r for r in rows if spec.x in r], (spec.series != spec.x and spec.series) or None
+    )
+    figure, all_axes = panels(min(len(facets), _MOST_PANELS) or 1)
+    for axes, facet in zip(all_axes, facets or [None], strict=False):
+        own = [row for row in rows if row.get(spec.facet or "", facet) == facet]
+        _draw_panel(axes, spec, own, series[:_MOST_SERIES])
+        axes.set_title(short(facet, 40) if facets else "", fontsize=9)
+    all_axes[0].set_ylabel((_SHARES | _NAMES).get(spec.y, spec.y))
+    keys = {n: h for a in all_axes for h, n in zip(*a.get_legend_handles_labels(), strict=True)}
+    if keys:
+        figure.legend(keys.values(), keys, loc="outside right center", frameon=False)
+    figure.suptitle(f"{short(spec.title, 90)} ({engines(entries)})", fontsize=10)
+    caption = "A bar on a mark spans the runs behind it, and any 95% interval from sampling."
+    if len(facets) > _MOST_PANELS or len(series) > _MOST_SERIES:
+        caption += f" Only the first {_MOST_PANELS} panels and {_MOST_SERIES} series are shown."
+    return Chart(spec.title, caption, figure)
+
+
+def defaults(runs: Runs) -> Iterator[Figure]:
+    """For a study that asks for no figures of its own."""
+    rows = [entry.row for entry in runs.entries]
+    names = {name: None for entry in runs.entries for name in entry.values if name != "seed"}
+    axes = [name for name in names if len(_distinct(rows, name)) > 1]
+    facet = next((name for name in ("workload", "graph") if name in axes), None)
+    for x in [name for name in axes if name not in (facet, "policy")][:4] or ["policy"]:
+        bars = x in ("label", "policy", "machine", "graph")
+        for y, title in (("speedup", "Speedup"), ("walk_rate", "Walk rate")):
+            yield Figure(
+                title=f"Utility curve: {title.lower()}" if x == "os.budget" else f"{title} by {x}",
+                x=x,
+                y=y,
+                series=None if x == "label" else "policy",
+                facet=facet,
+                kind="bar" if bars else "line",
+            )

@@ -1,0 +1,136 @@
+"""A report: one HTML page that needs no other file, its figures as PDF and PNG, and runs.csv."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from html import escape
+from pathlib import Path
+
+import matplotlib
+
+from pccsim import cache, storage
+from pccsim.errors import PccsimError
+from pccsim.reports import breakdowns, curves, drawing, profiles
+from pccsim.reports.drawing import Chart
+from pccsim.studies import table
+from pccsim.studies.table import Entry, Runs
+
+_MOST_PROFILES = 4
+_FIGURE_FILE = re.compile(r"\d\d-[a-z0-9-]*\.(png|pdf)")
+_SHOWN = {
+    "engine": "{}",
+    "status": "{}",
+    "walks": "{:,}",
+    "walk_rate": "{:.2%}",
+    "removable_walks_removed": "{:.1%}",
+    "promotions": "{:,}",
+    "huge_share": "{:.1%}",
+    "cycles": "{:,}",
+    "speedup": "{:.3f}",
+    "speedup_ci95": "±{:.3f}",
+    "speedup_without_policy": "{:.3f}",
+    "error": "{}",
+}
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="generator" content="pccsim">
+<title>{title}</title>
+<style>
+body {{ font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+       max-width: 72rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }}
+figure {{ margin: 2rem 0; }}
+img {{ max-width: 100%; height: auto; }}
+figcaption, .note {{ color: #555; font-size: 13px; }}
+.failed {{ color: #a40000; }}
+.scroll {{ overflow: auto; max-height: 80vh; }}
+table {{ border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }}
+th, td {{ padding: .2rem .6rem; text-align: right; white-space: nowrap; }}
+th {{ position: sticky; top: 0; background: #eee; white-space: normal; overflow-wrap: normal; }}
+tr:nth-child(even) {{ background: #f7f7f7; }}
+</style>
+<h1>{title}</h1>
+{body}
+</html>
+"""
+
+
+def _charts(runs: Runs) -> Iterator[Chart | None]:
+    entries = list({e.row["run"]: e for e in runs.entries if e.result}.values())
+    for spec in runs.figures or curves.defaults(runs):
+        yield curves.draw(spec, runs.entries)
+    for draw in (breakdowns.cycles, breakdowns.misses, breakdowns.promotions):
+        yield draw(entries)
+
+    def having(name: str) -> list[Entry]:
+        found = [e for e in entries if e.result and (e.result.folder / name).exists()]
+        return breakdowns.sample(
+            [e for e in found if e.row["promotions"]] or found, _MOST_PROFILES
+        )[0]
+
+    for entry in having("walks.csv"):
+        yield from (profiles.heat_map(entry), profiles.bought(entry))
+    yield from map(profiles.reuse, having("reuse.csv"))
+
+
+def _figure(number: int, chart: Chart, out: Path) -> str:
+    stem = f"{number:02}-" + "-".join(re.findall(r"[a-z0-9]+", chart.title.lower()))[:50].strip("-")
+    chart.figure.savefig(out / f"{stem}.png", dpi=130, metadata={"Software": None})
+    # The layout is settled, and finding it again would take as long as drawing.
+    chart.figure.set_layout_engine("none")
+    chart.figure.savefig(out / f"{stem}.pdf", dpi=200, metadata={"CreationDate": None})
+    data = base64.b64encode((out / f"{stem}.png").read_bytes()).decode()
+    width = round(100 * chart.figure.get_figwidth())
+    image = f'<img src="data:image/png;base64,{data}" width="{width}" alt="{escape(chart.title)}">'
+    return f"<figure>{image}<figcaption>{escape(chart.caption)} ({stem}.pdf)</figcaption></figure>"
+
+
+def _table(entries: Sequence[Entry]) -> str:
+    axes = {name: "{}" for entry in entries for name in entry.values} | {"policy": "{}"}
+    columns = {n: f for n, f in (axes | _SHOWN).items() if any(n in e.row for e in entries)}
+    lines = ["".join(f"<th>{escape(name.replace('_', ' '))}</th>" for name in columns)]
+    for row in (entry.row for entry in entries):
+        cells = (escape(style.format(row[n])) if n in row else "" for n, style in columns.items())
+        lines.append("".join(f"<td>{cell}</td>" for cell in cells))
+    return (
+        '<div class="scroll"><table>' + "\n".join(f"<tr>{n}</tr>" for n in lines) + "</table></div>"
+    )
+
+
+def _summary(runs: Runs) -> Iterator[str]:
+    done = sum(entry.result is not None for entry in runs.entries)
+    if runs.description:
+        yield f"<p>{escape(runs.description)}</p>"
+    yield f"<p>{done} runs, from {escape(drawing.engines(runs.entries) or 'no engine')}.</p>"
+    if missing := len(runs.entries) - done:
+        yield f'<p class="failed">{missing} more failed or have not run, and are in no figure.</p>'
+    if runs.common:
+        yield f'<p class="note">Common to all: {escape(table.describe(runs.common))}</p>'
+    if not any("cycles" in entry.row for entry in runs.entries):
+        yield '<p class="note">No run has timing, so there are no speedups: those need gem5.</p>'
+    if sizes := sorted({e.row["pcc_bytes"] for e in runs.entries if "pcc_bytes" in e.row}):
+        span = " to ".join(dict.fromkeys(f"{n:,}" for n in (sizes[0], sizes[-1])))
+        same = f"{sizes[-1]:,} bytes would buy {sizes[-1] // storage.TLB_ENTRY_BYTES} TLB entries"
+        yield f'<p class="note">The PCC takes {span} bytes a core; {same}.</p>'
+
+
+def write(folder: Path, out: Path) -> Path:
+    """It replaces an earlier report in `out`, and nothing else."""
+    runs, page = table.read(folder), out / "index.html"
+    ours = page.exists() and 'content="pccsim"' in page.read_text(errors="replace")[:400]
+    if out.exists() and not ours and any(out.iterdir()):
+        raise PccsimError(f"{out} holds something other than a report; give another --out")
+    out.mkdir(parents=True, exist_ok=True)
+    title = escape(runs.title)
+    cache.write_atomically(page, _PAGE.format(title=title, body="<p>It is being written.</p>"))
+    for file in out.iterdir():
+        if _FIGURE_FILE.fullmatch(file.name):
+            file.unlink()
+    with matplotlib.rc_context(drawing.STYLE):
+        charts = enumerate(filter(None, _charts(runs)), 1)
+        figures = [_figure(number, chart, out) for number, chart in charts]
+    parts = [*_summary(runs), *figures, "<h2>Runs</h2>", _table(runs.entries)]
+    cache.write_atomically(out / "runs.csv", table.as_csv([entry.row for entry in runs.entries]))
+    cache.write_atomically(page, _PAGE.format(title=title, body="\n".join(parts)))
+    return page

@@ -1,0 +1,1 @@
+"""Sweeps over settings: study files, the runs that they ask for, and their table."""

@@ -1,0 +1,145 @@
+"""Where a study's runs happen: on this computer, or on a Slurm cluster."""
+
+import re
+import shlex
+import shutil
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from pccsim import cache, forecast, process, progress, runner
+from pccsim.config.settings import Config
+from pccsim.config.values import GIB, MIB
+from pccsim.errors import PccsimError
+from pccsim.paths import BUNDLE
+from pccsim.results import Result
+
+_ARRAY_SIZE = 1000  # Slurm's default limit
+_REQUEUES = 20
+
+
+def is_done(folder: Path) -> bool:
+    with suppress(PccsimError):
+        return Result.load(folder).status == "ok"
+    return False
+
+
+@dataclass(frozen=True)
+class Task:
+    config: Config
+    folder: Path
+    gem5: Path | None
+
+    def __call__(self) -> None:
+        """A failure is left in the run's result.json."""
+        # The lock covers a job that outlived the sweep that submitted it.
+        with suppress(PccsimError, OSError), cache.locked(self.folder):
+            if is_done(self.folder):
+                return
+            shutil.rmtree(self.folder, ignore_errors=True)
+            quiet = partial(replace, title=None)
+            runner.run(self.config, self.folder, gem5=self.gem5, attend=quiet)
+            if self.config.engine == "qemu":
+                shutil.rmtree(self.folder / "boot")
+
+    def checkpoint(self) -> Any:
+        """submitit calls this at the time limit. The stages that are done are in the cache."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
+class Executor(Protocol):
+    def run(self, tasks: Sequence[Task], out: Path) -> None: ...
+
+
+class Local:
+    def __init__(self, jobs: int) -> None:
+        self._jobs, self._lock = jobs, threading.Lock()
+        self._total = self._free = process.memory() * 9 // 10
+
+    def _run_in_memory(self, task: Task) -> None:
+        # A guest may touch far less than it has, so one that seems too big runs alone.
+        needed = min(forecast.memory(task.config), self._total)
+        while True:
+            with self._lock:
+                if needed <= self._free:
+                    self._free -= needed
+                    break
+            process.pause(0.2)
+        try:
+            task()
+        finally:
+            with self._lock:
+                self._free += needed
+
+    def run(self, tasks: Sequence[Task], out: Path) -> None:
+        with progress.step(f"Running {len(tasks)} runs") as report:
+            process.in_parallel(
+                [partial(self._run_in_memory, t) for t in tasks], self._jobs, report
+            )
+
+
+@dataclass(frozen=True)
+class Slurm:
+    partition: str | None = None
+    account: str | None = None
+    minutes: int = 720
+    """Each job's time limit. A job that reaches it is queued again."""
+    jobs: int = 256
+    """The most that run at once, in each array."""
+
+    def __post_init__(self) -> None:
+        for name in filter(None, (self.partition, self.account)):
+            if not re.fullmatch(r"\w[\w.,-]*", name):
+                raise PccsimError(f"{name!r} is not the name of a Slurm partition or account")
+
+    def _submit(self, tasks: Sequence[Task], memory: int, folder: Path) -> list[Any]:
+        import submitit
+        from submitit.core.utils import FailedJobError
+
+        python = shlex.quote(str(BUNDLE / "python3" if BUNDLE else sys.executable))
+        executor = submitit.SlurmExecutor(folder, max_num_timeout=_REQUEUES, python=python)
+        named = {"partition": self.partition, "account": self.account}
+        executor.update_parameters(
+            job_name="pccsim",
+            mem=f"{memory // MIB}M",
+            time=self.minutes,
+            cpus_per_task=1,
+            array_parallelism=self.jobs,
+            signal_delay_s=min(90, 15 * self.minutes),
+            **{name: value for name, value in named.items() if value},
+        )
+        try:
+            return list(executor.submit_array(tasks))
+        except FailedJobError as error:
+            raise PccsimError(f"Slurm refused the jobs: {error}") from None
+
+    def run(self, tasks: Sequence[Task], out: Path) -> None:
+        if not shutil.which("sbatch"):
+            raise PccsimError("--executor slurm needs sbatch; run it on the cluster's login node")
+        if re.search(r"[%\\\n\r'\"]", str(out)):
+            raise PccsimError(
+                "Slurm cannot log to a path with %, a quote, a backslash or a newline"
+            )
+        by_memory: dict[int, list[Task]] = {}
+        for task in tasks:
+            by_memory.setdefault(-(-forecast.memory(task.config) // GIB) * GIB, []).append(task)
+        jobs: list[Any] = []
+        try:
+            for memory, same in by_memory.items():
+                for first in range(0, len(same), _ARRAY_SIZE):
+                    jobs += self._submit(same[first : first + _ARRAY_SIZE], memory, out / "slurm")
+            with progress.step(f"Waiting for {len(jobs)} Slurm jobs") as report:
+                while (done := sum(job.done() for job in jobs)) < len(jobs):
+                    report(done / len(jobs))
+                    process.pause(2)
+        except BaseException:
+            for job in jobs:
+                job.cancel(check=False)
+            raise

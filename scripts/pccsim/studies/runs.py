@@ -1,0 +1,164 @@
+"""From a study's points to runs, each keyed by the content of all that affects it."""
+
+from collections.abc import Iterable
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from pccsim import cache, policies
+from pccsim.build import gem5, kernel, qemu
+from pccsim.config.attachments import Attachments
+from pccsim.config.choices import configure
+from pccsim.config.files import Table
+from pccsim.config.resolve import describe, resolve
+from pccsim.config.settings import Config
+from pccsim.errors import PccsimError, unknown
+from pccsim.paths import SOURCES
+from pccsim.studies import study as studies
+from pccsim.studies.study import CHOICES, Study
+
+# A baseline leaves these out, so that it serves every point that differs only in them.
+_POLICY_ONLY = (
+    "label",
+    "pcc.",
+    "tracker.",
+    "knobs.",
+    "adaptive.",
+    "hawkeye.",
+    "ingens.",
+    "hugetlb.",
+    "os.budget",
+    "os.fragmentation",
+    "os.margin",
+    "os.start",
+    "os.regions_to_promote",
+    "os.promot",
+    "os.demotion",
+    "os.giant",
+)
+_OPEN_ENDED = ("knobs.", "tracker.settings.", "machine.")
+_SIMULATED = ("model", "qemu-ext", "gem5-ext", "guest-kernel", "disk-images", "configs/gem5")
+_PACKAGE = Path(__file__).parents[1]
+_MEASURING = (
+    "engines",
+    "guest",
+    "handoff",
+    "baseline.py",
+    "metrics.py",
+    "policies.py",
+    "runner.py",
+)
+
+
+@dataclass(frozen=True)
+class Point:
+    values: Table
+    """Where it lies on the study's axes."""
+    run: str
+    baselines: dict[str, str]
+
+
+def _words(name: str, value: object) -> list[str]:
+    words = value if isinstance(value, list) else [value]
+    if not all(isinstance(word, str) for word in words):
+        raise PccsimError(f"{name} must be text in quotes, or a list of such")
+    return words
+
+
+def _config(values: Table, binary: Path | None) -> Config:
+    words = {n: _words(n, v) for n, v in values.items() if n in CHOICES and n != "sample"}
+    if not isinstance(values.get("sample", False), bool):
+        raise PccsimError("sample must be true or false")
+
+    def one(name: str) -> str | None:
+        if len(words.get(name, [""])) != 1:
+            raise PccsimError(f"{name} takes one value; put a list of them in [grid]")
+        return words.get(name, [""])[0] or None
+
+    inputs, outputs, env = (words.get(name, []) for name in ("inputs", "outputs", "env"))
+    return configure(
+        engine=one("engine"),
+        gem5=binary,
+        policy=one("policy") or "pcc",
+        machine=one("machine") or "haswell",
+        workload=words.get("workload", []),
+        graph=one("graph"),
+        command=words.get("command", []),
+        attachments=Attachments(inputs, outputs, one("stdin"), env),
+        sample=values.get("sample", False),
+        settings={name: value for name, value in values.items() if name not in CHOICES},
+    )
+
+
+def _files(config: Config) -> list[Path]:
+    named = [config.image, config.tracker.file, config.gem5.script]
+    named += [config.sample.simpoints, config.sample.weights]
+    for workload in config.workloads:
+        named += [*workload.command[:1], *workload.inputs.values(), workload.stdin]
+        named += [str(workload.parameters.get("graph", "")), *(e.file for e in workload.expected)]
+    paths = [Path(name) for name in named if name and name.startswith("/") and Path(name).exists()]
+    return [*paths, *filter(None, [policies.find(config.policy).file])]
+
+
+class Keys:
+    def __init__(self, binary: Path | None) -> None:
+        self._binary = binary
+        ours = [SOURCES / name for name in _SIMULATED] + [_PACKAGE / name for name in _MEASURING]
+        self._ours = cache.digest(ours)
+        self._tools = lru_cache(self._find_tools)
+
+    def _find_tools(self, engine: str, source: str | None, *, with_qemu: bool) -> str:
+        simulator = engine == "gem5" and gem5.find(self._binary).binary
+        linux = kernel.origin_of(Path(source) if source else None)
+        return cache.digest(simulator, with_qemu and qemu.find().version(), linux)
+
+    def of(self, config: Config) -> str:
+        with_qemu = "qemu" in (config.engine, config.gem5.load) or config.sample.method == "handoff"
+        tools = self._tools(config.engine, config.kernel.source, with_qemu=with_qemu)
+        return cache.digest(config.model_dump(mode="json"), _files(config), tools, self._ours)
+
+
+def _check_names(names: Iterable[str]) -> None:
+    known = [*CHOICES, *(name for name, _, _ in describe(resolve()))]
+    for name in names:
+        if name not in known and not name.startswith(_OPEN_ENDED):
+            raise unknown("key", name, known)
+
+
+def expand(study: Study, path: Path, binary: Path | None) -> tuple[list[Point], dict[str, Config]]:
+    """The points, baselines first, and their runs by key. Paths start at the study's folder."""
+    wanted = studies.points(study, path)
+    configs: dict[str, Config] = {}
+    known: dict[str, str] = {}
+    binary = binary and binary.absolute()
+    keys = Keys(binary)
+
+    def key_of(values: Table) -> str:
+        if (text := repr(sorted(values.items()))) not in known:
+            config = _config(values, binary)
+            known[text] = keys.of(config)
+            configs[known[text]] = config
+        return known[text]
+
+    def as_baseline(values: Table, policy: str) -> Table:
+        return {n: v for n, v in values.items() if not n.startswith(_POLICY_ONLY)} | {
+            "policy": policy
+        }
+
+    baselines: dict[str, Point] = {}
+    points = []
+    try:
+        with chdir(path.parent):
+            _check_names({name for values in (study.common, *wanted) for name in values})
+            for own in wanted:
+                values = study.common | own
+                theirs = {name: key_of(as_baseline(values, name)) for name in study.baselines}
+                for name, key in theirs.items():
+                    baselines.setdefault(key, Point(as_baseline(own, name), key, theirs))
+                points.append(Point(own, key_of(values), theirs))
+    except PccsimError as error:
+        raise PccsimError(f"{path}: {error}") from None
+    for point in points:
+        baselines.pop(point.run, None)
+    return [*baselines.values(), *points], configs

@@ -1,0 +1,113 @@
+"""A study's file, and the points that it describes."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from pccsim.config.files import Table, read_toml
+from pccsim.config.values import Group
+from pccsim.errors import PccsimError, unknown
+
+MAX_POINTS = 10_000
+CHOICES = (
+    "label",
+    "engine",
+    "policy",
+    "machine",
+    "workload",
+    "graph",
+    "sample",
+    "command",
+    "inputs",
+    "outputs",
+    "stdin",
+    "env",
+)
+"""What a point can give besides settings."""
+
+
+class Figure(Group):
+    title: str
+    x: str
+    y: str
+    series: str | None = "policy"
+    facet: str | None = None
+    kind: Literal["line", "bar"] = "line"
+    where: dict[str, Any] = Field(default_factory=dict)
+
+
+class Size(Group):
+    common: Table = Field(default_factory=dict)
+    grid: Table = Field(default_factory=dict)
+    runs: list[Table] | None = None
+
+
+class Study(Size):
+    title: str = ""
+    description: str = ""
+    baselines: tuple[Literal["base", "ideal"], ...] = ("base",)
+    seeds: tuple[int, ...] = ()
+    figures: tuple[Figure, ...] = ()
+    sizes: dict[str, Size] = Field(default_factory=dict)
+
+
+def flatten(table: Table, prefix: str = "") -> Table:
+    """TOML makes a table of `os.budget`, unless it is quoted."""
+    flat = {}
+    for name, value in table.items():
+        nested = isinstance(value, dict)
+        flat.update(flatten(value, f"{prefix}{name}.") if nested else {prefix + name: value})
+    return flat
+
+
+def read(path: Path, size: str | None) -> Study:
+    try:
+        study = Study.model_validate(read_toml(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        *above, name = map(str, problem["loc"])
+        if problem["type"] == "extra_forbidden":
+            model = Study if not above else Figure if above[0] == "figures" else Size
+            raise PccsimError(f"{path}: {unknown('key', name, model.model_fields)}") from None
+        raise PccsimError(f"{path}: {'.'.join([*above, name])}: {problem['msg']}") from None
+    if size is not None and size not in study.sizes:
+        raise PccsimError(
+            f"{path} has no size {size!r}; it has: {', '.join(study.sizes) or 'none'}"
+        )
+    chosen = study.sizes[size] if size else Size()
+    changes = {
+        "title": study.title or path.stem,
+        "common": flatten(study.common) | flatten(chosen.common),
+        "grid": flatten(study.grid) | flatten(chosen.grid),
+        "runs": chosen.runs or study.runs or [{}],
+    }
+    return study.model_copy(update=changes)
+
+
+def _grids(study: Study, path: Path) -> Iterator[tuple[Table, Table]]:
+    for run in study.runs or ():
+        own = flatten(run)
+        grid = {name[5:]: own.pop(name) for name in list(own) if name.startswith("grid.")}
+        grid = {name: each for name, each in study.grid.items() if name not in own} | grid
+        grid |= {"seed": list(study.seeds)} if study.seeds else {}
+        for name, values in grid.items():
+            if not isinstance(values, list) or not values:
+                raise PccsimError(f"{path}: in a grid, {name} must be a list of values")
+        yield own, grid
+
+
+def points(study: Study, path: Path) -> list[Table]:
+    """What each point sets, beyond the common values."""
+    grids = list(_grids(study, path))
+    count = sum(prod(map(len, grid.values())) for _, grid in grids)
+    if count > MAX_POINTS:
+        raise PccsimError(f"{path} has {count:,} points, and the limit is {MAX_POINTS:,}; split it")
+    return [
+        own | dict(zip(grid, values, strict=True))
+        for own, grid in grids
+        for values in product(*grid.values())
+    ]

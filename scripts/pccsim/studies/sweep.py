@@ -1,0 +1,84 @@
+"""Runs whatever a study's folder lacks."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from pccsim import cache, forecast, runner
+from pccsim.config.settings import Config
+from pccsim.config.values import GIB
+from pccsim.engines.base import Json
+from pccsim.errors import PccsimError
+from pccsim.guest.boot import Boot
+from pccsim.studies import runs, table
+from pccsim.studies import study as studies
+from pccsim.studies.executors import Executor, Task, is_done
+
+
+def _expand(
+    path: Path, size: str | None, gem5: Path | None
+) -> tuple[studies.Study, list[runs.Point], dict[str, Config]]:
+    study = studies.read(path, size)
+    points, configs = runs.expand(study, path, gem5)
+    axes = {name for point in points for name in point.values}
+    for figure in study.figures:
+        for name in (
+            figure.x,
+            figure.y,
+            figure.series,
+            figure.facet,
+            *studies.flatten(figure.where),
+        ):
+            if name and (error := table.check_column(name, axes)):
+                raise PccsimError(f"{path}: the figure {figure.title!r}: {error}")
+    return study, points, configs
+
+
+def preview(
+    path: Path, out: Path | None, size: str | None, gem5: Path | None
+) -> tuple[list[list[str]], str]:
+    """A row for each run, and a sentence on those still to do."""
+    _, points, configs = _expand(path, size, gem5)
+    rows, times, sizes = [], [], []
+    for key, point in {point.run: point for point in points}.items():
+        config, done = configs[key], bool(out and is_done(out / "runs" / key))
+        seconds, memory = forecast.seconds(config), forecast.memory(config)
+        time = "done" if done else forecast.duration(seconds) if seconds else "unknown"
+        rows.append([table.describe(point.values), config.engine, time, f"{memory / GIB:.1f}"])
+        if not done:
+            times.append(seconds)
+            sizes.append(memory)
+    total = f"about {forecast.duration(sum(filter(None, times)))} of one core"
+    total += f", and {times.count(None)} runs of unknown length" * (None in times)
+    largest = f"the largest needs about {max(sizes, default=0) / GIB:.1f}GiB"
+    return rows, f"{len(times)} of {len(rows)} runs to do: {total}; {largest}. These are estimates."
+
+
+def _build(configs: Iterable[Config], gem5: Path | None) -> None:
+    """Once and here, so that no job on a cluster need compile."""
+    for config in {(c.engine, c.sample.method, c.kernel): c for c in configs}.values():
+        runner.engine_for(config, gem5).provenance()
+        Boot.of(config)
+
+
+def sweep(
+    path: Path, out: Path, size: str | None, gem5: Path | None, executor: Executor
+) -> list[Json]:
+    study, points, configs = _expand(path, size, gem5)
+    out = out.resolve() if (out / "runs").is_dir() else runner.claim(out)
+    (out / "runs").mkdir(exist_ok=True)
+    manifest = {
+        "schema": runner.SCHEMA,
+        **study.model_dump(mode="json", include={"title", "description", "common", "figures"}),
+        "points": [asdict(point) for point in points],
+    }
+    cache.write_atomically(out / table.MANIFEST, json.dumps(manifest, indent=1, default=str) + "\n")
+    missing = {key: c for key, c in configs.items() if not is_done(out / "runs" / key)}
+    if missing:
+        _build(missing.values(), gem5)
+        binary = gem5 and gem5.absolute()
+        executor.run([Task(c, out / "runs" / key, binary) for key, c in missing.items()], out)
+    rows = [entry.row for entry in table.read(out).entries]
+    cache.write_atomically(out / "runs.csv", table.as_csv(rows))
+    return rows
