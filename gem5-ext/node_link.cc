@@ -21,7 +21,7 @@ PccNodeLink::PccNodeLink(const Params &p)
 {}
 
 void
-PccNodeLink::startup()
+PccNodeLink::findLocalRequestors()
 {
     System &system = *params().system;
     const auto &objects = params().local_objects;
@@ -38,6 +38,9 @@ PccNodeLink::startup()
 Tick
 PccNodeLink::delayReq(PacketPtr pkt)
 {
+    // A hand-off fills the caches before start-up, so this cannot wait for it.
+    if (local.empty())
+        findLocalRequestors();
     if (pkt->isWriteback() || pkt->cmd == MemCmd::WriteClean)
         ++writebacks;
     else if (!pkt->needsResponse())

@@ -26,12 +26,12 @@ class PccNodeLink : public MemDelay
     PARAMS(PccNodeLink);
     explicit PccNodeLink(const Params &p);
 
-    void startup() override;
-
     /** Requests since the statistics were reset, by kind. */
     std::map<std::string, uint64_t> traffic() const;
 
   private:
+    void findLocalRequestors();
+
     Tick delayReq(PacketPtr pkt) override;
     Tick delayResp(PacketPtr pkt) override;
 

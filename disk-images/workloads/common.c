@@ -1,6 +1,7 @@
 #include "common.h"
 
 #include <errno.h>
+#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -56,6 +57,9 @@ named_array(const char *name, uint64_t bytes)
         mmap((void *)from, mapped - from, PROT_READ | PROT_WRITE, flags, -1,
              0) == MAP_FAILED)
         die("cannot map %lu bytes for %s: %s", bytes, name, strerror(errno));
+    const char *node = getenv("PCCSIM_DATA_NODE");
+    if (node && mapped > from)
+        bind_to_node((void *)from, mapped - from, MPOL_BIND, atoi(node));
     /* The gap keeps each array a mapping of its own. */
     next = round_up(start + bytes, HUGE_PAGE) + HUGE_PAGE;
     printf("array %s %#lx %lu\n", name, start, bytes);

@@ -25,6 +25,7 @@ uint64_t argument(int argc, char **argv, int index);
  * Maps an untouched, 2MB-aligned array, and prints "array NAME ADDRESS BYTES"
  * so that results can say what was promoted. Addresses are the same in every
  * run. With PCCSIM_HUGETLB set to a page size, hugetlb pages back the array.
+ * With PCCSIM_DATA_NODE set, it lies on that node.
  */
 void *named_array(const char *name, uint64_t bytes);
 

@@ -11,6 +11,8 @@ from pccsim.paths import BUNDLE, SOURCES, cache_root
 
 _OURS = SOURCES / "guest-kernel"
 _ABI = SOURCES / "model" / "pcc_abi.h"
+STRIPPED = "vmlinux.stripped"
+"""Beside vmlinux. Symbols would add over a second to each start of gem5."""
 _OBJECTS = {False: 1200, True: 1280}  # in a whole build, for the progress display
 # Line numbers for panics and gdb, at little cost in build time.
 _LINE_NUMBERS = "KCFLAGS=-g1 -fdebug-prefix-map={tree}/="
@@ -134,6 +136,7 @@ def vmlinux(source: Path | None = None, *, debug: bool = False) -> Path:
                 watch=lambda output: report(output.count("\n  CC ") / _OBJECTS[debug]),
             )
             shutil.copyfile(objects / "vmlinux", out / "vmlinux")
+            process.run(["strip", "vmlinux", "-o", STRIPPED], "stripping the kernel", cwd=out)
             shutil.copyfile(objects / ".config", out / "config")
             process.run(
                 [*make, "run-command", f"KBUILD_RUN_COMMAND={_KEEP_HEADERS}"],
@@ -141,5 +144,7 @@ def vmlinux(source: Path | None = None, *, debug: bool = False) -> Path:
                 env={"PCCSIM_HEADERS": str(out / "headers")},
             )
 
-    key = cache.digest(origin_of(source), _OURS / "patches", _OURS / "src", _ABI, fragments)
+    key = cache.digest(
+        origin_of(source), _OURS / "patches", _OURS / "src", _ABI, fragments, STRIPPED
+    )
     return cache.entry("kernel", key, build) / "vmlinux"

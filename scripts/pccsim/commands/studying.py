@@ -14,6 +14,7 @@ from pccsim.validation import speed, suite
 
 _SHIPPED = SOURCES / "configs" / "studies"
 _FAILURES_SHOWN = 5
+_NO_RESULT = "it left no result; the disk may be full, or Slurm may have ended its job"
 
 
 def _study(name: str) -> Path:
@@ -51,9 +52,7 @@ def sweep(
     failed = [row for row in rows if row["status"] != "ok"]
     print(f"{len(rows) - len(failed)} runs are in {out / 'runs.csv'}. `pccsim report` draws them.")
     for row in failed[:_FAILURES_SHOWN]:
-        print(
-            f"{out / 'runs' / row['run']}: {row.get('error', 'it left no result; is the disk full?')}"
-        )
+        print(f"{out / 'runs' / row['run']}: {row.get('error', _NO_RESULT)}")
     if failed:
         raise PccsimError(f"{len(failed)} runs failed; the same command tries them again")
 

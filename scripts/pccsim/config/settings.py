@@ -110,6 +110,8 @@ class Os(Group):
     """The nodes that workloads take memory from."""
     mem_mode: Literal["bind", "interleave", "preferred"] = "bind"
     """How they use those nodes, as numactl's options of these names."""
+    data_node: OptionalCount = None
+    """The node of a shipped workload's arrays. mem_bind then places its page tables."""
     min_free_kbytes: Count = between(1024, 1 << 20, 4096)
     """Linux's free reserve, the same under every policy."""
     compaction_proactiveness: Count = between(0, 100, 0)
@@ -335,6 +337,7 @@ class Config(Group):
         lists = [
             ("os.cpu_bind", os.cpu_bind, machine.cores, "core"),
             ("os.promotion_core", (os.promotion_core or 0,), machine.cores, "core"),
+            ("os.data_node", (os.data_node or 0,), machine.sockets, "node"),
             ("os.mem_bind", os.mem_bind, machine.sockets, "node"),
             (
                 "os.promotion_bias_process",
@@ -345,6 +348,8 @@ class Config(Group):
             *((w.name, w.cores, machine.cores, "core") for w in self.workloads),
             *((w.name, w.nodes, machine.sockets, "node") for w in self.workloads),
         ]
+        if os.data_node is not None and any(workload.command for workload in self.workloads):
+            raise ValueError("os.data_node works only for the shipped workloads")
         for name, numbers, count, thing in lists:
             if numbers and max(numbers) >= count:
                 raise ValueError(f"{name} names {thing} {max(numbers)}; the last is {count - 1}")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pccsim import cache, workloads
-from pccsim.build import extensions, gem5
+from pccsim.build import extensions, gem5, kernel
 from pccsim.config.files import machine_table
 from pccsim.config.machine import Machine
 from pccsim.config.settings import Config, Pcc, Tracker
@@ -78,6 +78,7 @@ class Gem5Engine:
     def spec(self, plan: Plan, config: Config, out: Path) -> Json:
         """What configs/gem5/run.py reads. Relative paths start at `out`."""
         boot, khz = plan.boot, config.machine.core.mhz * 1000
+        symbols = config.gem5.debug_flags or config.gem5.script
         parts = {"machine", "pcc", "cpu", "seed", "gem5", "profile"}
         settings = config.model_dump(mode="json", include=parts)
         if config.tracker.file:
@@ -89,7 +90,7 @@ class Gem5Engine:
             **settings,
             "sample": {**config.sample.model_dump(), "period": _period(config)},
             "module": str(self.gem5.module()),
-            "kernel": str(boot.vmlinux),
+            "kernel": str(boot.vmlinux if symbols else boot.vmlinux.with_name(kernel.STRIPPED)),
             "command_line": boot.command_line(khz),
             "apic_khz": APIC_KHZ,
             "blobs": write_blobs(boot.blobs(khz), out),

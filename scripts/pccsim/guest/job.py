@@ -87,6 +87,8 @@ def _budget(config: Config, footprint: int) -> Script:
 
 def _memory_nodes(config: Config) -> list[int]:
     """The nodes that the workloads may take memory from."""
+    if config.os.data_node is not None:
+        return [config.os.data_node]
     everywhere = range(config.machine.sockets)
     return sorted(
         {n for w in config.workloads for n in w.nodes or config.os.mem_bind or everywhere}
@@ -154,6 +156,8 @@ def _spawn(config: Config, program: programs.Program) -> list[str]:
     elif page:
         # Our own programs map their pages themselves, and malloc must not take one first.
         environment["PCCSIM_HUGETLB"] = str(page)
+    if config.os.data_node is not None:
+        environment["PCCSIM_DATA_NODE"] = str(config.os.data_node)
     return [
         "spawn",
         _mask(workload.cores or config.os.cpu_bind or range(config.machine.cores)),

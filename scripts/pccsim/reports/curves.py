@@ -71,7 +71,7 @@ def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Json], series: list[obj
             axes.axhline(level, color="black", linestyle=dashes, linewidth=0.8, label=policy)
     step = -(-len(xs) // _MOST_TICKS) or 1
     labels = [short(x, 24) for x in xs[::step]]
-    slant = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 36 else {}
+    slant: Json = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 36 else {}
     axes.set_xticks(range(0, len(xs), step), labels, **slant)
     axes.set_xlabel(spec.x)
     if spec.y in _SHARES:

@@ -82,7 +82,7 @@ def heat_map(entry: Entry) -> Chart | None:
         (times[n] / MILLION, row_of[r]) for r, n in _promoted(result) if n in times and r in row_of
     ]
     if marks:
-        axes.scatter(*zip(*marks, strict=True), s=22, marker="x", c=COLOURS[1], label="Promotion")
+        axes.plot(*zip(*marks, strict=True), "x", ms=5, color=COLOURS[1], label="Promotion")
         figure.legend(loc="outside lower right", frameon=False)
 
     def label(row: float, _: int) -> str:

@@ -29,14 +29,13 @@ _POLICY_ONLY = (
     "ingens.",
     "hugetlb.",
     "os.budget",
-    "os.fragmentation",
-    "os.margin",
     "os.start",
     "os.regions_to_promote",
     "os.promot",
     "os.demotion",
     "os.giant",
 )
+_PRESSURE = ("os.fragmentation", "os.margin")
 _OPEN_ENDED = ("knobs.", "tracker.settings.", "machine.")
 _SIMULATED = ("model", "qemu-ext", "gem5-ext", "guest-kernel", "disk-images", "configs/gem5")
 _PACKAGE = Path(__file__).parents[1]
@@ -63,7 +62,7 @@ def _words(name: str, value: object) -> list[str]:
     words = value if isinstance(value, list) else [value]
     if not all(isinstance(word, str) for word in words):
         raise PccsimError(f"{name} must be text in quotes, or a list of such")
-    return words
+    return list(map(str, words))
 
 
 def _config(values: Table, binary: Path | None) -> Config:
@@ -135,6 +134,8 @@ def expand(study: Study, path: Path, binary: Path | None) -> tuple[list[Point], 
     keys = Keys(binary)
 
     def key_of(values: Table) -> str:
+        if values.get("policy") in ("base", "ideal"):
+            values = {n: v for n, v in values.items() if not n.startswith(_POLICY_ONLY)}
         if (text := repr(sorted(values.items()))) not in known:
             config = _config(values, binary)
             known[text] = keys.of(config)
@@ -142,7 +143,7 @@ def expand(study: Study, path: Path, binary: Path | None) -> tuple[list[Point], 
         return known[text]
 
     def as_baseline(values: Table, policy: str) -> Table:
-        return {n: v for n, v in values.items() if not n.startswith(_POLICY_ONLY)} | {
+        return {n: v for n, v in values.items() if not n.startswith(_POLICY_ONLY + _PRESSURE)} | {
             "policy": policy
         }
 
@@ -153,7 +154,7 @@ def expand(study: Study, path: Path, binary: Path | None) -> tuple[list[Point], 
             _check_names({name for values in (study.common, *wanted) for name in values})
             for own in wanted:
                 values = study.common | own
-                theirs = {name: key_of(as_baseline(values, name)) for name in study.baselines}
+                theirs = {str(name): key_of(as_baseline(values, name)) for name in study.baselines}
                 for name, key in theirs.items():
                     baselines.setdefault(key, Point(as_baseline(own, name), key, theirs))
                 points.append(Point(own, key_of(values), theirs))

@@ -77,7 +77,9 @@ def _ratios(metrics: Json) -> Json:
 
 def _figures(result: Result, base: Result | None, ideal: Result | None) -> Json:
     data, metrics = result.data, result.metrics
-    row = compare.against(data, base and base.data, ideal and ideal.data) | _ratios(metrics)
+    row = compare.against(
+        data, base.data if base else None, ideal.data if ideal else None
+    ) | _ratios(metrics)
     if ideal and "speedup" in row:
         row["share_of_ideal"] = ideal.metrics["cycles"] / metrics["cycles"]
     if "sampling" in data:
