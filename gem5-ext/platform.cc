@@ -104,10 +104,15 @@ PccPlatform::takeOverGuest(const std::string &file)
     // Only from outside can every core's counter be set at one instant.
     for (ThreadContext *tc : system.threads)
         tc->setMiscReg(X86ISA::misc_reg::Tsc, snapshot.tsc);
+    // gem5's caches tell age by the tick, so each line needs one of its own.
+    const Tick now = curTick();
+    Tick then = now - snapshot.lines.size();
     for (const pccsim::WarmLine &line : snapshot.lines) {
+        setCurTick(then++);
         if (isMemory(line.address, 1))
             walkers.at(line.core)->warmCaches(line.address, line.dirty);
     }
+    setCurTick(now);
 }
 
 void

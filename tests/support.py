@@ -5,9 +5,9 @@ MIB = 1 << 20
 TWO_SOCKETS = {"machine.cores": 4, "machine.sockets": 2}
 
 
-def events(result, kind):
+def events(result, *kinds):
     with (result["out"] / "events.csv").open() as stream:
-        return [event for event in csv.DictReader(stream) if event["event"] == kind]
+        return [event for event in csv.DictReader(stream) if event["event"] in kinds]
 
 
 def findings(result):

@@ -37,6 +37,9 @@ main(void)
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
 
+    /* Work that the boot deferred must not land in a measured region. */
+    usleep(200000);
+
     /* A checkpoint taken here has seen nothing of any job. */
     control("stage", PCC_STAGE_BOOTED);
     run_script("load");

@@ -71,7 +71,10 @@ def session(*, gdb: bool, shell: bool) -> Iterator[Callable[[Plan], Plan]]:
         def attend(plan: Plan) -> Plan:
             if gdb:
                 plan = replace(plan, gdb=Path(folder, "gdb"))
-                words = ["gdb", str(plan.boot.vmlinux), "-ex", f"target remote {plan.gdb}"]
+                # The simulator makes the socket only once it has started.
+                wait = f"shell until [ -S {shlex.quote(str(plan.gdb))} ]; do sleep 0.2; done"
+                steps = ["-ex", wait, "-ex", f"target remote {plan.gdb}"]
+                words = ["gdb", str(plan.boot.vmlinux), *steps]
                 console.print(f"The guest waits for a debugger. Run: {shlex.join(words)}")
             if shell:
                 plan = replace(plan, terminal=Path(folder, "terminal"), title=None)

@@ -17,6 +17,7 @@ SIZES = {
     "kernel": ("kernel_instructions",),
     "policy": ("policy_instructions", "scan_instructions"),
 }
+_KERNEL = ("kernel", "policy", "scan")
 _ESTIMATED = ("cycles", "_requests", "_writebacks", "_ops", "faulted_walks", "bit_updates")
 
 
@@ -66,10 +67,10 @@ class Windows:
         return self._scaled(rest, whole) if self else []
 
 
-def _without_policy(counts: Counts, cores: int) -> Counts:
-    """A round that was under way at the snapshot has windows of its own."""
-    theirs = {f"{a}_{unit}": 0 for a in ("policy", "scan") for unit in ("cycles", "ops")}
-    spent = counts["policy_cycles"] + counts["scan_cycles"]
+def _user_only(counts: Counts, cores: int) -> Counts:
+    """The kernel runs in rare bursts, and is scaled up by its own instructions."""
+    theirs = {f"{a}_{unit}": 0 for a in _KERNEL for unit in ("cycles", "ops")}
+    spent = sum(counts[f"{account}_cycles"] for account in _KERNEL)
     return {**counts, **theirs, "cycles": counts["cycles"] - spent / cores}
 
 
@@ -87,13 +88,13 @@ def estimate(
     # With several cores, user code runs during the rounds too.
     outside = max(exact["instructions"] - sum(policy.terms("instructions", in_rounds)), 0)
     users = [
-        (Windows("user", [_without_policy(c, cores) for c in each], [1] * len(each)), s * outside)
+        (Windows("user", [_user_only(c, cores) for c in each], [1] * len(each)), s * outside)
         for s, each in strata
     ]
     for name in names:
         sums[name] += sum(sum(windows.terms(name, whole)) for windows, whole in users)
 
-    # The kernel runs in rare bursts, which user windows mostly miss.
+    # An account too small for windows of its own takes the best rate that there is.
     met = [c for _, each in strata for c in each]
     kernel = kernel or Windows("kernel", met, [1] * len(met))
     everywhere = Windows("user", met, [1] * len(met))

@@ -1,0 +1,200 @@
+"""From QEMU to gem5: whole guests, and windows."""
+
+import json
+import random
+import shutil
+from dataclasses import replace
+
+import pytest
+from support import MIB, events
+
+from pccsim import diagnose, runner
+from pccsim.config.resolve import resolve
+from pccsim.engines.gem5 import Gem5Engine
+from pccsim.errors import PccsimError
+from pccsim.guest.report import Snapshot, Status
+from pccsim.handoff import estimate, points, simpoint, snapshots
+from pccsim.handoff.survey import Survey
+
+GUPS = "gups:size=16MiB,updates=100k"
+QUICK = {"pcc.interval": 30_000, "os.budget": "4MiB"}
+SAMPLED = {"cpu": "timing", "sample.enabled": True, "sample.windows": 10, "sample.window": 5000}
+
+
+def clock_plan(cores, out):
+    """A program that watches its clocks, while its regions are promoted one a round."""
+    settings = {
+        "machine.memory": "256MiB",
+        "machine.cores": cores,
+        "machine.sockets": -(-cores // 2),
+    }
+    config = resolve(
+        engine="gem5",
+        workload=["program:region=markers"],
+        command=["pccsim:clock", str(6 * MIB), str(24_000 // cores), str(cores)],
+        machine="haswell-scaled",
+        settings={**settings, "pcc.interval": 40_000 // cores, "os.regions_to_promote": 1},
+    )
+    return runner.make_plan(Gem5Engine(), config, out)[0]
+
+
+def hand_off_at_random(cores, count, folder):
+    dice, engine, plan = random.Random(cores), Gem5Engine(), clock_plan(cores, folder)
+    wanted = [("policy", dice.randrange(200_000, 4_000_000)) for _ in range(count // 2)]
+    wanted += [("user", dice.randrange(600_000)) for _ in range(count - len(wanted))]
+    source, taken = snapshots.take(plan, wanted, folder)
+    assert len(taken) == count
+    promoted = [
+        event["address"]
+        for event in Snapshot(source, "end").events()
+        if event["event"] == "promote"
+    ]
+    for number, snapshot in enumerate(taken):
+        out = runner.claim(folder / str(number))
+        outcome = engine.resume(plan, engine.parked(plan, out), snapshot, out)
+        diagnose.check(plan.config, outcome, out)
+        assert (out / "guest/out/stdout.0").read_text().count("answer: right") == 1
+        end = Snapshot(out, "end")
+        ours = [event["address"] for event in end.events() if event["event"] == "promote"]
+        times = [int(event["time_ns"]) for event in end.events()]
+        assert times == sorted(times)
+        # A promotion takes over a million instructions, so at least these came before.
+        before = snapshot.record["policy"] // 1_600_000
+        assert ours[:before] == promoted[:before]
+        assert sorted(ours) == sorted(promoted)
+        assert sum(n for _, _, n in end.huge_mappings(Status.read(out).pids[0])) == 6 * MIB
+
+
+@pytest.mark.gem5
+def test_a_guest_goes_on_in_gem5(tmp_path):
+    hand_off_at_random(1, 2, tmp_path)
+
+
+@pytest.mark.gem5
+@pytest.mark.long
+@pytest.mark.parametrize("cores", [1, 4])
+def test_hand_offs_at_50_points(tmp_path, cores):
+    hand_off_at_random(cores, 25, tmp_path)
+
+
+@pytest.mark.gem5
+def test_loading_on_qemu_changes_no_count(run):
+    ours, theirs = (
+        run("pcc", GUPS, {**QUICK, "gem5.load": load}, engine="gem5") for load in ("qemu", "gem5")
+    )
+    for name in ("instructions", "walks", "promotions", "huge_bytes"):
+        assert ours["metrics"][name] == pytest.approx(theirs["metrics"][name], rel=0.005), name
+    assert len(events(ours, "promote")) == 2
+
+
+@pytest.mark.gem5
+def test_a_damaged_or_foreign_snapshot_is_refused(tmp_path):
+    engine, plan = Gem5Engine(), clock_plan(1, tmp_path)
+    parked, good = engine.parked(plan, tmp_path), snapshots.loaded(plan, tmp_path)
+
+    def flip(path):
+        data = bytearray(path.read_bytes())
+        data[len(data) // 2] ^= 1
+        path.write_bytes(data)
+
+    def of_four_cores(path):
+        path.write_text(
+            json.dumps({"identity": {**json.loads(path.read_text())["identity"], "cores": 4}})
+        )
+
+    cases = [
+        ("0", flip, "its checksum is wrong"),
+        ("pages", flip, "one of its pages has changed"),
+        ("pccsim.json", of_four_cores, "snapshot was taken with cores 4, and this run has 1"),
+    ]
+    for name, damage, message in cases:
+        copy = shutil.copytree(good.folder, tmp_path / f"copy-{name}", symlinks=True)
+        damage(copy / "snapshots" / name)
+        with pytest.raises(PccsimError, match=message):
+            engine.resume(plan, parked, replace(good, folder=copy), runner.claim(tmp_path / name))
+
+
+@pytest.mark.gem5
+def test_windows_estimate_a_whole_run(run):
+    settings = {"cpu": "timing", "gem5.load": "qemu"}
+    whole = run("base", "gups:size=16MiB,updates=50k", settings, engine="gem5")["metrics"]
+    sampled = run("base", "gups:size=16MiB,updates=50k", SAMPLED, engine="gem5")
+    assert sampled["sampling"]["method"] == "handoff"
+    assert sampled["metrics"]["cycles"] == pytest.approx(whole["cycles"], rel=0.05)
+    assert (sampled["out"] / "stats.txt").read_text().count("Begin Simulation") >= 10
+
+
+@pytest.mark.gem5
+def test_a_failed_window_fails_the_estimate(run):
+    broken = {**SAMPLED, "gem5.params": "system.nonesuch = 1"}
+    with pytest.raises(PccsimError, match=r"the window at user instruction \d+ failed"):
+        run("base", "gups:size=16MiB,updates=50k", broken, engine="gem5")
+
+
+def strata(tmp_path, length, settings, vectors=""):
+    (tmp_path / "vectors").write_text(vectors)
+    config = resolve(engine="gem5", settings={**SAMPLED, "sample.method": "handoff", **settings})
+    return points.user_strata(config, Survey(length, 0, tmp_path / "vectors"))
+
+
+def test_each_period_holds_one_window(tmp_path):
+    (only,) = strata(tmp_path, 10**7, {})
+    assert [start // 10**6 for start in only.starts] == list(range(10))
+    with pytest.raises(PccsimError, match="too few for windows"):
+        strata(tmp_path, 20_000, {})
+
+
+def test_phases_get_windows_by_their_share(tmp_path):
+    vectors = "".join(f"{n * 10**6} {'9 1' if n % 4 else '1 9'}\n" for n in range(40))
+    found = strata(tmp_path, 40 * 10**6, {"sample.select": "bbv", "sample.windows": 20}, vectors)
+    rare, common = sorted(found, key=lambda stratum: stratum.share)
+    assert (rare.share, len(rare.starts), common.share, len(common.starts)) == (0.25, 5, 0.75, 15)
+    assert all(start // 10**6 % 4 == 0 for start in rare.starts)
+
+
+def test_simpoint_files(tmp_path):
+    files = {"sample.simpoints": tmp_path / "s", "sample.weights": tmp_path / "w"}
+    (tmp_path / "s").write_text("7 0\r\n2 1\r\n")
+    (tmp_path / "w").write_text("0.2 1\n0.8 0\n")
+    found = strata(tmp_path, 10**7, {**files, "sample.interval": "1M"})
+    assert [(s.share, {start // 10**6 for start in s.starts}) for s in found] == [
+        (0.2, {2}),
+        (0.8, {7}),
+    ]
+    with pytest.raises(PccsimError, match="interval 7 lies past"):
+        strata(tmp_path, 10**7, {**files, "sample.interval": "2M"})
+    for text, message in (("0.2 1\n0.2 0", "sum to 0.400"), ("1 0", "the same"), ("x 0", "line 1")):
+        (tmp_path / "w").write_text(text)
+        with pytest.raises(PccsimError, match=message):
+            simpoint.read(*files.values())
+
+
+def window(**counts):
+    accounts = ("user", "kernel", "policy", "scan")
+    names = [f"{a}_{unit}" for a in accounts for unit in ("cycles", "ops", "instructions")]
+    zeros = dict.fromkeys([*names, "instructions"], 0)
+    return {**zeros, **counts, "cycles": sum(counts.get(f"{a}_cycles", 0) for a in accounts)}
+
+
+def test_each_account_is_scaled_by_its_own_instructions():
+    users = [window(instructions=100, user_cycles=200)] * 9
+    # A burst of the kernel that one window happens to meet must not be scaled with the user's.
+    users.append(
+        window(instructions=100, user_cycles=200, kernel_instructions=50, kernel_cycles=250)
+    )
+    rounds = [window(policy_instructions=10, policy_cycles=c) for c in (30, 70)]
+    exact = window(instructions=10**6, kernel_instructions=1000, policy_instructions=2000)
+    none, policy = estimate.Windows("kernel", [], []), estimate.Windows("policy", rounds, [3, 1])
+    totals, sampling = estimate.estimate([(1, users)], none, policy, exact, 1)
+    parts = [totals[f"{name}_cycles"] for name in ("user", "kernel", "policy")]
+    assert parts == [2_000_000, 5000, 8000]
+    assert totals["cycles"] == sum(parts)
+    assert sampling["residuals"] == [[0] * 10]
+
+
+def test_the_interval_covers_the_truth():
+    dice, covered = random.Random(1), 0
+    for _ in range(200):
+        terms = [dice.gauss(10, 2) for _ in range(20)]
+        covered += abs(sum(terms) - 200) <= estimate.margin([terms])
+    assert 180 <= covered <= 198
