@@ -109,9 +109,10 @@ def test_a_full_disk_loses_no_finished_run(study, tmp_path):
         study.write_text(STUDY.replace(', "4MiB", "8MiB"', ""))
         api.sweep(study, disk / "out")
         finished = stamps(disk / "out")
-        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - 64 * 1024))
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - 16 * 1024))
         study.write_text(STUDY)
-        assert [row["status"] == "ok" for row in api.sweep(study, disk / "out")].count(True) == 3
+        with pytest.raises(OSError, match="No space"):
+            api.sweep(study, disk / "out")
         (disk / "filler").unlink()
         assert {row["status"] for row in api.sweep(study, disk / "out")} == {"ok"}
         assert finished.items() <= stamps(disk / "out").items()

@@ -167,10 +167,36 @@ def _sampling_rows(results: Results) -> Iterator[Row]:
 def sampling() -> Section:
     return Section(
         "Sampling",
-        "The O3 runs above again with `--sample`. The reference is the run wholly in detail.",
+        "The O3 runs above again, sampled with `sample.method=gem5`. The reference is the run "
+        "wholly in detail.",
         {
             **_scaled("full", 16, _POLICIES, {"cpu": "o3"}),
             **_scaled("sampled", 16, _POLICIES, _SAMPLED),
         },
         _sampling_rows,
+    )
+
+
+def _handoff_rows(results: Results) -> Iterator[Row]:
+    cycles = {name: result["metrics"]["cycles"] for name, result in results.items()}
+    for policy in _POLICIES[:2]:
+        yield near(
+            f"Cycles of {policy}", cycles[f"handoff-{policy}"], cycles[f"timing-{policy}"], 0.05
+        )
+    ours, whole = (cycles[f"{kind}-base"] / cycles[f"{kind}-pcc"] for kind in ("handoff", "timing"))
+    yield near("Speedup of pcc", ours, whole, 0.03)
+
+
+def handoff() -> Section:
+    timing = {"cpu": "timing"}
+    sampled = {**timing, "sample.enabled": True, "sample.method": "handoff"}
+    return Section(
+        "Hand-off",
+        "The timing CPU's runs above, estimated from 30 windows with QEMU between them. The "
+        "reference is the run wholly on gem5.",
+        {
+            **_scaled("timing", 16, _POLICIES[:2], timing),
+            **_scaled("handoff", 16, _POLICIES[:2], sampled),
+        },
+        _handoff_rows,
     )

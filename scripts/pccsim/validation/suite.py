@@ -17,6 +17,7 @@ SECTIONS = {
     "timing": bfs.timing_speedups,
     "o3": bfs.o3_speedups,
     "sampling": bfs.sampling,
+    "handoff": bfs.handoff,
     "reach": hardware.reach,
     "reach-1g": hardware.giant_reach,
     "latency": hardware.latency,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Promotion: checks a candidate against the live address space, then collapses it. */
 #include <linux/mempolicy.h>
+#include <linux/swap.h>
 
 #include "../internal.h"
 #include "core.h"
@@ -113,6 +114,8 @@ static enum pcc_result collapse(const struct pcc_process *p, unsigned long addr)
 
 	if (!pcc_reserve())
 		return PCC_NO_BUDGET;
+	/* Otherwise the collapse waits for a worker, which may wait out a time slice. */
+	lru_add_drain();
 	err = madvise_collapse(vma, &prev, addr, addr + PMD_SIZE);
 	pcc_unreserve();
 
