@@ -109,7 +109,9 @@ def test_a_sampled_run_agrees_with_a_detailed_one(run):
     settings = {"cpu": "timing", "pcc.interval": 150_000, "os.budget": "2MiB"}
     gups = "gups:size=16MiB,updates=200k"
     full = run("pcc", gups, settings, engine="gem5")["metrics"]
-    sampled = run("pcc", gups, {**settings, "sample.enabled": True}, engine="gem5")
+    sampled = run(
+        "pcc", gups, {**settings, "sample.enabled": True, "sample.method": "gem5"}, engine="gem5"
+    )
     for name in ("cycles", "user_cycles", "policy_cycles", "walk_cycles", "walks"):
         assert sampled["metrics"][name] == pytest.approx(full[name], rel=0.05), name
     assert 0 < sampled["sampling"]["cycles_ci95"] < 0.05 * full["cycles"]

@@ -131,6 +131,21 @@ def test_a_failed_window_fails_the_estimate(run):
         run("base", "gups:size=16MiB,updates=50k", broken, engine="gem5")
 
 
+@pytest.mark.gem5
+def test_a_region_too_short_to_hand_off_is_sampled_on_gem5(run):
+    small = {"cpu": "timing", "sample.enabled": True, "sample.window": 50_000, "sample.warmup": 1}
+    with pytest.raises(PccsimError, match="too few for windows of 50000"):
+        run(
+            "base",
+            "gups:size=16MiB,updates=20k",
+            {**small, "sample.method": "handoff"},
+            engine="gem5",
+        )
+    # gem5's own sampler then has its say.
+    with pytest.raises(PccsimError, match=r"the region held \d windows"):
+        run("base", "gups:size=16MiB,updates=20k", small, engine="gem5")
+
+
 def strata(tmp_path, length, settings, vectors=""):
     (tmp_path / "vectors").write_text(vectors)
     config = resolve(engine="gem5", settings={**SAMPLED, "sample.method": "handoff", **settings})

@@ -33,3 +33,16 @@ TEST(Decode, IgnoresTheirNeighbours)
     EXPECT_FALSE(decode({0x0f, 0x20, 0xd8}, 0)); // mov %cr3, %rax
     EXPECT_FALSE(decode({0x0f, 0x22, 0xd0}, 0)); // mov %rax, %cr2
 }
+
+TEST(Decode, KnowsWhatCannotTouchMemory)
+{
+    EXPECT_TRUE(registersOnly({0x48, 0x01, 0xd8}));       // add %rbx, %rax
+    EXPECT_TRUE(registersOnly({0x48, 0x8d, 0x04, 0x18})); // lea
+    EXPECT_TRUE(registersOnly({0x3d, 1}));                // cmp $1, %eax
+    EXPECT_TRUE(registersOnly({0x41, 0xbf, 1}));          // mov $1, %r15d
+    EXPECT_FALSE(registersOnly({0x48, 0x01, 0x18}));      // add %rbx, (%rax)
+    EXPECT_FALSE(registersOnly({0x8b, 0x05}));            // mov 0(%rip), %eax
+    EXPECT_FALSE(registersOnly({0x50, 0xc3}));            // push %rax
+    EXPECT_FALSE(registersOnly({0x2e, 0xc3}));            // a prefix, and ret
+    EXPECT_FALSE(registersOnly({0x0f, 0xc3}));            // two-byte opcodes
+}

@@ -114,7 +114,11 @@ def _sampling_method(config: Config) -> dict[str, object]:
         needs_gem5 = dense or config.gem5.check_hits or config.gem5.debug_flags
         method = "handoff" if sample.weighted or (qemu.installed() and not needs_gem5) else "gem5"
     longer = method == "handoff" and not {"window", "period"} & sample.model_fields_set
-    return {"sample.method": method, **({"sample.window": _HANDOFF_WINDOW} if longer else {})}
+    return {
+        "sample.method": method,
+        "sample.fall_back": sample.fall_back or (sample.method == "auto" and not sample.weighted),
+        "sample.window": _HANDOFF_WINDOW if longer else sample.window,
+    }
 
 
 def resolve(

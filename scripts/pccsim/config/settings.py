@@ -155,6 +155,8 @@ class Sample(Group):
     """Time only windows of the region."""
     method: Literal["auto", "handoff", "gem5"] = "auto"
     """What runs between windows: QEMU, or gem5's atomic CPU. auto takes QEMU if it is there."""
+    fall_back: bool = False
+    """Hand-off: use gem5 alone if the windows cannot be placed. auto turns this on."""
     windows: Count = between(10, MAX_WINDOWS, 30)
     """Hand-off: windows of user code, unless the period is set."""
     select: Literal["periodic", "bbv"] = "periodic"

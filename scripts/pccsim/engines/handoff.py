@@ -12,7 +12,8 @@ from itertools import islice
 from pathlib import Path
 
 from pccsim import cache, diagnose, eviction, forecast, process, progress
-from pccsim.config.settings import Config
+from pccsim.config.resolve import changed
+from pccsim.config.settings import Config, Sample
 from pccsim.engines import checkpoints
 from pccsim.engines.base import Json, Plan
 from pccsim.engines.checkpoints import EndedEarlyError
@@ -108,7 +109,7 @@ class HandoffEngine:
             exact.update(core)
         at = {point: s for s in taken for point in s.record.get("user_points", ())}
         if abs(exact["instructions"] / length - 1) > _DRIFT or any(p not in at for _, p in wanted):
-            raise PccsimError(
+            raise points.UnplacedError(
                 f"the region ran {exact['instructions']} instructions, and {length} under base, so "
                 "windows cannot fall at the same points; set sample.method=gem5"
             )
@@ -154,3 +155,13 @@ class HandoffEngine:
             return self._sample(plan, out)
         except EndedEarlyError as early:
             return early.outcome
+        except points.UnplacedError as error:
+            if not plan.config.sample.fall_back:
+                raise
+            progress.console.print(f"Sampling on gem5 alone: {str(error).partition(';')[0]}")
+        shutil.rmtree(out)
+        out.mkdir()
+        sample = plan.config.sample
+        window = sample.window if sample.period else min(sample.window, Sample().window)
+        alone = changed(plan.config, {"sample.method": "gem5", "sample.window": window})
+        return self._gem5.simulate(replace(plan, config=alone), out)

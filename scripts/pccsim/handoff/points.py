@@ -21,6 +21,10 @@ _FIRST_KERNEL_POINT = 5000
 _WINDOWS_A_CLUSTER = 4
 
 
+class UnplacedError(PccsimError):
+    """The windows cannot be placed, though gem5 alone might sample the region."""
+
+
 @dataclass(frozen=True)
 class Stratum:
     share: float
@@ -66,13 +70,13 @@ def user_strata(config: Config, survey: Survey) -> list[Stratum]:
     # The last window must end well inside the region.
     latest = length - 2 * sample.window
     if latest < 8 * sample.window:
-        raise PccsimError(
+        raise UnplacedError(
             f"the region has {length} instructions, too few for windows of {sample.window}; "
             "lower sample.window, or run without --sample"
         )
     count = ceil(length / sample.period) if sample.period else sample.windows
     if not 10 <= count <= MAX_WINDOWS:
-        raise PccsimError(
+        raise UnplacedError(
             f"the region would hold {count} windows, and a hand-off takes 10 to {MAX_WINDOWS}; "
             "change sample.period"
         )

@@ -1,0 +1,154 @@
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <random>
+#include <sstream>
+
+#include "model/platform.hh"
+#include "model/snapshot.hh"
+#include "qemu-ext/recency.hh"
+#include "tests/model/fixtures.hh"
+
+using namespace pccsim;
+namespace fs = std::filesystem;
+
+namespace
+{
+
+using Memory = std::map<uint64_t, std::vector<uint8_t>>;
+
+struct Snapshots : testing::Test
+{
+    Snapshots()
+    {
+        fs::create_directory(folder);
+    }
+    ~Snapshots() override
+    {
+        fs::remove_all(folder);
+    }
+
+    Memory
+    read(const char *name) const
+    {
+        Memory memory;
+        readSnapshot(folder / name, [&](PhysAddr at, const uint8_t *bytes) {
+            memory[raw(at)].assign(bytes, bytes + page4k);
+        });
+        return memory;
+    }
+
+    fs::path folder =
+        fs::temp_directory_path() / ("snapshots-" + std::to_string(getpid()));
+};
+
+struct Recorder : Engine
+{
+    bool
+    readMemory(PhysAddr, void *, size_t) override
+    {
+        return true;
+    }
+
+    bool
+    writeMemory(PhysAddr, const void *, size_t) override
+    {
+        return true;
+    }
+
+    void
+    interrupt(unsigned, uint8_t) override
+    {
+        interrupts++;
+    }
+
+    void
+    announce(Event event) override
+    {
+        events.push_back(event);
+    }
+
+    unsigned interrupts = 0;
+    std::vector<Event> events;
+};
+
+} // namespace
+
+TEST_F(Snapshots, ShareUnchangedPagesAndHoldNoZeros)
+{
+    Memory memory = {{0, std::vector<uint8_t>(page4k, 1)},
+                     {5 * page1g, std::vector<uint8_t>(page4k, 2)}};
+    const Memory first = memory;
+    SnapshotWriter writer(folder);
+    for (const char *name : {"a", "b"}) {
+        for (const auto &[address, bytes] : memory)
+            writer.addPage(PhysAddr{address}, bytes.data());
+        writer.addPage(PhysAddr{page4k}, std::vector<uint8_t>(page4k).data());
+        writer.finish(name, {});
+        memory[0][7] = 3;
+    }
+    EXPECT_EQ(read("a"), first);
+    EXPECT_EQ(read("b"), memory);
+    EXPECT_EQ(fs::file_size(folder / "pages"), 3 * page4k);
+}
+
+TEST_F(Snapshots, AreRefusedWhereverTheyAreCut)
+{
+    SnapshotWriter writer(folder);
+    writer.addPage(PhysAddr{0}, std::vector<uint8_t>(page4k, 1).data());
+    writer.finish("a", {9, {{1, 2}}, {{PhysAddr{64}, 1, true}}});
+    for (uintmax_t size = fs::file_size(folder / "a"); size--;) {
+        fs::resize_file(folder / "a", size);
+        EXPECT_THROW(read("a"), std::invalid_argument);
+    }
+}
+
+TEST(Rendezvous, NeedsEveryCoreWithinOneRequest)
+{
+    Recorder engine;
+    TestCore a;
+    TestCore b;
+    const std::vector<Core *> cores = {&a.core, &b.core};
+    Rendezvous rendezvous(engine, cores);
+    rendezvous.request();
+    rendezvous.arrive(0, 100);
+    rendezvous.arrive(0, PCC_PARK_GIVE_UP);
+    rendezvous.arrive(1, 110);
+    rendezvous.request();
+    rendezvous.arrive(1, 130);
+    EXPECT_EQ(engine.events, std::vector{Engine::Event::ParkFailed});
+    rendezvous.arrive(0, 120);
+    EXPECT_EQ(engine.events.back(), Engine::Event::Parked);
+    EXPECT_EQ(rendezvous.tsc, 130U);
+    EXPECT_EQ(engine.interrupts, 4U);
+}
+
+TEST(Recency, GivesTheLastLinesOldestFirst)
+{
+    std::mt19937_64 dice(1);
+    Recency recency;
+    std::vector<uint64_t> order;
+    for (int i = 0; i < 2000; i++) {
+        const uint64_t address = 64 * (dice() % 300);
+        recency.touch(PhysAddr{address + 8}, 0, false);
+        order.erase(std::remove(order.begin(), order.end(), address),
+                    order.end());
+        order.push_back(address);
+    }
+    std::vector<uint64_t> found;
+    for (const WarmLine &line : recency.newest(40))
+        found.push_back(raw(line.address));
+    EXPECT_EQ(found, std::vector(order.end() - 40, order.end()));
+}
+
+TEST(WalkProfile, LosesNoWalkAsItsSpansMerge)
+{
+    WalkProfile profile;
+    for (uint64_t time = 0; time < 1 << 20; time += 1024)
+        profile.count(time, testRoot, VirtAddr{page1g + 5});
+    std::ostringstream out;
+    profile.write(out);
+    const std::string text = out.str();
+    EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 129);
+    EXPECT_NE(text.find("\n8192,16384,4096,1073741824,8\n"), text.npos);
+}
