@@ -119,7 +119,7 @@ class Gem5Engine:
         command += ["gem5.json"] if script.parent == SCRIPTS else []
         # gem5 embeds its own Python, which must not see this one's packages.
         env = {
-            "PYTHONPATH": str(SCRIPTS),
+            "PYTHONPATH": str(SOURCES / "configs" / "attach"),
             "PCCSIM_SPEC": str(out / "gem5.json"),
             "PYTHONNOUSERSITE": "1",
             "PYTHONDONTWRITEBYTECODE": "1",

@@ -37,7 +37,15 @@ _POLICY_ONLY = (
 )
 _PRESSURE = ("os.fragmentation", "os.margin")
 _OPEN_ENDED = ("knobs.", "tracker.settings.", "machine.")
-_SIMULATED = ("model", "qemu-ext", "gem5-ext", "guest-kernel", "disk-images", "configs/gem5")
+_SIMULATED = (
+    "model",
+    "qemu-ext",
+    "gem5-ext",
+    "guest-kernel",
+    "disk-images",
+    "configs/gem5",
+    "configs/attach",
+)
 _PACKAGE = Path(__file__).parents[1]
 _MEASURING = (
     "engines",

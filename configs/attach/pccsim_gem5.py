@@ -7,6 +7,7 @@
 gem5, put this folder on sys.path and give `spec`, the gem5.json of any run.
 """
 
+import importlib
 import json
 import os
 import sys
@@ -14,17 +15,37 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "gem5-ext" / "python"))
-
-import board as our_board
-import cpus as our_cpus
 import m5.objects
-import pcc_loader
+from m5.defines import buildEnv
 from m5.objects import DerivedClockDomain, SrcClockDomain, SubSystem
 from m5.util import fatal
-from pcc_objects import PccMMU, PccPlatform, PccPortMux
+
+_ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(_ROOT / "gem5-ext" / "python"))
+
+import pcc_loader  # noqa: E402
+from pcc_objects import PccMMU, PccPlatform, PccPortMux  # noqa: E402
 
 Spec = dict[str, Any]
+
+# gem5 v24.0's standard library cannot start in a build without Ruby unless this names a protocol.
+buildEnv["PROTOCOL"] = buildEnv.get("PROTOCOL") or "MI_example"
+
+
+def _our_modules() -> tuple[Any, Any]:
+    """The script may have a board, cpus or memory module of its own."""
+    names = ("board", "cpus", "memory")
+    theirs = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    sys.path.insert(0, str(_ROOT / "configs" / "gem5"))
+    ours = importlib.import_module("board"), importlib.import_module("cpus")
+    del sys.path[0]
+    for name in names:
+        del sys.modules[name]
+    sys.modules.update(theirs)
+    return ours
+
+
+our_board, our_cpus = _our_modules()
 
 
 def _refuse_ruby(system: Any) -> None:
