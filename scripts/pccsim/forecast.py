@@ -8,11 +8,11 @@ from pccsim.config.values import GIB, MIB
 from pccsim.progress import console
 
 # User instructions a second.
-_RATES = {"qemu": 50e6, "atomic": 1.8e6, "sampled": 0.5e6, "timing": 0.3e6, "o3": 0.12e6}
+_RATES = {"qemu": 35e6, "atomic": 1.8e6, "sampled": 0.5e6, "timing": 0.3e6, "o3": 0.12e6}
 # Bytes of the workload's memory a second.
 _LOADING = {"qemu": 200e6, "gem5": 2e6}
 _WINDOW_SECONDS = 5
-_PASS_OVER_SURVEY = 3
+_PASS_OVER_SURVEY = 2
 _WORTH_SAYING = 120
 
 

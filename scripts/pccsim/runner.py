@@ -168,7 +168,7 @@ def run(
             plan, footprint = make_plan(engine, config, out, interactive=interactive)
             edit(plan.job)
             result.update(_measure(engine, attend(plan), footprint, out))
-    except (PccsimError, OSError, KeyboardInterrupt) as error:
+    except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, KeyboardInterrupt):
             result.update(status="interrupted", error="the run was interrupted")
         else:

@@ -38,7 +38,7 @@ class Task:
     def __call__(self) -> None:
         """A failure is left in the run's result.json."""
         # The lock covers a job that outlived the sweep that submitted it.
-        with suppress(PccsimError, OSError), cache.locked(self.folder):
+        with suppress(Exception), cache.locked(self.folder):
             if is_done(self.folder):
                 return
             shutil.rmtree(self.folder, ignore_errors=True)
