@@ -116,7 +116,7 @@ class Gem5Engine:
         listen = f"--listener-mode={'on' if plan.attended else 'off'}"
         command = [str(self.gem5.binary), "--outdir=.", listen]
         command += ["--dot-config=", "--json-config=", str(script)]
-        command += ["gem5.json"] if script.parent == SCRIPTS else []
+        command += [] if str(script) == plan.config.gem5.script else ["gem5.json"]
         # gem5 embeds its own Python, which must not see this one's packages.
         env = {
             "PYTHONPATH": str(SOURCES / "configs" / "attach"),
