@@ -15,6 +15,7 @@ from pccsim.guest.boot import Boot
 from pccsim.validation import page
 
 _REPEATS = 3
+_LARGE = "kron:20"
 
 
 def _plan(engine: str, policy: str, graph: str) -> Plan:
@@ -55,16 +56,25 @@ def _mmu_seconds(engine: Gem5Engine, plan: Plan, instructions: int, out: Path) -
     return {stock: median(times) for stock, times in seconds.items()}
 
 
+def _over_bare(graph: str, out: Path) -> tuple[float, int, page.Row]:
+    """The QEMU engine's seconds and peak memory, and its row."""
+    plan = _plan("qemu", "pcc", graph)
+    turns = [
+        _simulate(QemuEngine(bare=turn % 2 == 1), plan, out / str(turn))["host"]
+        for turn in range(2 * _REPEATS)
+    ]
+    ours, bare = (median(turn["region_seconds"] for turn in turns[n::2]) for n in (0, 1))
+    figure = f"QEMU engine over bare QEMU, `{graph}` ({ours:.2f} s, {bare:.2f} s)"
+    return ours, turns[0]["peak_bytes"], page.at_most(figure, ours / bare, 2, "{:.2f}")
+
+
 def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
     """Writes benchmark.md in `out`, and returns it."""
     engine = Gem5Engine(gem5)
     out = runner.claim(out)
     on_qemu, on_gem5 = _plan("qemu", "pcc", graph), _plan("gem5", "pcc", graph)
-    turns = [
-        _simulate(QemuEngine(bare=turn % 2 == 1), on_qemu, out / f"qemu-{turn}")
-        for turn in range(2 * _REPEATS)
-    ]
-    qemu, bare = (median(t["host"]["region_seconds"] for t in turns[n::2]) for n in (0, 1))
+    qemu, peak, small = _over_bare(graph, out / "qemu")
+    _, _, large = _over_bare(_LARGE, out / "qemu-large")
     whole = _simulate(engine, on_gem5, out / "gem5")
     atomic = whole["host"]["region_seconds"]
     mmu = _mmu_seconds(engine, _plan("gem5", "base", graph), _instructions(whole) * 9 // 10, out)
@@ -78,9 +88,8 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
             1,
             "{:.2f}",
         ),
-        page.at_most(
-            f"QEMU engine over bare QEMU ({qemu:.2f} s, {bare:.2f} s)", qemu / bare, 2, "{:.2f}"
-        ),
+        small,
+        large,
         page.at_least(
             f"gem5 atomic over QEMU engine ({atomic:.1f} s, {qemu:.2f} s)",
             atomic / qemu,
@@ -88,15 +97,14 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
             "{:.1f}",
         ),
         page.at_most("gem5's peak memory, MiB", whole["host"]["peak_bytes"] // MIB, allowed, "{}"),
-        page.at_most(
-            "QEMU's peak memory, MiB", turns[0]["host"]["peak_bytes"] // MIB, allowed, "{}"
-        ),
+        page.at_most("QEMU's peak memory, MiB", peak // MIB, allowed, "{}"),
     ]
     method = (
         f"`./pccsim benchmark --graph {graph}`: host time for the region of BFS on `haswell`, "
-        f"{_instructions(whole) / 1e6:.0f}M instructions. The first two ratios are of medians of "
+        f"{_instructions(whole) / 1e6:.0f}M instructions. The first three ratios are of medians of "
         f"{_REPEATS} turns each. The MMUs run nine tenths of the region from one checkpoint. Bare "
-        "QEMU serves the guest's files, and instruments none of the workload's code. The bound on "
+        "QEMU serves the guest's files, and instruments none of the workload's code; only the engine "
+        "makes QEMU's own TLB grow, which matters on a large graph. The bound on "
         "memory is the guest's, plus the inputs, plus 1GiB."
     )
     text = page.markdown("Host time and memory", method, page.COMPARED, rows)
