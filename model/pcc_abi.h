@@ -32,10 +32,11 @@
 #define PCC_MSR_MARKER 0x50434312   /* PCC_M5OP_* that raised #UD */
 #define PCC_MSR_NOTIFY 0x50434313   /* vector for markers; 0 for none */
 #define PCC_MSR_MEASURE 0x50434314  /* end markers to measure to; 0 stops */
-#define PCC_MSR_SKIP 0x50434315   /* user instructions until a begin marker */
-#define PCC_MSR_LENGTH 0x50434316 /* the same, from measuring to an end one   \
-                                   */
-#define PCC_MSR_PARK 0x50434317   /* PCC_PARK_*, or the time-stamp counter */
+#define PCC_MSR_SKIP 0x50434315 /* user instructions until a begin marker */
+#define PCC_MSR_LENGTH                                                        \
+    0x50434316                  /* the same, from measuring to an end one     \
+                                 */
+#define PCC_MSR_PARK 0x50434317 /* PCC_PARK_*, or the time-stamp counter */
 #define PCC_MSR_LAST 0x50434317
 
 #define PCC_PARK_GIVE_UP 0 /* the other cores did not stop in time */

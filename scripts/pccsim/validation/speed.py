@@ -103,8 +103,8 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
         f"`./pccsim benchmark --graph {graph}`: host time for the region of BFS on `haswell`, "
         f"{_instructions(whole) / 1e6:.0f}M instructions. The first three ratios are of medians of "
         f"{_REPEATS} turns each. The MMUs run nine tenths of the region from one checkpoint. Bare "
-        "QEMU serves the guest's files, and instruments none of the workload's code; only the engine "
-        "makes QEMU's own TLB grow, which matters on a large graph. The bound on "
+        "QEMU serves the guest's files, and instruments none of the workload's code; only the "
+        "engine makes QEMU's own TLB grow, which matters on a large graph. The bound on "
         "memory is the guest's, plus the inputs, plus 1GiB."
     )
     text = page.markdown("Host time and memory", method, page.COMPARED, rows)

@@ -2,7 +2,6 @@
 
 obj-y := budget.o collapse.o device.o dump.o events.o fragment.o giant.o
 obj-y += process.o rank.o regions.o round.o scan.o split.o sysfs.o zeropool.o
-obj-y += exports.o
 obj-y += sim/clocks.o sim/control.o sim/fs.o sim/handoff.o sim/host.o sim/park.o
 
 # The rest of the kernel has line numbers only.

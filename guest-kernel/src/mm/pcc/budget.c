@@ -58,12 +58,14 @@ bool pcc_reserve(void)
 	reserved_bytes += PMD_SIZE;
 	return true;
 }
+EXPORT_SYMBOL_GPL(pcc_reserve);
 
 void pcc_unreserve(void)
 {
 	guard(spinlock)(&budget_lock);
 	reserved_bytes -= PMD_SIZE;
 }
+EXPORT_SYMBOL_GPL(pcc_unreserve);
 
 vm_fault_t pcc_huge_fault(struct vm_fault *vmf)
 {

@@ -8,10 +8,12 @@
 
 /* Promotions in a round, over all cores. Default: the paper's 128. */
 u64 regions_to_promote = 128;
+EXPORT_SYMBOL_GPL(regions_to_promote);
 PCC_TUNABLE(regions_to_promote, 0, UINT_MAX);
 
 /* An enum pcc_order. Default: highest frequency. */
 u64 promotion_policy = PCC_HIGHEST_SCORE;
+EXPORT_SYMBOL_GPL(promotion_policy);
 PCC_TUNABLE(promotion_policy, PCC_ROUND_ROBIN, PCC_HIGHEST_SCORE);
 
 PCC_COUNTER(promotions_tried);
@@ -151,6 +153,7 @@ enum pcc_result pcc_promote(const struct pcc_candidate *c)
 		c->process->pid, c->addr, c->score, outcomes[result].reason);
 	return result;
 }
+EXPORT_SYMBOL_GPL(pcc_promote);
 
 /**
  * pcc_promote_best - promote a round's small regions in the order of the list
@@ -185,6 +188,7 @@ unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
 	}
 	return done;
 }
+EXPORT_SYMBOL_GPL(pcc_promote_best);
 
 static int __init pcc_collapse_init(void)
 {

@@ -87,6 +87,11 @@ int pcc_add_file(struct kobj_attribute *attr);
 void pcc_hand_off_if_asked(void);
 void pcc_await_guest(void);
 
+/* sim/park.S */
+struct pcc_context;
+bool pcc_suspend(struct pcc_context *c, void (*wait)(void));
+void pcc_park(struct pcc_context *c, u32 msr, u32 value);
+
 /* sim/host.c */
 long pcc_host_call(struct pcc_host_request *request);
 void pcc_host_signal(u32 op, u64 value);

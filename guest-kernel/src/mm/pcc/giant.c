@@ -56,3 +56,4 @@ void pcc_advise_giant(struct pcc_round *round)
 			giant->score, by_ratio ? "ratio" : "huge_walks");
 	}
 }
+EXPORT_SYMBOL_GPL(pcc_advise_giant);

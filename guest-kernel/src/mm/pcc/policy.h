@@ -10,6 +10,7 @@
 #define _MM_PCC_POLICY_H
 
 #include <linux/atomic.h>
+#include <linux/export.h>
 #include <linux/init.h>
 #include <linux/kobject.h>
 #include <linux/mm.h>

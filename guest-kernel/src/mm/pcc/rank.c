@@ -28,6 +28,7 @@ int pcc_list_add(struct pcc_list *list, struct pcc_candidate candidate)
 	list->items[list->nr++] = candidate;
 	return 0;
 }
+EXPORT_SYMBOL_GPL(pcc_list_add);
 
 static int by_region(const void *left, const void *right)
 {
@@ -115,3 +116,4 @@ void pcc_rank(struct pcc_round *round, struct pcc_list *list,
 	}
 	sort(list->items, list->nr, sizeof(*c), by_turn, NULL);
 }
+EXPORT_SYMBOL_GPL(pcc_rank);

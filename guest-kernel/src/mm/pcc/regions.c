@@ -33,6 +33,7 @@ struct pcc_memo *pcc_memo(const struct pcc_round *round,
 	memo->round = round->number;
 	return memo;
 }
+EXPORT_SYMBOL_GPL(pcc_memo);
 
 /* Drops the memos that were last asked for before @round. */
 void pcc_forget_before(u64 round)
@@ -44,3 +45,4 @@ void pcc_forget_before(u64 round)
 		if (memo->round < round)
 			kfree(xa_erase(&memos, key));
 }
+EXPORT_SYMBOL_GPL(pcc_forget_before);

@@ -105,6 +105,16 @@ static struct pcc_policy *find_policy(const char *name)
 	return sysfs_streq(name, "module") ? from_module : NULL;
 }
 
+int pcc_check_version(unsigned int version)
+{
+	if (version == PCC_POLICY_VERSION)
+		return 0;
+	pr_err("the module was built for policy interface %u, and this is %u\n",
+	       version, PCC_POLICY_VERSION);
+	return -EPROTO;
+}
+EXPORT_SYMBOL_GPL(pcc_check_version);
+
 int pcc_register_policy(struct pcc_policy *new)
 {
 	guard(mutex)(&round_lock);
@@ -115,6 +125,7 @@ int pcc_register_policy(struct pcc_policy *new)
 		from_module = new;
 	return 0;
 }
+EXPORT_SYMBOL_GPL(pcc_register_policy);
 
 static ssize_t policy_show(struct kobject *kobj, struct kobj_attribute *attr,
 			   char *buf)

@@ -22,6 +22,7 @@ void pcc_activity(unsigned int activity)
 {
 	wrmsrl(PCC_MSR_ACTIVITY, activity);
 }
+EXPORT_SYMBOL_GPL(pcc_activity);
 
 static bool scan_huge(struct scan *scan, struct vm_area_struct *vma, pmd_t *pmd,
 		      unsigned long addr, struct pcc_usage *usage)
@@ -125,3 +126,4 @@ void pcc_scan(struct pcc_round *round, struct pcc_process *process,
 	mmap_read_unlock(process->mm);
 	pcc_activity(PCC_ACTIVITY_POLICY);
 }
+EXPORT_SYMBOL_GPL(pcc_scan);

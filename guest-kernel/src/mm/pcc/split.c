@@ -118,6 +118,7 @@ enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why)
 		vacate(pfn);
 	return result;
 }
+EXPORT_SYMBOL_GPL(pcc_demote);
 
 /* Counts a huge page's all-zero 4KB pages, reading each up to its first data. */
 unsigned int pcc_zero_subpages(const struct pcc_candidate *region)
@@ -134,6 +135,7 @@ unsigned int pcc_zero_subpages(const struct pcc_candidate *region)
 	folio_put(folio);
 	return zero;
 }
+EXPORT_SYMBOL_GPL(pcc_zero_subpages);
 
 static bool is_private_zero(struct vm_area_struct *vma, unsigned long addr, pte_t pte)
 {
@@ -195,3 +197,4 @@ enum pcc_result pcc_trim(const struct pcc_candidate *victim)
 	mmap_write_unlock(mm);
 	return PCC_DONE;
 }
+EXPORT_SYMBOL_GPL(pcc_trim);

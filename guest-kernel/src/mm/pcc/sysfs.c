@@ -41,6 +41,7 @@ int pcc_add_tunable(struct pcc_tunable *tunable, const char *name)
 	};
 	return pcc_add_file(&tunable->attr);
 }
+EXPORT_SYMBOL_GPL(pcc_add_tunable);
 
 static ssize_t counter_show(struct kobject *kobj, struct kobj_attribute *attr,
 			    char *buf)
@@ -59,6 +60,7 @@ int pcc_add_counter(struct pcc_counter *counter, const char *name)
 	sysfs_attr_init(&counter->attr.attr);
 	return sysfs_create_file(stats, &counter->attr.attr);
 }
+EXPORT_SYMBOL_GPL(pcc_add_counter);
 
 static u64 present_value(void)
 {

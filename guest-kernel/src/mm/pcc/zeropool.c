@@ -49,6 +49,7 @@ void pcc_prezero(unsigned int blocks)
 		cond_resched();
 	}
 }
+EXPORT_SYMBOL_GPL(pcc_prezero);
 
 static struct folio *take(int node)
 {

@@ -20,7 +20,7 @@
 /* A core may be spinning, with interrupts off, for a lock that a stopped one holds. */
 #define PATIENCE 2000
 
-struct context {
+struct pcc_context {
 	unsigned long sp, cr3, gs_base;		/* park.S knows these three */
 	unsigned long fs_base, user_gs_base;
 	unsigned long cr0, cr4;			/* checked, and not restored */
@@ -29,12 +29,9 @@ struct context {
 };
 
 /* Static, so that it lies at the same address in both guests. */
-static struct context contexts[NR_CPUS];
+static struct pcc_context contexts[NR_CPUS];
 
-bool pcc_suspend(struct context *c, void (*wait)(void));
-void pcc_park(struct context *c, u32 msr, u32 value);
-
-static void save(struct context *c)
+static void save(struct pcc_context *c)
 {
 	c->cr3 = __read_cr3();
 	rdmsrl(MSR_GS_BASE, c->gs_base);
@@ -49,7 +46,7 @@ static void save(struct context *c)
 	asm volatile("fxsaveq %0" : "=m" (c->fpu));
 }
 
-static void restore(struct context *c)
+static void restore(struct pcc_context *c)
 {
 	struct pcc_area *area = pcc_area(smp_processor_id());
 
@@ -92,7 +89,7 @@ static void wait_for_copy(void)
 /* Runs in the simulator's interrupt. */
 void pcc_hand_off_if_asked(void)
 {
-	struct context *c = &contexts[smp_processor_id()];
+	struct pcc_context *c = &contexts[smp_processor_id()];
 
 	if (!READ_ONCE(pcc_area(smp_processor_id())->handoff))
 		return;
@@ -103,7 +100,7 @@ void pcc_hand_off_if_asked(void)
 
 static void park(void *unused)
 {
-	BUILD_BUG_ON(offsetof(struct context, gs_base) != 16);
+	BUILD_BUG_ON(offsetof(struct pcc_context, gs_base) != 16);
 	write_cr3(__pa(swapper_pg_dir));
 	pcc_park(&contexts[smp_processor_id()], PCC_MSR_PARK, PCC_PARK_EMPTY);
 }

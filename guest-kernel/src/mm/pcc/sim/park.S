@@ -12,7 +12,7 @@
 	.text
 
 /*
- * bool pcc_suspend(struct context *c, void (*wait)(void))
+ * bool pcc_suspend(struct pcc_context *c, void (*wait)(void))
  *
  * Returns false after wait(), and true in the machine that takes the guest over.
  */
@@ -38,7 +38,7 @@ SYM_FUNC_END(pcc_suspend)
 STACK_FRAME_NON_STANDARD pcc_suspend
 
 /*
- * void pcc_park(struct context *c, u32 msr, u32 value)
+ * void pcc_park(struct pcc_context *c, u32 msr, u32 value)
  *
  * All of memory changes during the loop, which therefore uses no stack.
  */
