@@ -198,6 +198,18 @@ def test_slurm_names_cannot_carry_a_command():
         executors.Slurm(partition="a\ntouch x")
 
 
+def warn_a_job(out):
+    """Sends what Slurm sends shortly before a time limit, and says whether a job has acted on it."""
+    if any("Requeued job" in log.read_text() for log in out.glob("slurm/*.out")):
+        return True
+    simulating = [
+        log for log in out.glob("runs/*/qemu.log") if not log.with_name("result.json").exists()
+    ]
+    if simulating and len(simulating) == len(jobs := slurm.running()):
+        subprocess.run(["scancel", "--signal=USR2", jobs[0]])
+    return False
+
+
 @pytest.mark.long
 @pytest.mark.skipif(os.geteuid(), reason="slurmd needs root")
 def test_slurm_gives_the_same_table_though_a_job_is_requeued(study, tmp_path, monkeypatch):
@@ -207,15 +219,12 @@ def test_slurm_gives_the_same_table_though_a_job_is_requeued(study, tmp_path, mo
         env = {**os.environ, "PYTHONPATH": str(SOURCES / "scripts")}
         words = [sys.executable, "-P", "-m", "pccsim", "sweep", study, "--out", out]
         first = subprocess.Popen([*words, "--executor", "slurm"], env=env)
-        # What Slurm sends shortly before a job's time limit.
-        running = slurm.wait_for(lambda: list(out.glob("runs/*/qemu.log")) and slurm.running())
-        subprocess.run(["scancel", "--signal=USR2", running[0]], check=True)
+        slurm.wait_for(lambda: warn_a_job(out), 120)
         slurm.wait_for(lambda: len(stamps(out)) >= 2)
         first.kill()
         first.wait()
         subprocess.run([*words, "--executor", "slurm"], env=env, check=True)
     assert (out / "runs.csv").read_bytes() == (tmp_path / "local/runs.csv").read_bytes()
-    assert any("Requeued job" in log.read_text() for log in out.glob("slurm/*.out"))
     scripts = [script.read_text() for script in out.glob("slurm/*.sh")]
     assert all("--array" in text and "--mem=2048M" in text for text in scripts[:1])
     assert not any("alert" in text for text in scripts)

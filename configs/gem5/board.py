@@ -107,6 +107,10 @@ def _add_cpus(system: System, core: SubSystem, number: int, spec: Spec) -> None:
     if spec["cpu"] != "atomic":
         core.detailed = cpus.make_cpu(spec["cpu"], spec["machine"], number, core.walker)
         core.detailed.switched_out = True
+    if spec.get("gdb"):
+        # gem5's stub checks each address with gem5's own walker.
+        for cpu in [core.cpu] if spec["cpu"] == "atomic" else [core.cpu, core.detailed]:
+            cpu.mmu.dtb.walker.port = system.membus.cpu_side_ports
 
 
 def build(spec: Spec) -> System:

@@ -1,7 +1,9 @@
 """A user's own tracker and policy, each built from one file."""
 
 import json
+import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from pccsim import cache, process, progress
@@ -48,14 +50,18 @@ def policy(source: Path, vmlinux: Path) -> Path:
 
     def make(out: Path) -> None:
         packages.require(packages.MODULE_TOOLS)
-        shutil.copytree(_DRIVER / "module", out, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        for header in (_DRIVER / "src/mm/pcc/policy.h", SOURCES / "model/pcc_abi.h"):
-            shutil.copyfile(header, out / header.name)
-        out.chmod(0o755)
-        _copy(source, out / "policy.c")
-        with progress.step(f"Compiling {source.name}", 6):
-            command: process.Command = ["make", "-s", "-C", vmlinux.parent / "headers", f"M={out}"]
-            process.run([*command, f"-j{process.cores()}", "modules"], f"compiling {source}")
+        with tempfile.TemporaryDirectory() as name, progress.step(f"Compiling {source.name}", 4):
+            work, headers = Path(name), vmlinux.parent / "headers"
+            if not re.fullmatch(r"[\w/.+-]+", str(headers.resolve())):
+                # Kbuild cannot work under a path with a space or the like.
+                headers = shutil.copytree(headers, work / "headers", symlinks=True)
+            interface = (_DRIVER / "src/mm/pcc/policy.h", SOURCES / "model/pcc_abi.h")
+            for file in (*(_DRIVER / "module").iterdir(), *interface):
+                shutil.copyfile(file, work / file.name)
+            _copy(source, work / "policy.c")
+            command: process.Command = ["make", "-s", "-C", headers, f"M={work}", "modules"]
+            process.run([*command, f"-j{process.cores()}"], f"compiling {source}")
+            shutil.copyfile(work / "user_policy.ko", out / "user_policy.ko")
 
     key = cache.digest(source, vmlinux, _DRIVER / "module")
     return cache.entry("policies", key, make) / "user_policy.ko"
