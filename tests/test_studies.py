@@ -199,7 +199,7 @@ def test_slurm_names_cannot_carry_a_command():
 
 
 def warn_a_job(out):
-    """Sends what Slurm sends shortly before a time limit, and says whether a job has acted on it."""
+    """Sends what Slurm sends before a time limit, and says whether a job has acted on it."""
     if any("Requeued job" in log.read_text() for log in out.glob("slurm/*.out")):
         return True
     simulating = [
