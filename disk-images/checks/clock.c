@@ -48,8 +48,8 @@ work(unsigned thread)
         own_count++;
         if (step % 16 == 0)
             check_clocks();
-        if (step % 8192 == 0)
-            nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+        if (step % 256 == 0)
+            nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
     }
     if (2 * sum != (double)steps || own_count != steps)
         wrong = true;
