@@ -9,6 +9,8 @@ from pccsim.config.values import MIB, format_size
 from pccsim.errors import PccsimError
 
 MAX_BYTES = 16 * MIB
+# A spreadsheet's errors, such as #REF!, must not pass for comments.
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")
 
 
 def read(path: Path) -> str:
@@ -28,6 +30,6 @@ def read(path: Path) -> str:
 def rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     """Each line's place and its words, which commas, semicolons or spaces separate."""
     for number, line in enumerate(read(path).splitlines(), 1):
-        text = line.partition("#")[0].replace('"', "").strip().rstrip(",; \t")
+        text = _COMMENT.sub("", line).replace('"', "").strip().rstrip(",; \t")
         if text and not text.lower().startswith("sep="):
             yield f"{path}: line {number}", re.split(r"\s*[,;]\s*|\s+", text)

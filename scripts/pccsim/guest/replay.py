@@ -1,6 +1,8 @@
 """Lists of regions and times, which the guest's replay policy carries out."""
 
 import csv
+import difflib
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +32,9 @@ def _tick(time: int, config: Config) -> int:
 
 
 def _step(row: dict[str, str], config: Config) -> Step:
-    address, workload = int(row["address"], 0), int(row.get("workload") or 0)
+    if not re.fullmatch(r"0[xX][0-9a-fA-F]+|0|[1-9][0-9]*", row["address"]):
+        raise ValueError(f"{row['address']!r} is not an address, such as 0x200000")
+    address, workload = int(row["address"], 0), parse_count(row.get("workload") or 0)
     action = (row.get("action") or "promote").lower()
     if address % HUGE_PAGE or not 0 <= address < (1 << 47) - HUGE_PAGE:
         raise ValueError(f"{row['address']} is not the start of a 2MB region of user memory")
@@ -47,7 +51,11 @@ def read(path: Path, config: Config) -> list[Step]:
     columns: Sequence[str] = _COLUMNS
     for place, words in textfiles.rows(path):
         names = [word.lower() for word in words]
-        if not steps and {"time", "address"} <= set(names) <= set(_COLUMNS):
+        if not steps and {"time", "address"} <= set(names):
+            # Other columns are ignored, so a mistyped name must not be.
+            for name in set(names) - set(_COLUMNS):
+                if near := difflib.get_close_matches(name, _COLUMNS, 1, 0.7):
+                    raise PccsimError(f"{place}: the column {name!r} may be meant as {near[0]!r}")
             columns = names
             continue
         row = dict(zip(columns, words, strict=False))

@@ -74,6 +74,8 @@ def read(path: Path, size: str | None) -> Study:
             model = Study if not above else Figure if above[0] == "figures" else Size
             raise PccsimError(f"{path}: {unknown('key', name, model.model_fields)}") from None
         raise PccsimError(f"{path}: {'.'.join([*above, name])}: {problem['msg']}") from None
+    if not (study.common or study.grid or study.runs):
+        raise PccsimError(f"{path} asks for no runs; give it [common], [grid] or [[runs]]")
     if size is not None and size not in study.sizes:
         raise PccsimError(
             f"{path} has no size {size!r}; it has: {', '.join(study.sizes) or 'none'}"
