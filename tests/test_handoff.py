@@ -187,23 +187,23 @@ def test_simpoint_files(tmp_path):
 def window(**counts):
     accounts = ("user", "kernel", "policy", "scan")
     names = [f"{a}_{unit}" for a in accounts for unit in ("cycles", "ops", "instructions")]
-    zeros = dict.fromkeys([*names, "instructions"], 0)
+    zeros = dict.fromkeys([*names, "instructions", "walks", "walk_cycles"], 0)
     return {**zeros, **counts, "cycles": sum(counts.get(f"{a}_cycles", 0) for a in accounts)}
 
 
 def test_each_account_is_scaled_by_its_own_instructions():
-    users = [window(instructions=100, user_cycles=200)] * 9
+    users = [window(instructions=100, user_cycles=200, walks=2, walk_cycles=30)] * 9
     # A burst of the kernel that one window happens to meet must not be scaled with the user's.
     users.append(
         window(instructions=100, user_cycles=200, kernel_instructions=50, kernel_cycles=250)
     )
     rounds = [window(policy_instructions=10, policy_cycles=c) for c in (30, 70)]
-    exact = window(instructions=10**6, kernel_instructions=1000, policy_instructions=2000)
+    exact = window(instructions=10**6, walks=7, kernel_instructions=1000, policy_instructions=2000)
     none, policy = estimate.Windows("kernel", [], []), estimate.Windows("policy", rounds, [3, 1])
     totals, sampling = estimate.estimate([(1, users)], none, policy, exact, 1)
     parts = [totals[f"{name}_cycles"] for name in ("user", "kernel", "policy")]
     assert parts == [2_000_000, 5000, 8000]
-    assert totals["cycles"] == sum(parts)
+    assert (totals["cycles"], totals["walk_cycles"]) == (sum(parts), 7 * 15)
     assert sampling["residuals"] == [[0] * 10]
 
 

@@ -127,7 +127,10 @@ def test_a_full_disk_loses_no_finished_run(study, tmp_path):
         ("[common]\npolcy = 'pcc'", "did you mean 'policy'"),
         ("", "asks for no runs"),
         ("[gird]", "did you mean 'grid'"),
-        ("common.seed = 1\n[[figures]]\ntitle = ''\nx = 'policy'\ny = 'speedpu'", "did you mean 'speedup'"),
+        (
+            "common.seed = 1\n[[figures]]\ntitle = ''\nx = 'policy'\ny = 'speedpu'",
+            "did you mean 'speedup'",
+        ),
         ("[grid]\npcc.entries = 4", "must be a list"),
         ("[grid]\npcc.entries = [4, 0]", "pcc.entries: must be greater"),
         ("[common]\npolicy = ['pcc', 'thp']", "put a list of them in"),

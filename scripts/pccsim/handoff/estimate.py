@@ -94,6 +94,11 @@ def estimate(
     for name in names:
         sums[name] += sum(sum(windows.terms(name, whole)) for windows, whole in users)
 
+    # Walks are counted exactly, so the windows need only say what one costs.
+    if seen := sum(sum(windows.terms("walks", whole)) for windows, whole in users):
+        spent = sum(sum(windows.terms("walk_cycles", whole)) for windows, whole in users)
+        sums["walk_cycles"] = spent * exact["walks"] / seen
+
     # An account too small for windows of its own takes the best rate that there is.
     met = [c for _, each in strata for c in each]
     kernel = kernel or Windows("kernel", met, [1] * len(met))
