@@ -1,5 +1,7 @@
 #include "model/core.hh"
 
+#include <utility>
+
 namespace pccsim
 {
 
@@ -45,6 +47,7 @@ Core::finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles)
         counters[Counters::GiantWalks] += mapping.size == PageSize::Giant;
         counters[Counters::WalkLoads] += walk.reads;
         counters[Counters::WalkCycles] += cycles;
+        untimedWalks |= cycles == 0;
         if (onWalk)
             onWalk(walk);
     }
@@ -109,6 +112,12 @@ Core::takeDump()
 {
     chargeSpace();
     counters[Counters::Dumps]++;
+    // Cycles that leave some walks out would tell the guest that walks are
+    // free.
+    if (std::exchange(untimedWalks, false)) {
+        for (auto &[root, used] : undumpedSpaces)
+            used[Counters::UserCycles] = used[Counters::WalkCycles] = 0;
+    }
     std::vector<Write> writes = dump.take(undumpedSpaces);
     undumpedSpaces.clear();
     return writes;
@@ -124,7 +133,7 @@ Core::spaces()
 void
 Core::save(State &state) const
 {
-    state.put(kernelAccount, paging.root, paging.writeProtect,
+    state.put(untimedWalks, kernelAccount, paging.root, paging.writeProtect,
               paging.noExecute, paging.globalPages);
     counters.save(state);
     charged.save(state);
@@ -135,7 +144,7 @@ Core::save(State &state) const
 void
 Core::load(State &state)
 {
-    state.get(kernelAccount, paging.root, paging.writeProtect,
+    state.get(untimedWalks, kernelAccount, paging.root, paging.writeProtect,
               paging.noExecute, paging.globalPages);
     counters.load(state);
     charged.load(state);

@@ -138,6 +138,8 @@ class Core
   private:
     void chargeSpace();
 
+    /** Since the last dump. */
+    bool untimedWalks = false;
     Counters charged;
     Spaces totalSpaces;
     Spaces undumpedSpaces;

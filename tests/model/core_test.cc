@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cstring>
 #include <random>
 
 #include "tests/model/fixtures.hh"
@@ -158,4 +159,19 @@ TEST_F(Translation, FollowsTablesThatChangeAtRandom)
     EXPECT_EQ(core.counters[Counters::L1Misses],
               core.counters[Counters::L2Hits] +
                   core.counters[Counters::Walks]);
+}
+
+TEST_F(Translation, ADumpGivesNoCyclesIfAWalkWasNotTimed)
+{
+    dump.writeMsr(PCC_MSR_AREA, page2m);
+    dump.writeMsr(PCC_MSR_DUMP, 1);
+    tables.map(page4k, page4k, PageSize::Base);
+    touch(page4k);
+    core.counters[Counters::Instructions] = 10;
+    core.counters[Counters::UserCycles] = 30;
+    pcc_space space{};
+    std::memcpy(&space, &core.takeDump()[0].bytes[offsetof(pcc_dump, spaces)],
+                sizeof(space));
+    EXPECT_EQ(std::tie(space.instructions, space.walks, space.cycles),
+              std::make_tuple(10U, 1U, 0U));
 }
