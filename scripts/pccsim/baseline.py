@@ -9,19 +9,9 @@ from pccsim.config.resolve import changed, plain
 from pccsim.config.settings import Config
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.qemu import QemuEngine
-from pccsim.guest import job, outputs, replay
+from pccsim.guest import job, replay
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Snapshot, Status
-
-
-def _run(engine: Engine, plan: Plan, folder: Path, *, to_the_end: bool) -> Path:
-    folder.mkdir()
-    try:
-        outcome = engine.simulate(plan, folder)
-    finally:
-        outputs.collect_streams(plan.config, folder)
-    diagnose.check(plan.config, outcome, folder, to_the_end=to_the_end)
-    return folder
 
 
 def footprint(engine: Engine, config: Config, out: Path) -> int:
@@ -33,7 +23,8 @@ def footprint(engine: Engine, config: Config, out: Path) -> int:
         plan.job.begin.append(["stop"])
 
     def measure(folder: Path) -> None:
-        probe = _run(engine, plan, out / "footprint", to_the_end=whole)
+        (probe := out / "footprint").mkdir()
+        diagnose.simulate(engine, plan, probe, to_the_end=whole)
         snapshot = Snapshot(probe, "end" if whole else "begin")
         pids = Status.read(probe).pids.values()
         total = sum(snapshot.resident_bytes(pid, "VmHWM" if whole else "VmRSS") for pid in pids)
@@ -51,7 +42,8 @@ def oracle(config: Config, resident: int, out: Path) -> list[replay.Step]:
     plan, engine = Plan(base, Boot.of(base), job.build(base), "the oracle's profile"), QemuEngine()
 
     def profile(folder: Path) -> None:
-        probe = _run(engine, plan, out / "profile", to_the_end=True)
+        (probe := out / "profile").mkdir()
+        diagnose.simulate(engine, plan, probe)
         end = Snapshot(probe, "end")
         roots = end.pairs(job.DRIVER + "roots")
         regions = [

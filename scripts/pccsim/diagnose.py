@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pccsim.config.settings import Config
 from pccsim.config.values import format_size
-from pccsim.engines.base import Json
+from pccsim.engines.base import Engine, Json, Plan
 from pccsim.engines.watch import panic
 from pccsim.errors import PccsimError
+from pccsim.guest import outputs
 from pccsim.guest.report import Status, read_text
 
 _KERNEL_TROUBLE = re.compile(r"^.*(?:WARNING: |BUG: |\bnot ok \d).*$", re.MULTILINE)
@@ -98,3 +99,13 @@ def check(config: Config, outcome: Json, out: Path, *, to_the_end: bool = True) 
             f"a workload exited with no m5ops work {missing} marker; add one, or give region=whole",
             "workload-failed",
         )
+
+
+def simulate(engine: Engine, plan: Plan, out: Path, *, to_the_end: bool = True) -> Json:
+    """The outcome, once it has been checked. The workloads' output is gathered in any case."""
+    try:
+        outcome = engine.simulate(plan, out)
+    finally:
+        outputs.collect_streams(plan.config, out)
+    check(plan.config, outcome, out, to_the_end=to_the_end)
+    return outcome

@@ -16,10 +16,6 @@ _PASS_OVER_SURVEY = 2
 _WORTH_SAYING = 120
 
 
-def _hands_off(config: Config) -> bool:
-    return config.sample.enabled and config.sample.method == "handoff"
-
-
 def _window_memory(config: Config) -> int:
     return (config.machine.memory or 0) + 512 * MIB
 
@@ -31,7 +27,7 @@ def windows_at_once(config: Config) -> int:
 def memory(config: Config) -> int:
     """For a run that has one core."""
     guest = config.machine.memory or 0
-    return guest + guest // 4 * _hands_off(config) + GIB
+    return guest + guest // 4 * config.sample.hands_off + GIB
 
 
 def _windows(config: Config, count: int) -> float:
@@ -48,7 +44,7 @@ def seconds(config: Config) -> float | None:
     on_qemu = mapped / _LOADING["qemu"] + skipped / _RATES["qemu"] + 2
     if config.engine == "qemu":
         return on_qemu + length / _RATES["qemu"]
-    if _hands_off(config):
+    if config.sample.hands_off:
         return 2 * on_qemu + 1.3 * length / _RATES["qemu"] + _windows(config, config.sample.windows)
     on_gem5 = mapped / _LOADING["gem5"] + skipped / _RATES["atomic"] + 30
     rate = _RATES["sampled" if config.sample.enabled else config.cpu]
@@ -70,5 +66,5 @@ def announce(title: str | None, time: float | None) -> None:
 
 def announce_run(title: str | None, config: Config) -> None:
     """A hand-off says it later, once it has surveyed the region."""
-    if not _hands_off(config):
+    if not config.sample.hands_off:
         announce(title, seconds(config))

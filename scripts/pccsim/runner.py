@@ -35,8 +35,7 @@ SCHEMA = 1
 def engine_for(config: Config, gem5: Path | None = None) -> Engine:
     if config.engine == "qemu":
         return QemuEngine()
-    hands_off = config.sample.enabled and config.sample.method == "handoff"
-    return HandoffEngine(gem5) if hands_off else Gem5Engine(gem5)
+    return HandoffEngine(gem5) if config.sample.hands_off else Gem5Engine(gem5)
 
 
 def claim(out: Path) -> Path:
@@ -49,11 +48,7 @@ def claim(out: Path) -> Path:
 
 def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
     try:
-        try:
-            outcome = engine.simulate(plan, out)
-        finally:
-            outputs.collect_streams(plan.config, out)
-        diagnose.check(plan.config, outcome, out)
+        outcome = diagnose.simulate(engine, plan, out)
     except PccsimError as error:
         if error.status in ("panic", "kernel-warning"):
             files = plan.job.files | plan.job.late_files

@@ -190,6 +190,10 @@ class Sample(Group):
         return self
 
     @property
+    def hands_off(self) -> bool:
+        return self.enabled and self.method == "handoff"
+
+    @property
     def weighted(self) -> bool:
         return self.select != "periodic" or self.simpoints is not None
 
