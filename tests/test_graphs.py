@@ -4,10 +4,15 @@ import gzip
 import heapq
 import json
 import random
+import shutil
 import struct
 
 import pytest
 from support import findings, refusal
+
+from pccsim import graphs, process, workloads
+from pccsim.config.attachments import Attachments
+from pccsim.errors import PccsimError
 
 
 @pytest.fixture
@@ -57,6 +62,72 @@ def test_refusals_leave_no_file(pccsim, tmp_path, wel):
     assert "already exists" in refusal(pccsim("graph", "generate", "kron:4", "bad.el"))
     assert "suffix must be" in refusal(pccsim("graph", "generate", "kron:4", "out.mtx"))
     assert set(tmp_path.iterdir()) == before
+
+
+def test_keys_settle_an_ambiguous_file(pccsim, tmp_path):
+    (tmp_path / "a:b=c.dat").write_text("km,here,there\n0.5,0,1\n1.25,2,0\n")
+    assert ":format=" in refusal(pccsim("graph", "describe", "a:b=c.dat"))
+    name = "a:b=c.dat:format=csv"
+    assert ":from=COLUMN:to=COLUMN" in refusal(pccsim("graph", "describe", name))
+    done = pccsim("graph", "convert", f"{name}:from=here:to=3:weight=km", "out.wel")
+    assert "multiplied by 100 " in done.stderr
+    assert (tmp_path / "out.wel").read_text() == "0 1 50\n2 0 125\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("g.el:wieght=3", "did you mean 'weight'"),
+        ("g.el:undirected=1", "choose from no, yes"),
+        ("g.el:from=1", "both :from and :to"),
+        ("g.el:from=1:to=1", "different columns"),
+        ("g.el:from=1:to=9", "is '9'"),
+        ("g.el:format=gr:undirected=yes", "not an edge list"),
+    ],
+)
+def test_a_wrong_key_is_refused(tmp_path, name, cause):
+    (tmp_path / "g.el").write_text("0 1\n")
+    with pytest.raises(PccsimError, match=cause):
+        graphs.describe(graphs.parse(f"{tmp_path}/{name}"), 1)
+
+
+def test_konects_name_needs_no_suffix(pccsim, tmp_path):
+    (tmp_path / "out.some-club").write_text("% sym unweighted\n% 2 3 3\n1 2\n2 3\n")
+    counts = described(pccsim, "out.some-club")
+    assert (counts["vertices"], counts["directed_edges"]) == (3, 4)
+
+
+def test_a_workloads_graph_keeps_its_keys(tmp_path):
+    path = tmp_path / "g.csv"
+    path.write_text("0,1\n1,2\n")
+    for keys, edges in (("", 2), (":undirected=yes", 4)):
+        (table,) = workloads.choose([f"bfs:graph={path}{keys},threads=2"], None, [], Attachments())
+        assert graphs.size(graphs.parse(table["parameters"]["graph"])) == (3, edges)
+
+
+def test_a_cached_graph_repeats_its_note(tmp_path, capsys):
+    for name in ("first.wel", "copy.wel"):
+        (tmp_path / name).write_text("0 1 0.5\n")
+        graphs.for_guest(graphs.parse(str(tmp_path / name)), 1, weighted=True)
+        assert f"{name}: the weights are multiplied by 10 " in capsys.readouterr().err
+
+
+def test_another_readers_conversion_is_not_reused(tmp_path, monkeypatch):
+    (tmp_path / "g.el").write_text("0 1\n")
+    graph = graphs.parse(str(tmp_path / "g.el"))
+    shutil.copytree(graphs.SOURCES / "disk-images", tmp_path / "disk-images")
+    monkeypatch.setattr(graphs, "SOURCES", tmp_path)
+    before = graphs.for_guest(graph, 1)
+    (tmp_path / "disk-images/tools/table.cc").write_text("")
+    assert graphs.for_guest(graph, 1) != before
+
+
+def test_a_graph_that_exceeds_the_memory_is_refused(tmp_path, monkeypatch):
+    graphs.save(graphs.parse("uniform:14"), 1, tmp_path / "g.sg")
+    monkeypatch.setattr(process, "memory", lambda: 1 << 20)
+    for name in ("kron:27", str(tmp_path / "g.sg")):
+        with pytest.raises(PccsimError, match="this computer has 1MiB"):
+            graphs.describe(graphs.parse(name), 1)
 
 
 def test_shortest_paths_match_dijkstras(run, pccsim, wel, arcs):

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "disk-images/tools/graph.hh"
+#include "disk-images/tools/memory.hh"
 #include "splitmix.h"
 
 namespace graphs
@@ -79,6 +80,8 @@ forEachEdge(const Recipe &recipe, double share_before, Visit visit)
 Graph
 generate(const Recipe &recipe)
 {
+    requireRoom(uint64_t{1} << recipe.scale, 2 * recipe.degree << recipe.scale,
+                false);
     Graph graph;
     auto &offsets = graph.offsets;
     offsets.resize((uint64_t{1} << recipe.scale) + 1);

@@ -11,13 +11,15 @@ namespace graphs
 namespace
 {
 
-/** Every edge of `graph`, as `change` rewrites it into one or two. */
+/** Every edge of `graph`, as `change` rewrites it into `copies` edges. */
 template <class Change>
 Graph
-rebuilt(const Graph &graph, Change change)
+rebuilt(const Graph &graph, uint64_t copies, Change change)
 {
     std::vector<Edge> edges;
     std::vector<int32_t> weights;
+    edges.reserve(copies * graph.neighbours.size());
+    weights.reserve(copies * graph.weights.size());
     for (uint32_t u = 0; u < graph.vertices(); u++) {
         for (uint64_t e = graph.offsets[u]; e < graph.offsets[u + 1]; e++) {
             change(u, graph.neighbours[e], edges);
@@ -134,17 +136,19 @@ Graph::weigh()
 Graph
 Graph::reversed() const
 {
-    return rebuilt(*this, [](uint32_t u, uint32_t v, std::vector<Edge> &out) {
-        out.emplace_back(v, u);
-    });
+    return rebuilt(*this, 1,
+                   [](uint32_t u, uint32_t v, std::vector<Edge> &out) {
+                       out.emplace_back(v, u);
+                   });
 }
 
 Graph
 Graph::symmetrized() const
 {
-    return rebuilt(*this, [](uint32_t u, uint32_t v, std::vector<Edge> &out) {
-        out.insert(out.end(), {{u, v}, {v, u}});
-    });
+    return rebuilt(*this, 2,
+                   [](uint32_t u, uint32_t v, std::vector<Edge> &out) {
+                       out.insert(out.end(), {{u, v}, {v, u}});
+                   });
 }
 
 Graph
@@ -160,7 +164,7 @@ Graph::grouped() const
         }
     }
     Graph result =
-        rebuilt(*this, [&](uint32_t u, uint32_t v, std::vector<Edge> &out) {
+        rebuilt(*this, 1, [&](uint32_t u, uint32_t v, std::vector<Edge> &out) {
             out.emplace_back(names[u], names[v]);
         });
     result.source = names[chooseSource()];

@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "disk-images/tools/options.hh"
+
 namespace graphs
 {
 
@@ -22,6 +24,9 @@ using Edge = std::pair<uint32_t, uint32_t>;
 
 /** Told the share of the work that is done. */
 inline std::function<void(double)> reportShare = [](double) {};
+/** Told what the user should know about how a file was read. */
+inline std::function<void(const std::string &)> reportNote =
+    [](const std::string &) {};
 
 struct Graph
 {
@@ -74,7 +79,8 @@ struct Recipe
 Graph generate(const Recipe &recipe);
 
 /** @param format el, wel, gr, graph or mtx. */
-Graph readText(std::istream &in, const std::string &format);
+Graph readText(std::istream &in, const std::string &format,
+               const Options &options = {});
 /** @param format sg, wsg or csr. */
 Graph readBinary(std::istream &in, const std::string &format);
 /** The folder of arrays that the PCC paper's artifact uses. */

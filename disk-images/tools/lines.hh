@@ -3,13 +3,8 @@
 #ifndef PCCSIM_DISK_IMAGES_TOOLS_LINES_HH
 #define PCCSIM_DISK_IMAGES_TOOLS_LINES_HH
 
-#include <algorithm>
-#include <charconv>
-#include <cstring>
-#include <stdexcept>
-#include <string_view>
-
 #include "disk-images/tools/graph.hh"
+#include "disk-images/tools/words.hh"
 
 namespace graphs
 {
@@ -35,12 +30,11 @@ class Lines
         }
         if (c == '\r' && in.sgetc() == '\n')
             in.sbumpc();
-        if (number == 1 && !text.rfind("\xef\xbb\xbf", 0))
+        if (startsWith(text, "\ufeff"))
             text.erase(0, 3);
         done += text.size() + 1;
         if (number % (1 << 20) == 0)
             reportShare(0.6 * double(done) / double(bytes));
-        split();
         return true;
     }
 
@@ -49,10 +43,39 @@ class Lines
     next(bool skip_blank = true)
     {
         while (nextRaw()) {
+            const bool commented = split();
             if (!words.empty() || (!skip_blank && !commented))
                 return true;
         }
+        words.clear();
         return false;
+    }
+
+    void
+    rewind()
+    {
+        in.pubseekpos(0, std::ios::in);
+        number = done = 0;
+    }
+
+    /** Estimates the file's lines from samples, and goes back to the first. */
+    uint64_t
+    estimateCount()
+    {
+        const uint64_t stride = bytes / 64 + 1;
+        std::string block(std::min<uint64_t>(stride, 1 << 14), 0);
+        double ends = 0;
+        double seen = 1;
+        for (uint64_t at = 0; at < bytes; at += stride) {
+            in.pubseekpos(at, std::ios::in);
+            const auto got = in.sgetn(block.data(), block.size());
+            const auto end = block.begin() + got;
+            ends += std::max(std::count(block.begin(), end, '\n'),
+                             std::count(block.begin(), end, '\r'));
+            seen += got;
+        }
+        rewind();
+        return uint64_t(ends / seen * double(bytes)) + 1;
     }
 
     [[noreturn]] void
@@ -70,79 +93,69 @@ class Lines
                  std::to_string(words.size()));
     }
 
+    /** Such a cell starts with #, but must not pass for a comment. */
+    void
+    refuseSpreadsheetError(std::string_view rest) const
+    {
+        for (const char *cell :
+             {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"}) {
+            if (startsWith(rest, cell))
+                fail(std::string(cell) + " is a spreadsheet's error");
+        }
+    }
+
+    std::string_view
+    word(size_t index) const
+    {
+        if (index >= words.size())
+            fail("the line is cut short");
+        return words[index];
+    }
+
+    uint64_t
+    wholeOf(std::string_view word) const
+    {
+        const auto value = asWhole(word);
+        if (!value)
+            fail(inQuotes(word) + " is not a whole number");
+        return *value;
+    }
+
     uint64_t
     whole(size_t index, uint64_t least = 0, uint64_t most = UINT64_MAX) const
     {
-        const auto value = parse<uint64_t>(index, "a whole number");
+        const uint64_t value = wholeOf(word(index));
         if (value < least || value > most)
             fail(std::to_string(value) + " is not from " +
                  std::to_string(least) + " to " + std::to_string(most));
         return value;
     }
 
-    /** A fraction is cut off, as GAP cuts it. */
-    int32_t
-    weight(size_t index) const
+    /** Fills `words`, and returns whether the line has a comment. */
+    bool
+    split()
     {
-        const auto value = parse<double>(index, "a weight");
-        if (!(value >= -INT32_MAX && value <= INT32_MAX))
-            fail("the weight does not fit in 32 bits");
-        return static_cast<int32_t>(value);
+        const auto end = std::find_if(text.begin(), text.end(), isCommentMark);
+        if (end != text.end())
+            refuseSpreadsheetError(&*end);
+        words.clear();
+        for (auto at = text.begin();
+             (at = std::find_if_not(at, end, isGap)) != end;) {
+            const auto stop = std::find_if(at, end, isGap);
+            words.emplace_back(&*at, stop - at);
+            at = stop;
+        }
+        return end != text.end();
     }
 
     const uint64_t bytes;
+    uint64_t number = 0;
     std::string text;
     std::vector<std::string_view> words;
 
   private:
-    void
-    split()
-    {
-        const auto gap = [](char c) {
-            return c == ' ' || c == '\t' || c == ',' || c == ';' || c == '"';
-        };
-        const auto end = std::find_if(text.begin(), text.end(), [](char c) {
-            return c == '#' || c == '%';
-        });
-        commented = end != text.end();
-        for (const char *cell :
-             {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"}) {
-            if (commented &&
-                !text.compare(end - text.begin(), std::strlen(cell), cell))
-                fail(std::string(cell) + " is a spreadsheet's error");
-        }
-        words.clear();
-        for (auto at = text.begin();
-             (at = std::find_if_not(at, end, gap)) != end;) {
-            const auto stop = std::find_if(at, end, gap);
-            words.emplace_back(&*at, stop - at);
-            at = stop;
-        }
-    }
-
-    template <class Number>
-    Number
-    parse(size_t index, const char *kind) const
-    {
-        if (index >= words.size())
-            fail("the line is cut short");
-        const std::string_view word = words[index];
-        const char *end = word.data() + word.size();
-        Number value{};
-        const auto [stop, error] = std::from_chars(word.data(), end, value);
-        // A table library may write a whole number as 12.0.
-        const bool zeros =
-            stop != end && *stop == '.' &&
-            std::all_of(stop + 1, end, [](char c) { return c == '0'; });
-        if (error != std::errc() || (stop != end && !zeros))
-            fail("'" + std::string(word.substr(0, 40)) + "' is not " + kind);
-        return value;
-    }
-
     std::streambuf &in;
-    uint64_t number = 0;
     uint64_t done = 0;
-    bool commented = false;
 };
 
 } // namespace graphs

@@ -1,8 +1,12 @@
-// graph-tool FORMAT INPUT FORMAT OUTPUT [symmetrize|group|weigh|unweigh]...
+// The graph tool, which reads or generates a graph, changes it and writes it.
+//
+//     graph-tool FORMAT INPUT FORMAT OUTPUT [STEP|KEY=VALUE]...
 //
 // scripts/pccsim/graphs.py drives this. For the formats kron and uniform, the
-// input is "SCALE DEGREE SEED"; the output format json is a description. It
-// prints the share done as it goes, and any error last.
+// input is "SCALE DEGREE SEED"; the output format json is a description. The
+// steps are symmetrize, group, weigh and unweigh. The keys are those of
+// options.hh, and memory=BYTES. The tool prints the share done and its notes
+// as it goes, and any error last.
 
 #include <algorithm>
 #include <fstream>
@@ -10,6 +14,7 @@
 #include <sstream>
 
 #include "disk-images/tools/graph.hh"
+#include "disk-images/tools/memory.hh"
 
 using namespace graphs;
 
@@ -17,7 +22,8 @@ namespace
 {
 
 Graph
-obtain(const std::string &format, const std::string &input)
+obtain(const std::string &format, const std::string &input,
+       const Options &options)
 {
     if (format == "kron" || format == "uniform") {
         Recipe recipe{format == "uniform", 0, 0, 0};
@@ -25,13 +31,15 @@ obtain(const std::string &format, const std::string &input)
             recipe.seed;
         return generate(recipe);
     }
+    const bool binary = format == "sg" || format == "wsg" || format == "csr";
+    if (binary || format == "artifact")
+        options.refuseEdgeListKeys();
     if (format == "artifact")
         return readArtifact(input);
     std::ifstream in(input, std::ios::binary);
     if (!in)
         throw std::invalid_argument("it cannot be read");
-    const bool binary = format == "sg" || format == "wsg" || format == "csr";
-    return binary ? readBinary(in, format) : readText(in, format);
+    return binary ? readBinary(in, format) : readText(in, format, options);
 }
 
 void
@@ -55,16 +63,35 @@ describe(const Graph &graph, std::ostream &out)
 void
 run(const std::vector<std::string> &words)
 {
-    Graph graph = obtain(words.at(0), words.at(1));
+    Options options;
+    std::vector<std::string> steps;
     for (size_t i = 4; i < words.size(); i++) {
-        if (words[i] == "symmetrize")
-            graph = graph.symmetrized();
-        else if (words[i] == "group")
-            graph = graph.grouped();
-        else if (words[i] == "weigh")
-            graph.weigh();
+        if (!words[i].rfind("memory=", 0))
+            budget.bytes = std::stoull(words[i].substr(7));
+        else if (words[i].find('=') != std::string::npos)
+            options.set(words[i]);
         else
-            graph.weights = {};
+            steps.push_back(words[i]);
+    }
+    const auto planned = [&](const char *step) {
+        return std::count(steps.begin(), steps.end(), step) > 0;
+    };
+    budget.willWeigh = planned("weigh");
+    budget.copies = planned("symmetrize") ? 2 : planned("group");
+    // Weights that will be dropped need not be read, and so cannot be refused.
+    if (planned("unweigh"))
+        options.weight = "none";
+
+    Graph graph = obtain(words.at(0), words.at(1), options);
+    if (options.weight == "none")
+        graph.weights = std::vector<int32_t>();
+    for (const std::string &step : steps) {
+        if (step == "symmetrize")
+            graph = graph.symmetrized();
+        else if (step == "group")
+            graph = graph.grouped();
+        else if (step == "weigh")
+            graph.weigh();
     }
     std::ofstream out;
     out.exceptions(std::ios::failbit | std::ios::badbit);
@@ -83,6 +110,9 @@ main(int argc, char **argv)
 {
     try {
         reportShare = [](double share) { std::cout << share << std::endl; };
+        reportNote = [](const std::string &text) {
+            std::cout << "note: " << text << std::endl;
+        };
         run({argv + 1, argv + argc});
         return 0;
     } catch (const std::bad_alloc &) {

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "csr.h"
-#include "disk-images/tools/lines.hh"
+#include "disk-images/tools/graph.hh"
+#include "disk-images/tools/memory.hh"
 
 namespace graphs
 {
@@ -76,6 +77,7 @@ takeNeighbours(Graph &graph, Words &words, unsigned width, bool paired = false)
 {
     const uint64_t edges = graph.offsets.back();
     graph.neighbours.reserve(edges);
+    graph.weights.reserve(paired ? edges : 0);
     for (uint64_t e = 0; e < edges; e++) {
         if (e % (1 << 22) == 0)
             reportShare(0.6 * double(e) / double(edges));
@@ -88,6 +90,7 @@ takeNeighbours(Graph &graph, Words &words, unsigned width, bool paired = false)
 void
 takeWeights(Graph &graph, Words &words, unsigned width)
 {
+    graph.weights.reserve(graph.offsets.back());
     for (uint64_t e = 0; e < graph.offsets.back(); e++)
         graph.weights.push_back(words.take(width, 0, INT32_MAX));
 }
@@ -100,6 +103,7 @@ readGap(Graph &graph, Words &words, bool weighted)
     const uint64_t vertices = words.take(8, 1, maxVertices);
     words.expectSize(
         17 + copies * (8 * (vertices + 1) + edges * (weighted ? 8 : 4)));
+    requireRoom(vertices, edges, weighted);
     takeOffsets(graph, words, 8, vertices, edges);
     takeNeighbours(graph, words, 4, weighted);
 }
@@ -114,6 +118,7 @@ readCsr(Graph &graph, Words &words)
     const __uint128_t plain = sizeof(csr_header) + 8 * (vertices + 1 + edges);
     const bool weighted = words.size > plain;
     words.expectSize(plain + (weighted ? 8 * edges : 0));
+    requireRoom(vertices, edges, weighted);
     graph.source = words.take(8, 0, vertices - 1);
     words.take(8);
     takeOffsets(graph, words, 8, vertices, edges);
@@ -146,6 +151,8 @@ readArtifact(const std::string &folder)
     if (!(counts >> vertices >> edges) || !vertices || vertices > maxVertices)
         throw std::invalid_argument(
             "num_nodes_edges.txt must give the vertices, and then the edges");
+    const bool weighted = std::ifstream(folder + "/edge_values.bin").good();
+    requireRoom(vertices, edges, weighted);
 
     Graph graph;
     const auto read = [&](const std::string &name, uint64_t count, auto take) {
@@ -163,7 +170,7 @@ readArtifact(const std::string &folder)
     read("edge_array.bin", edges, [&](Words &words, unsigned width) {
         takeNeighbours(graph, words, width);
     });
-    if (std::ifstream(folder + "/edge_values.bin")) {
+    if (weighted) {
         read("edge_values.bin", edges, [&](Words &words, unsigned width) {
             takeWeights(graph, words, width);
         });

@@ -1,3 +1,5 @@
+// Writes a graph as our own CSR, as GAP's serialized graph or as an edge list.
+
 #include <algorithm>
 #include <numeric>
 
@@ -52,7 +54,8 @@ writeCsr(const Graph &graph, std::ostream &out)
     if (std::any_of(graph.weights.begin(), graph.weights.end(),
                     [](int32_t weight) { return weight < 0; }))
         throw std::invalid_argument(
-            "shortest paths cannot have negative weights");
+            "shortest paths cannot have negative weights" +
+            advice(":weight=none", "to drop them"));
     const uint64_t source = graph.chooseSource();
     put(out, csr_header{CSR_MAGIC, graph.vertices(), graph.neighbours.size(),
                         source, hashOfDepths(graph, source)});

@@ -9,21 +9,18 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from struct import unpack
 
-from pccsim import cache, process, progress
+from pccsim import cache, graph_files, process, progress
 from pccsim.build import native
 from pccsim.errors import PccsimError
+from pccsim.graph_files import GraphFile
 from pccsim.paths import SOURCES, cache_root
 
 _SCALES = range(4, 28)
 _DEGREES = range(1, 1025)
-_EDGE_LISTS = dict.fromkeys(("el", "txt", "csv", "tsv", "edges"), "el")
-_READ = {
-    **_EDGE_LISTS,
-    **{name: name for name in ("wel", "gr", "graph", "mtx", "sg", "wsg", "csr")},
-}
 _WRITTEN = ("sg", "wsg", "csr", "el", "wel")
 
 
@@ -39,21 +36,11 @@ class Generated:
         return f"{self.kind}:{self.scale}{degree}{':dbg' * self.grouped}"
 
 
-Graph = Generated | Path
-
-
-def _format(path: Path) -> str:
-    if path.is_dir():
-        return "artifact"
-    suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2]
-    if suffix not in _READ:
-        known = ", ".join(f".{name}" for name in _READ)
-        raise PccsimError(f"{path}: the suffix must name the format: {known}, perhaps with .gz")
-    return _READ[suffix]
+Graph = Generated | GraphFile
 
 
 def parse(text: str) -> Graph:
-    """KIND:SCALE[:DEGREE][:dbg], or a path."""
+    """Reads KIND:SCALE[:DEGREE][:dbg], or PATH[:KEY=VALUE]..."""
     if re.match(r"(kron|uniform):", text):
         match = re.fullmatch(r"(\w+):([0-9]{1,2})(?::([0-9]{1,4}))?(:dbg)?", text)
         if not match or int(match[2]) not in _SCALES or int(match[3] or 16) not in _DEGREES:
@@ -62,11 +49,7 @@ def parse(text: str) -> Graph:
                 f"and perhaps a degree up to {_DEGREES[-1]}, as in kron:21 or uniform:20:8"
             )
         return Generated(match[1], int(match[2]), int(match[3] or 16), bool(match[4]))
-    path = Path(text).expanduser().absolute()
-    if not (path.is_file() or path.is_dir()):
-        raise PccsimError(f"the graph {text!r} is not a file, kron:SCALE or uniform:SCALE")
-    _format(path)
-    return path
+    return graph_files.parse(text)
 
 
 @contextmanager
@@ -74,48 +57,68 @@ def _input(graph: Graph, seed: int) -> Iterator[tuple[str, str | Path]]:
     """The tool's first two arguments."""
     if isinstance(graph, Generated):
         yield graph.kind, f"{graph.scale} {graph.degree} {seed}"
-    elif graph.suffix.lower() != ".gz":
-        yield _format(graph), graph
+    elif graph.path.suffix.lower() != ".gz":
+        yield graph.format, graph.path
     else:
         with tempfile.NamedTemporaryFile(dir=cache_root()) as plain:
             try:
-                with gzip.open(graph) as packed:
+                with gzip.open(graph.path) as packed:
                     shutil.copyfileobj(packed, plain)
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 raise PccsimError(
                     f"{graph}: offset {plain.tell()} when unpacked: {error}"
                 ) from None
             plain.flush()
-            yield _format(graph), plain.name
+            yield graph.format, plain.name
 
 
-def _run_tool(graph: Graph, seed: int, out_format: str, out: Path, steps: Sequence[str]) -> None:
+def _run_tool(graph: Graph, seed: int, out_format: str, out: Path, steps: Sequence[str]) -> str:
+    """Returns the tool's notes on how it read the graph, one to a line."""
     tool = native.graph_tool()
-    if isinstance(graph, Generated) and graph.grouped:
-        steps = [*steps, "group"]
-    title = f"Generating {graph}" if isinstance(graph, Generated) else f"Reading {graph.name}"
+    words = [*steps, f"memory={process.memory()}"]
+    if isinstance(graph, Generated):
+        title = f"Generating {graph}"
+        words += ["group"] * graph.grouped
+    else:
+        title = f"Reading {graph.path.name}"
+        words += [f"{key}={value}" for key, value in graph.keys.items() if key != "format"]
     with progress.step(title) as report, _input(graph, seed) as source:
 
         def watch(text: str) -> None:
             report(max(map(float, re.findall(r"^([\d.]+)\n", text, re.MULTILINE)), default=0))
 
         try:
-            process.run([tool, *source, out_format, out, *steps], "the graph tool", watch=watch)
+            command: process.Command = [tool, *source, out_format, out, *words]
+            output = process.run(command, "the graph tool", watch=watch)
         except PccsimError as error:
             cause = str(error).partition("error: ")[2] or "the tool was killed; is memory short?"
             raise PccsimError(f"{graph}: {cause}") from None
+    return "\n".join(re.findall(r"^note: (.*)", output, re.MULTILINE))
+
+
+@lru_cache
+def _show_once(graph: str, notes: str) -> None:
+    for note in notes.splitlines():
+        progress.console.print(f"pccsim: note: {graph}: {note}")
 
 
 def _cached(graph: Graph, seed: int, out_format: str, *, weighted: bool) -> Path:
-    identity = [str(graph), seed] if isinstance(graph, Generated) else [graph, _format(graph)]
+    identity = (
+        [str(graph), seed]
+        if isinstance(graph, Generated)
+        else [graph.path, graph.format, graph.keys]
+    )
+    # The reader's sources are in the key, so that no older reader's conversion is reused.
     sources = [SOURCES / "disk-images" / name for name in ("tools", "include")]
     steps = ["weigh" if weighted else "unweigh"]
 
     def make(out: Path) -> None:
-        _run_tool(graph, seed, out_format, out / "graph", steps)
+        (out / "notes").write_text(_run_tool(graph, seed, out_format, out / "graph", steps))
 
     key = cache.digest(identity, out_format, steps, sources)
-    return cache.entry("graphs", key, make) / "graph"
+    entry = cache.entry("graphs", key, make)
+    _show_once(str(graph), (entry / "notes").read_text())
+    return entry / "graph"
 
 
 def for_guest(graph: Graph, seed: int, *, weighted: bool = False) -> Path:
@@ -139,7 +142,7 @@ def size(graph: Graph) -> tuple[int, int]:
 
 def describe(graph: Graph, seed: int) -> dict[str, int]:
     with tempfile.NamedTemporaryFile("r") as file:
-        _run_tool(graph, seed, "json", Path(file.name), [])
+        _show_once(str(graph), _run_tool(graph, seed, "json", Path(file.name), []))
         description: dict[str, int] = json.load(file)
     return description
 
@@ -156,5 +159,5 @@ def save(graph: Graph, seed: int, out: Path, steps: Sequence[str] = ()) -> None:
     weights = {"wsg": ["weigh"], "wel": ["weigh"], "csr": []}.get(out_format, ["unweigh"])
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".pccsim-") as folder:
         partial = Path(folder, "graph")
-        _run_tool(graph, seed, out_format, partial, [*weights, *steps])
+        _show_once(str(graph), _run_tool(graph, seed, out_format, partial, [*weights, *steps]))
         partial.rename(out)

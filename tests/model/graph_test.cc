@@ -53,7 +53,7 @@ samples()
         {"gr", "c a\np sp 4 4\na 1 2 5\na 1 3 7\na 2 3 1\na 4 1 2\n"},
         {"graph", "% a\n4 4 1\n2 5 3 7\n3 1\n\n1 2\n"},
         {"mtx", "%%MatrixMarket matrix coordinate real general\n% a\n"
-                "4 4 4\n1 2 5.5\n1 3 7\n2 3 1e0\n4 1 2\n"},
+                "4 4 4\n1 2 5.0\n1 3 7\n2 3 1e0\n4 1 2\n"},
     };
     for (const char *format : {"wsg", "csr"})
         all[format] = written(parse("wel", clean), format);

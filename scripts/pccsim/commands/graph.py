@@ -14,7 +14,12 @@ app = typer.Typer(
 )
 
 Source = Annotated[
-    str, typer.Argument(metavar="GRAPH", help="A file, or kron:SCALE or uniform:SCALE.")
+    str,
+    typer.Argument(
+        metavar="GRAPH",
+        help="kron:SCALE, uniform:SCALE or a file. Keys after a file's name say how to read it, "
+        "as in edges.csv:from=2:to=3; see docs/graphs.md.",
+    ),
 ]
 Target = Annotated[Path, typer.Argument(metavar="FILE", help="A new .sg, .wsg, .csr, .el or .wel.")]
 Seed = Annotated[int, typer.Option(min=0, max=(1 << 32) - 1, help="For a generated graph.")]
