@@ -130,6 +130,18 @@ def test_a_graph_that_exceeds_the_memory_is_refused(tmp_path, monkeypatch):
             graphs.describe(graphs.parse(name), 1)
 
 
+def test_a_packed_graph_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
+    rows = "".join(f"{n} {n * 7919 % 500_000}\n" for n in range(500_000))
+    # The end is missing, which only unpacking the whole file would show.
+    (tmp_path / "g.txt.gz").write_bytes(gzip.compress(rows.encode(), 1)[:-100])
+    graph = graphs.parse(str(tmp_path / "g.txt.gz"))
+    with pytest.raises(PccsimError, match="when unpacked"):
+        graphs.describe(graph, 1)
+    monkeypatch.setattr(process, "memory", lambda: 1 << 20)
+    with pytest.raises(PccsimError, match=r"about [45]\d{5} edges.* this computer has 1MiB"):
+        graphs.describe(graph, 1)
+
+
 def test_shortest_paths_match_dijkstras(run, pccsim, wel, arcs):
     distances, queue = {}, [(0, described(pccsim, wel)["source"])]
     while queue:

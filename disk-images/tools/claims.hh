@@ -46,19 +46,20 @@ struct Claims
     read(const std::vector<std::string> &words)
     {
         const std::string &first = words[0];
-        if (words.size() <= 2 &&
-            (first == "sym" || first == "asym" || first == "bip")) {
+        const std::string second = words.size() > 1 ? words[1] : "";
+        if (among(first, "sym asym bip") &&
+            (words.size() <= 2 || second.find("weighted") != second.npos ||
+             among(second, "positive signed multisigned dynamic"))) {
             konect = true;
             undirected = first != "asym";
             bipartite = first == "bip";
-            kind = words.back();
+            kind = second;
         } else if (konect) {
             if (words.size() == 3 && !edges)
                 edges = asWhole(first).value_or(0);
         } else if (first == "undirected" || first == "directed") {
             // "# directed: false" says the opposite of its first word.
-            const bool denied =
-                words.size() == 2 && (words[1] == "false" || words[1] == "no");
+            const bool denied = words.size() == 2 && among(second, "false no");
             undirected = (first == "undirected") != denied;
         } else if (words.size() == 4 && words[2] == "edges") {
             edges = first == "nodes" ? asWhole(words[3]).value_or(0) : edges;

@@ -9,14 +9,11 @@ namespace
 using Names = std::vector<std::string>;
 using Places = std::vector<size_t>;
 
-/** An Id may number the edges or be a vertex. An Other is never a vertex. */
-enum class Role { Unknown, Source, Target, Weight, Type, Id, Other };
-
-bool
-among(const std::string &word, const std::string &list)
-{
-    return (' ' + list + ' ').find(' ' + word + ' ') != list.npos;
-}
+/**
+ * An Id may number the edges or be a vertex. An Amount may be a weight, but is
+ * never a vertex, and an Other is neither.
+ */
+enum class Role { Unknown, Source, Target, Weight, Type, Id, Amount, Other };
 
 /** The name in lower case, without punctuation or a unit such as "(km)". */
 std::string
@@ -61,6 +58,8 @@ roleOf(const std::string &name)
         return Role::Target;
     if (among(plain, "weight weights edgeweight wt w cost distance length"))
         return Role::Weight;
+    if (among(plain, "rating score sign count value"))
+        return Role::Amount;
     if (plain == "type")
         return Role::Type;
     // R calls a nameless column X, which may also be a vertex beside a Y.
@@ -69,7 +68,7 @@ roleOf(const std::string &name)
     // pandas and readr call a nameless column "Unnamed: 0" and "...1".
     if (plain.empty() || startsWith(plain, "unnamed") || name == "...1" ||
         among(plain, "index idx level0 rowid rowname edgeid key label time "
-                     "timestamp ts t date year rating score sign count value"))
+                     "timestamp ts t date year"))
         return Role::Other;
     return Role::Unknown;
 }
@@ -117,7 +116,7 @@ bool
 isPair(const std::string &first, const std::string &second)
 {
     std::string next = stemOf(first);
-    if (next.empty() || !among({next.back()}, "1 a b i x"))
+    if (next.empty() || !among({next.back()}, "1 2 a b i j x y"))
         return false;
     next.back()++;
     return next == stemOf(second);
@@ -141,8 +140,6 @@ endsByName(const Table &table)
             more.resize(2);
         ends.insert(ends.end(), more.begin(), more.end());
     }
-    if (names.size() == 2 && !repeated)
-        ends = {0, 1};
     if (repeated || ends.size() != 2)
         refuse(table, "hold the vertices", ":from=COLUMN:to=COLUMN");
     std::sort(ends.begin(), ends.end());
@@ -150,6 +147,23 @@ endsByName(const Table &table)
         roleOf(names[ends[1]]) == Role::Source)
         std::swap(ends[0], ends[1]);
     return ends;
+}
+
+/** Points out the first of these columns that could hold the weights. */
+void
+noteUnread(const Table &table, const Places &places)
+{
+    for (const size_t i : places) {
+        const Role role =
+            i < table.names.size() ? roleOf(table.names[i]) : Role::Unknown;
+        if (asReal(table[i]) &&
+            (role == Role::Unknown || role == Role::Amount)) {
+            const std::string number = std::to_string(i + 1);
+            return reportNote(
+                "column " + number + " is not read" +
+                advice(":weight=" + number, "if it holds the weights"));
+        }
+    }
 }
 
 } // namespace
@@ -207,11 +221,8 @@ Columns::Columns(const Table &table, const Options &options, bool weighted)
         refuse(table, "holds the weight", ":weight=none or :weight=COLUMN");
     } else if (weighted) {
         weight = rest[0];
-    } else if (!rest.empty() && asReal(table[rest[0]]) &&
-               (names.empty() || !isKnownName(names[rest[0]]))) {
-        const std::string number = std::to_string(rest[0] + 1);
-        reportNote("column " + number + " is not read" +
-                   advice(":weight=" + number, "if it holds the weights"));
+    } else {
+        noteUnread(table, rest);
     }
     if (from == to || weight == from || weight == to)
         throw std::invalid_argument(

@@ -25,8 +25,7 @@ struct Columns
     bool twoKinds = false;
 };
 
-/** Whether these include a name for an edge's source and one for its target.
- */
+/** Whether these name both an edge's source and its target. */
 bool namesEnds(const std::vector<std::string> &names);
 bool isKnownName(const std::string &name);
 

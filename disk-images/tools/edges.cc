@@ -97,8 +97,11 @@ Edges::addWeight(std::string_view cell, char separator)
     }
     const auto weight = asReal(plain);
     if (!weight || std::abs(*weight) > INT32_MAX)
-        lines.fail(inQuotes(cell) + " is not a weight that fits in 32 bits" +
-                   advice(":weight=none", "to drop the weights"));
+        lines.fail(
+            (cell.empty()
+                 ? "the weight is missing"
+                 : inQuotes(cell) + " is not a weight that fits in 32 bits") +
+            advice(":weight=none", "to drop the weights"));
     weights.push_back(*weight);
 }
 

@@ -23,8 +23,7 @@ struct Budget
 
 inline Budget budget;
 
-/** @param listed Whether the edges are held as a list before they form rows.
- */
+/** @param listed Whether the edges form a list before they form rows. */
 inline void
 requireRoom(uint64_t vertices, uint64_t edges, bool weighted,
             bool listed = false)

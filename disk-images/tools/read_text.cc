@@ -149,6 +149,8 @@ Graph
 readText(std::istream &in, const std::string &format, const Options &options)
 {
     Lines lines(in);
+    if (!lines.bytes)
+        throw std::invalid_argument("the file is empty");
     const auto banner = findBanner(lines);
     if (!banner && (format == "el" || format == "wel"))
         return readEdgeList(lines, format == "wel", options);

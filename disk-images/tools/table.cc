@@ -56,6 +56,30 @@ separatorOf(std::string_view text)
     return ' ';
 }
 
+/** Whether this is ",0,1,2...", which pandas puts above nameless columns. */
+bool
+numbersColumns(const Cells &cells)
+{
+    for (size_t i = 1; i < cells.size(); i++) {
+        if (cells[i] != std::to_string(i - 1))
+            return false;
+    }
+    return cells.size() > 2 && cells[0].empty();
+}
+
+/** Reduces NetworkX's "0 1 {'kind': 2, 'weight': 5}" to "0 1 5". */
+void
+keepOnlyWeight(Cells &cells)
+{
+    std::string_view weight;
+    for (size_t i = 2; i + 1 < cells.size(); i++) {
+        if (trimmed(cells[i], "{") == "'weight':")
+            weight = trimmed(cells[i + 1], "}");
+    }
+    cells.resize(3);
+    cells[2] = weight;
+}
+
 } // namespace
 
 Table::Table(Lines &lines, const Options &options)
@@ -122,6 +146,9 @@ Table::nextRow()
                    (rows == 1 && names.empty() && filled() > 1
                         ? advice(":header=skip", "if it starts with its size")
                         : ""));
+    if (cells[0] == "Total" || cells[0] == "TOTAL" || cells[0] == "Sum" ||
+        cells[0] == "Grand Total")
+        lines.fail("this row holds totals, and not an edge; remove it");
     return true;
 }
 
@@ -150,6 +177,8 @@ Table::split(char at, size_t columns)
         return cut(lines.text, at, columns, cells);
     lines.split();
     cells = lines.words;
+    if (cells.size() > 2 && cells[2][0] == '{')
+        keepOnlyWeight(cells);
 }
 
 /**
@@ -168,12 +197,13 @@ Table::findHeader()
         split(separatorOf(lines.text), SIZE_MAX);
         const auto numbers = std::count_if(cells.begin(), cells.end(), asReal);
         const bool ends = namesEnds({cells.begin(), cells.end()});
-        // pandas writes this above an index and columns that have no names.
-        if (!above && (lines.text == ",0,1" || lines.text == ",0,1,2")) {
+        if (!above && numbersColumns(cells)) {
+            const std::string text = lines.text;
             const uint64_t line = lines.number;
-            if (!nextLine() || lines.text[0] == ',')
+            // The line is an edge if the first column is empty below it too.
+            if (!nextLine() || lines.text[0] == text[0])
                 return 0;
-            header = ",source,target,2";
+            header = text;
             return line;
         }
         if (numbers && !ends && (numbers > 1 || asReal(cells[0])))

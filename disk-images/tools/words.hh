@@ -49,6 +49,13 @@ lowered(std::string_view text)
     return result;
 }
 
+/** Whether the word is one of those that spaces separate in `list`. */
+inline bool
+among(const std::string &word, const std::string &list)
+{
+    return (' ' + list + ' ').find(' ' + word + ' ') != list.npos;
+}
+
 /** The word as a message shows it. */
 inline std::string
 inQuotes(std::string_view word)

@@ -8,7 +8,7 @@ from pathlib import Path
 from pccsim.errors import PccsimError, unknown
 
 _FORMATS = {
-    **dict.fromkeys(("el", "txt", "csv", "tsv", "edges"), "el"),
+    **dict.fromkeys(("el", "txt", "csv", "tsv", "edges", "edgelist"), "el"),
     **{name: name for name in ("wel", "gr", "graph", "mtx", "sg", "wsg", "csr")},
 }
 # A key that lists no values takes a column's name or number.

@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from struct import unpack
+from typing import IO
 
 from pccsim import cache, graph_files, process, progress
 from pccsim.build import native
@@ -22,6 +22,8 @@ from pccsim.paths import SOURCES, cache_root
 _SCALES = range(4, 28)
 _DEGREES = range(1, 1025)
 _WRITTEN = ("sg", "wsg", "csr", "el", "wel")
+_LINE_FOR_EACH_EDGE = ("el", "wel", "gr", "mtx")
+_LEAST_BYTES_PER_EDGE = 12
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,24 @@ def parse(text: str) -> Graph:
     return graph_files.parse(text)
 
 
+def _unpack(graph: GraphFile, plain: IO[bytes]) -> None:
+    """Stops early if the part that it has seen shows that the graph is far too large."""
+    packed_size = graph.path.stat().st_size
+    lines = 0
+    with graph.path.open("rb") as raw, gzip.open(raw) as packed:
+        while block := packed.read(1 << 20):
+            plain.write(block)
+            lines += block.count(b"\n") if graph.format in _LINE_FOR_EACH_EDGE else 0
+            edges = lines * packed_size // raw.tell()
+            # The start may pack more tightly than the rest, so the tool decides the close cases.
+            if edges * _LEAST_BYTES_PER_EDGE > 2 * process.memory():
+                raise PccsimError(
+                    f"{graph}: to judge by its start, it has about {edges} edges, which need "
+                    f"{edges * _LEAST_BYTES_PER_EDGE >> 20}MiB of memory, and this computer has "
+                    f"{process.memory() >> 20}MiB; unpack it for a closer estimate"
+                )
+
+
 @contextmanager
 def _input(graph: Graph, seed: int) -> Iterator[tuple[str, str | Path]]:
     """The tool's first two arguments."""
@@ -62,8 +82,7 @@ def _input(graph: Graph, seed: int) -> Iterator[tuple[str, str | Path]]:
     else:
         with tempfile.NamedTemporaryFile(dir=cache_root()) as plain:
             try:
-                with gzip.open(graph.path) as packed:
-                    shutil.copyfileobj(packed, plain)
+                _unpack(graph, plain)
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 raise PccsimError(
                     f"{graph}: offset {plain.tell()} when unpacked: {error}"

@@ -68,6 +68,7 @@ TEST(EdgeList, VerticesAreFoundByName)
              ",source,target\n0,0,1\n1,2,0\n",
              "Unnamed: 0,u,v\n0,0,1\n1,2,0\n",
              ",0,1\n0,0,1\n1,2,0\n",
+             "\t0\t1\n0\t0\t1\n1\t2\t0\n",
              "\ta\tb\n0\t0\t1\n1\t2\t0\n",
              "\"\",\"V1\",\"V2\"\n\"1\",0,1\n\"2\",2,0\n",
              "\"from\" \"to\"\n\"1\" 0 1\n\"2\" 2 0\n",
@@ -111,6 +112,18 @@ TEST(EdgeList, WeightsAreFoundByName)
         EXPECT_EQ(read(text), weighted) << text;
     EXPECT_EQ(read(",a,b,c\n0,0,1,5\n1,2,0,7\n", "from=a to=b", "wel"),
               weighted);
+    EXPECT_TRUE(has(notesOn("year,u,v,value\n1999,0,1,5\n"), ":weight=4"));
+    EXPECT_EQ(notesOn("year,u,v\n1999,0,1\n"), "");
+}
+
+TEST(EdgeList, NetworkXsAttributesGiveTheWeight)
+{
+    const std::string text = "0 1 {'weight': 5}\n2 0 {'a': 1, 'weight': 7}\n";
+    EXPECT_EQ(read(text, "weight=3"), weighted);
+    EXPECT_TRUE(has(notesOn(text), ":weight=3"));
+    EXPECT_EQ(read("0 1 {}\n2 0 {'weight': 7}\n"), plain);
+    EXPECT_TRUE(has(read(text + "1 2 {}\n", "", "wel"),
+                    "line 3: the weight is missing"));
 }
 
 TEST(EdgeList, WeightsKeepTheirProportions)
@@ -138,6 +151,7 @@ TEST(EdgeList, CollectionsStateTheirDirection)
     for (const char *text : {
              "# Undirected graph: x.txt\n# FromNodeId\tToNodeId\n0\t1\n2\t0\n",
              "# directed: false\n0 1\n2 0\n",
+             "% sym unweighted (checked)\n1 2\n3 1\n",
              "% sym unweighted\n% 2 3 3\n1 2 1 99\n3 1 1 99\n",
              "%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 "
              "1\n3 1\n",
@@ -155,6 +169,9 @@ TEST(EdgeList, EachDoubtNamesTheKeyThatSettlesIt)
     const std::string four = "0>1 0>2 2>0 2>1";
     const std::vector<std::array<std::string, 3>> doubts = {
         {"p,q,r\n9,0,1\n9,2,0\n", "from=q to=r", plain},
+        {"V1,V2,V3\n9,0,1\n9,2,0\n", "from=V2 to=V3", plain},
+        {",0,1,2,3\n0,9,9,0,1\n1,9,9,2,0\n", "from=4 to=5", plain},
+        {"time,source\n0,1\n2,0\n", "from=1 to=2", plain},
         {"from to\n1 0 1\n2 2 0\n", "from=2 to=3", plain},
         {"0,0,1\n1,0,2\n2,2,0\n3,2,1\n4,2,1\n", "from=2 to=3", four},
         {"1700000000 0 1\n1700000000 0 2\n1700000005 2 0\n1700000001 2 1\n",
@@ -192,6 +209,9 @@ TEST(EdgeList, CellsNeverShift)
     EXPECT_EQ(read("0 1.23457e+06\n"),
               "line 1: '1.23457e+06' is not a whole number");
     EXPECT_TRUE(has(read("from,to\nann,bob\n"), "numbered vertices"));
+    EXPECT_TRUE(has(read("time,u,v\n9,0,1\nTotal,0,1\n"),
+                    "line 3: this row holds totals"));
+    EXPECT_EQ(read(""), "the file is empty");
 }
 
 TEST(EdgeList, TooLargeAGraphIsRefusedBeforeItsEdgesAreRead)
