@@ -241,7 +241,8 @@ Table::takeNames(const std::string &text, bool commented)
                                           ":from=1:to=2 if it is the source"));
     // Neither a title nor prose such as "# edges from to" names any column.
     const bool title =
-        names.size() - std::count(names.begin(), names.end(), "") < 2;
+        names.size() - std::count(names.begin(), names.end(), "") < 2 &&
+        !(names.size() == 2 && names[0].empty());
     if (!fits || title ||
         (commented && (!ends || (own == ' ' && !isKnownName(names[0])))))
         names.clear();

@@ -153,8 +153,8 @@ TEST(EdgeList, CollectionsStateTheirDirection)
              "# directed: false\n0 1\n2 0\n",
              "% sym unweighted (checked)\n1 2\n3 1\n",
              "% sym unweighted\n% 2 3 3\n1 2 1 99\n3 1 1 99\n",
-             "%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 "
-             "1\n3 1\n",
+             ("%MatrixMarket matrix coordinate pattern symmetric\n"
+              "3 3 2\n2 1\n3 1\n"),
              "Source,Target,Type,Id\n0,1,Undirected,0\n2,0,Undirected,1\n",
          })
         EXPECT_EQ(read(text), bothWays) << text;
@@ -172,6 +172,7 @@ TEST(EdgeList, EachDoubtNamesTheKeyThatSettlesIt)
         {"V1,V2,V3\n9,0,1\n9,2,0\n", "from=V2 to=V3", plain},
         {",0,1,2,3\n0,9,9,0,1\n1,9,9,2,0\n", "from=4 to=5", plain},
         {"time,source\n0,1\n2,0\n", "from=1 to=2", plain},
+        {",source\n0,1\n2,0\n", "from=1 to=2", plain},
         {"from to\n1 0 1\n2 2 0\n", "from=2 to=3", plain},
         {"0,0,1\n1,0,2\n2,2,0\n3,2,1\n4,2,1\n", "from=2 to=3", four},
         {"1700000000 0 1\n1700000000 0 2\n1700000005 2 0\n1700000001 2 1\n",
