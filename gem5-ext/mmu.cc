@@ -161,7 +161,9 @@ PccMMU::translateUnpaged(const RequestPtr &req, ThreadContext *tc, Mode mode)
     req->setLocalAccessor([this, msr](ThreadContext *, PacketPtr pkt) {
         const auto value = pkt->getLE<uint64_t>();
         DPRINTF(PCC, "MSR %#x = %#x\n", msr, value);
-        walker.platform.model.writeMsr(walker.number, msr, value);
+        orFatal(name(), [&] {
+            walker.platform.model.writeMsr(walker.number, msr, value);
+        });
         return Cycles(1);
     });
     return NoFault;

@@ -74,7 +74,7 @@ PccPlatform::init()
     fatal_if(std::count(walkers.begin(), walkers.end(), nullptr),
              "The PccWalkers must be numbered from 0");
     if (!walkProfile.empty())
-        model.profileWalks(walkProfile);
+        model.region.profileWalks(walkProfile);
 }
 
 void
@@ -133,32 +133,43 @@ PccPlatform::takeEvents()
 std::map<std::string, uint64_t>
 PccPlatform::counters()
 {
-    return byName(model.total());
+    return byName(model.region.total());
 }
 
 std::map<std::string, uint64_t>
 PccPlatform::measured()
 {
-    return byName(model.measured());
+    return byName(model.region.measured());
 }
 
 std::map<uint64_t, std::map<std::string, uint64_t>>
 PccPlatform::spaces()
 {
     std::map<uint64_t, std::map<std::string, uint64_t>> named;
-    for (pccsim::Core *core : model.cores) {
-        for (const auto &[root, used] : core->spaces()) {
-            for (const auto &[name, count] : byName(used))
-                named[raw(root)][name] += count;
-        }
-    }
+    for (const auto &[root, used] : model.region.spaces())
+        named[raw(root)] = byName(used);
     return named;
+}
+
+std::map<uint64_t, std::map<std::string, uint64_t>>
+PccPlatform::workloads()
+{
+    std::map<uint64_t, std::map<std::string, uint64_t>> named;
+    for (const auto &[index, used] : model.region.workloads.totals())
+        named[index] = byName(used);
+    return named;
+}
+
+uint64_t
+PccPlatform::parts() const
+{
+    return model.region.parts();
 }
 
 std::string
 PccPlatform::report()
 {
-    return model.report();
+    return model.region.report();
 }
 
 void
@@ -235,7 +246,8 @@ PccPlatform::handleAlone(pccsim::Engine::Event event)
                                    event == Kind::MeasureStart);
     } else if (event == Kind::Done) {
         std::ofstream out(reportFile);
-        out << R"({"status":"done","region":)" << model.report() << "}\n";
+        out << R"({"status":"done","region":)" << model.region.report()
+            << "}\n";
         fatal_if(!out.flush(), "Cannot write %s", reportFile);
         exitSimLoop("m5_exit instruction encountered");
     }

@@ -46,6 +46,10 @@ class PccPlatform : public SimObject, private pccsim::Engine
     std::map<std::string, uint64_t> measured();
     /** The counters of each address space, by its page-table root. */
     std::map<uint64_t, std::map<std::string, uint64_t>> spaces();
+    /** The counters of each workload's whole process tree, by its index. */
+    std::map<uint64_t, std::map<std::string, uint64_t>> workloads();
+    /** How many times the region has begun. */
+    uint64_t parts() const;
     std::string report();
     /** Posts "instructions" after so many more user ones; 0 cancels. */
     void stopAfter(uint64_t instructions);

@@ -23,14 +23,14 @@ inline SimpleFlag PCC("PCC", "PCC registers, dumps and interrupts");
 inline SimpleFlag PCCWalk("PCCWalk", "Page walks and TLB invalidations");
 } // namespace debug
 
-/** Turns the model's refusal of a configuration into gem5's. */
+/** Turns the model's refusals and failures into gem5's. */
 template <class Make>
 auto
 orFatal(const std::string &who, Make make) -> decltype(make())
 {
     try {
         return make();
-    } catch (const std::invalid_argument &error) {
+    } catch (const std::exception &error) {
         fatal("%s: %s", who, error.what());
     }
 }

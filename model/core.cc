@@ -50,6 +50,8 @@ Core::finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles)
         untimedWalks |= cycles == 0;
         if (onWalk)
             onWalk(walk);
+        if (mapping.size == PageSize::Base && !untilSample--)
+            untilSample = onSample ? onSample(walk) : 0;
     }
     return isUser(access.address);
 }
@@ -137,8 +139,8 @@ Core::save(State &state) const
               paging.noExecute, paging.globalPages);
     counters.save(state);
     charged.save(state);
-    saveSpaces(state, totalSpaces);
-    saveSpaces(state, undumpedSpaces);
+    saveCounters(state, totalSpaces);
+    saveCounters(state, undumpedSpaces);
 }
 
 void
@@ -148,8 +150,8 @@ Core::load(State &state)
               paging.noExecute, paging.globalPages);
     counters.load(state);
     charged.load(state);
-    totalSpaces = loadSpaces(state);
-    undumpedSpaces = loadSpaces(state);
+    loadCounters(state, totalSpaces);
+    loadCounters(state, undumpedSpaces);
 }
 
 } // namespace pccsim

@@ -127,6 +127,9 @@ class Core
     /** If set, it sees each walk that Counters::Walks counts. */
     std::function<void(const Walk &)> onWalk;
 
+    /** It sees some of those to 4KB pages, and returns how many to skip. */
+    std::function<uint64_t(const Walk &)> onSample;
+
     DumpControl &dump;
     TlbHierarchy tlbs;
     WalkCache walkCache;
@@ -138,6 +141,7 @@ class Core
   private:
     void chargeSpace();
 
+    uint64_t untilSample = 0;
     /** Since the last dump. */
     bool untimedWalks = false;
     Counters charged;

@@ -142,23 +142,24 @@ struct Counters
 /** Counters by page-table root. */
 using Spaces = std::map<PhysAddr, Counters>;
 
-inline void
-saveSpaces(State &state, const Spaces &spaces)
+template <class Key>
+void
+saveCounters(State &state, const std::map<Key, Counters> &table)
 {
-    state.put(spaces.size());
-    for (const auto &[root, counters] : spaces) {
-        state.put(root);
+    state.put(table.size());
+    for (const auto &[key, counters] : table) {
+        state.put(key);
         counters.save(state);
     }
 }
 
-inline Spaces
-loadSpaces(State &state)
+template <class Key>
+void
+loadCounters(State &state, std::map<Key, Counters> &table)
 {
-    Spaces spaces;
+    table.clear();
     for (uint64_t left = state.next(); left; left--)
-        spaces[PhysAddr{state.next()}].load(state);
-    return spaces;
+        table[Key{state.next()}].load(state);
 }
 
 } // namespace pccsim

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <utility>
 
 namespace pccsim
 {
@@ -73,6 +74,15 @@ void
 DumpControl::freeze()
 {
     frozen = true;
+    elapsedAtFreeze = elapsed;
+    updateDeadline();
+}
+
+void
+DumpControl::thaw()
+{
+    if (std::exchange(frozen, false))
+        elapsed = elapsedAtFreeze;
     updateDeadline();
 }
 
@@ -112,7 +122,7 @@ DumpControl::take(const Spaces &spaces)
     std::copy_n(busiest.begin(), dump->nr_spaces, dump->spaces);
 
     sequence++;
-    elapsed = 0;
+    elapsed = elapsedAtFreeze = 0;
     demanded = false;
     updateDeadline();
 
@@ -133,14 +143,14 @@ void
 DumpControl::save(State &state) const
 {
     state.put(_area, control, period, sequence, acknowledged, elapsed,
-              demanded, frozen);
+              elapsedAtFreeze, demanded, frozen);
 }
 
 void
 DumpControl::load(State &state)
 {
     state.get(_area, control, period, sequence, acknowledged, elapsed,
-              demanded, frozen);
+              elapsedAtFreeze, demanded, frozen);
     updateDeadline();
 }
 

@@ -65,8 +65,10 @@ class DumpControl
             tracker.evicted(root, address, size);
     }
 
-    /** Stops the clock for good, as the end of the measured region does. */
+    /** Stops the clock, as the end of the measured region does. */
     void freeze();
+    /** Lets it go on from where it stopped. */
+    void thaw();
 
     /** The PCC_REASON_* for which a dump may be taken now, or 0. */
     uint32_t due() const;
@@ -117,6 +119,7 @@ class DumpControl
     uint64_t sequence = 0;
     uint64_t acknowledged = 0;
     uint64_t elapsed = 0;
+    uint64_t elapsedAtFreeze = 0;
     uint64_t deadline = UINT64_MAX;
     bool demanded = false;
     bool frozen = false;

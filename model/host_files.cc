@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -37,35 +39,52 @@ struct File
     int fd;
 };
 
+void
+setPath(pcc_host_request &request, const std::string &text)
+{
+    request.path[text.copy(request.path, sizeof(request.path) - 1)] = '\0';
+}
+
+/** Nothing that differs between hosts may reach the guest. */
 int64_t
 describe(const fs::path &path, pcc_host_request &request)
 {
     struct stat status = {};
     if (::stat(path.c_str(), &status))
         return -errno;
-    // Nothing that differs between hosts may reach the guest.
     const bool folder = S_ISDIR(status.st_mode);
     if (!folder && !S_ISREG(status.st_mode))
         return -ENOENT;
     request.mode = (folder ? S_IFDIR : S_IFREG) | 0755;
+    request.offset = 0;
     return folder ? 0 : status.st_size;
 }
 
+/** Runtimes find their files through links, and check their caches' times. */
 int64_t
-list(const fs::path &path, pcc_host_request &request)
+describeSystemFile(const fs::path &path, pcc_host_request &request)
+{
+    struct stat status = {};
+    if (::lstat(path.c_str(), &status))
+        return -errno;
+    if (S_ISDIR(status.st_mode))
+        return describe(path, request);
+    if (!S_ISLNK(status.st_mode) && !S_ISREG(status.st_mode))
+        return -ENOENT;
+    request.mode =
+        (status.st_mode & S_IFMT) | (status.st_mode & 0111 ? 0755 : 0644);
+    request.offset = S_ISREG(status.st_mode) ? status.st_mtime : 0;
+    return status.st_size;
+}
+
+int64_t
+readLink(const fs::path &path, pcc_host_request &request)
 {
     std::error_code error;
-    std::vector<std::string> names;
-    for (const auto &child : fs::directory_iterator(path, error))
-        names.push_back(child.path().filename());
-    if (error)
-        return -error.value();
-    if (request.offset >= names.size())
-        return -ENOENT;
-    std::sort(names.begin(), names.end());
-    const std::string &name = names[request.offset];
-    request.path[name.copy(request.path, sizeof(request.path) - 1)] = '\0';
-    return 0;
+    const std::string target = fs::read_symlink(path, error);
+    setPath(request, target);
+    return target.size() < sizeof(request.path) ? -error.value()
+                                                : -ENAMETOOLONG;
 }
 
 int64_t
@@ -115,30 +134,103 @@ transfer(const fs::path &path, const pcc_host_request &request, Engine &engine)
 } // namespace
 
 int64_t
-serveFile(const fs::path &folder, pcc_host_request &request, Engine &engine)
+HostFiles::list(const fs::path &path, pcc_host_request &request)
+{
+    std::vector<std::string> &names = listings[path];
+    std::error_code error;
+    if (!request.offset || names.empty()) {
+        names.clear();
+        for (const auto &child : fs::directory_iterator(path, error))
+            names.push_back(child.path().filename());
+        std::sort(names.begin(), names.end());
+    }
+    if (request.offset >= names.size()) {
+        listings.erase(path);
+        return error ? -error.value() : -ENOENT;
+    }
+    setPath(request, names[request.offset]);
+    return 0;
+}
+
+fs::path
+HostFiles::systemPath(const fs::path &name, uint32_t op)
+{
+    auto part = name.begin();
+    for (const char *expected : {"in", "system"}) {
+        if (part == name.end() || *part++ != expected)
+            return {};
+    }
+    if (part == name.end())
+        return {};
+    std::error_code error;
+    fs::path path = fs::read_symlink(folder / "in/system" / *part, error);
+    if (error)
+        return {};
+    while (++part != name.end())
+        path /= *part;
+
+    const char use = op == PCC_HOST_READ   ? 'r'
+                     : op == PCC_HOST_LIST ? 'l'
+                                           : 's';
+    const auto [entry, is_new] = logged.insert(use + path.string());
+    if (is_new) {
+        std::ofstream log(folder / "out/system-files", std::ios::app);
+        if (!(log << *entry << '\0' << std::flush))
+            throw std::runtime_error("cannot write system-files");
+    }
+    return path;
+}
+
+void
+HostFiles::noteChange(const fs::path &path, uint64_t offset)
+{
+    std::error_code error;
+    if (readBack.count(path) && offset < fs::file_size(path, error) &&
+        resize(folder / "out/rewritten", 0))
+        throw std::runtime_error("cannot create out/rewritten");
+}
+
+int64_t
+HostFiles::serve(pcc_host_request &request)
 {
     if (!std::memchr(request.path, '\0', sizeof(request.path)))
         return -ENAMETOOLONG;
     const fs::path name = fs::path(request.path).relative_path();
     if (folder.empty() || std::count(name.begin(), name.end(), ".."))
         return -ENOENT;
-    const bool writable = !name.empty() && *name.begin() == "out";
-    const fs::path path = folder / name;
+    const fs::path system = systemPath(name, request.op);
+    const fs::path path = system.empty() ? folder / name : system;
 
     switch (request.op) {
     case PCC_HOST_STAT:
-        return describe(path, request);
+        return (system.empty() ? describe : describeSystemFile)(path, request);
+    case PCC_HOST_LINK:
+        return system.empty() ? -EINVAL : readLink(path, request);
     case PCC_HOST_LIST:
         return list(path, request);
     case PCC_HOST_READ:
+        if (!name.empty() && *name.begin() == "out")
+            readBack.insert(path);
         return transfer(path, request, engine);
     case PCC_HOST_WRITE:
-        return writable ? transfer(path, request, engine) : -EROFS;
     case PCC_HOST_RESIZE:
-        return writable ? resize(path, request.offset) : -EROFS;
+        break;
     default:
         return -EINVAL;
     }
+
+    if (name.empty() || *name.begin() != "out")
+        return -EROFS;
+    noteChange(path, request.offset);
+    const int64_t result = request.op == PCC_HOST_WRITE
+                               ? transfer(path, request, engine)
+                               : resize(path, request.offset);
+    // Many programs ignore a failed write, and their output would be cut.
+    if (result == -ENOSPC || result == -EDQUOT || result == -EIO) {
+        throw std::runtime_error("cannot write " + path.string() + ": " +
+                                 std::strerror(static_cast<int>(-result)));
+    }
+    return result;
 }
 
 } // namespace pccsim

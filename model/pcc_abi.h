@@ -34,10 +34,24 @@
 #define PCC_MSR_MEASURE 0x50434314  /* end markers to measure to; 0 stops */
 #define PCC_MSR_SKIP 0x50434315 /* user instructions until a begin marker */
 #define PCC_MSR_LENGTH                                                        \
-    0x50434316                  /* the same, from measuring to an end one     \
-                                 */
-#define PCC_MSR_PARK 0x50434317 /* PCC_PARK_*, or the time-stamp counter */
-#define PCC_MSR_LAST 0x50434317
+    0x50434316                     /* the same, from measuring to an end one  \
+                                    */
+#define PCC_MSR_PARK 0x50434317    /* PCC_PARK_*, or the time-stamp counter */
+#define PCC_MSR_OWNER 0x50434318   /* a new page-table root | its workload */
+#define PCC_MSR_HUGE 0x50434319    /* workload << 32 | change in 2MB pages */
+#define PCC_MSR_MAPPING 0x5043431a /* root | PCC_MEMORY_* of area->range */
+#define PCC_MSR_LAST 0x5043431a
+
+/* Workloads are numbered from 1 here, and 0 is everything else. */
+#define PCC_MAX_WORKLOADS 16
+#define PCC_MAX_PROCESSES 1024
+
+#define PCC_MEMORY_PRIVATE 0
+#define PCC_MEMORY_SHARED 1
+#define PCC_MEMORY_FILE 2
+#define PCC_MEMORY_OPTED_OUT 3 /* PR_SET_THP_DISABLE or MADV_NOHUGEPAGE */
+#define PCC_MEMORY_PARTIAL 4   /* its 2MB region is not within one mapping */
+#define PCC_MEMORY_KINDS 5
 
 #define PCC_PARK_GIVE_UP 0 /* the other cores did not stop in time */
 #define PCC_PARK_EMPTY 1   /* this core waits for another guest's memory */
@@ -116,17 +130,19 @@ struct pcc_area
     uint64_t sequence; /* of the dump below; written after it */
     uint64_t marker;   /* this core's last PCC_M5OP_*; the guest clears it */
     uint64_t handoff;  /* the core is to stay stopped while this is not 0 */
-    uint64_t reserved[3];
+    uint64_t range[2]; /* start and end, for PCC_MSR_MAPPING */
+    uint64_t reserved;
     struct pcc_dump dump;
 };
 
-#define PCC_HOST_STAT 1   /* result: size; mode: type and permissions */
+#define PCC_HOST_STAT 1   /* result: size; also sets mode, and offset: mtime */
 #define PCC_HOST_LIST 2   /* path: replaced by its offset-th child's name */
 #define PCC_HOST_READ 3   /* result: bytes copied into the spans */
 #define PCC_HOST_WRITE 4  /* result: bytes copied out of the spans */
 #define PCC_HOST_RESIZE 5 /* creates the file if need be; offset: size */
 #define PCC_HOST_STAGE 6  /* offset: PCC_STAGE_* */
 #define PCC_HOST_EXIT 7   /* offset: PCC_EXIT_* */
+#define PCC_HOST_LINK 8   /* path: replaced by the symbolic link's target */
 
 #define PCC_STAGE_BOOTED 1
 #define PCC_STAGE_LOADED 2

@@ -31,7 +31,7 @@ Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines)
 std::optional<Handoff::Counts>
 Handoff::counts()
 {
-    const std::optional<Counters> now = platform.measured();
+    const std::optional<Counters> now = platform.region.measured();
     if (!now)
         return std::nullopt;
     return Counts{(*now)[Counters::Instructions],
@@ -97,7 +97,8 @@ Handoff::parked()
             log << ']';
         }
     }
-    // The guest only appends to these, and init gives them plain names.
+    // The guest gives them plain names. model/host_files.hh says why their
+    // sizes are enough.
     log << ",\"files\":{";
     const char *comma = "";
     for (const auto &file : fs::directory_iterator("guest/out"))

@@ -57,7 +57,7 @@ Machine::Machine(const Options &options)
     if (options.survey)
         survey.emplace();
     if (options.profileWalks)
-        platform.profileWalks("walks.csv");
+        platform.region.profileWalks("walks.csv");
     if (options.profileReuse)
         reuse.emplace();
     observing = tables.recency || reuse;
@@ -73,14 +73,14 @@ Machine::observe(unsigned number, const Access &access,
         tables.recency->touch(mapping.translate(access.address), number,
                               access.kind == Kind::Store);
     }
-    if (reuse && access.user && platform.measuring())
+    if (reuse && access.user && platform.region.measuring())
         reuse->touch(byNumber[number]->core.paging.root, access.address);
 }
 
 uint64_t
 Machine::untilSurvey()
 {
-    const auto now = survey ? platform.measured() : std::nullopt;
+    const auto now = survey ? platform.region.measured() : std::nullopt;
     if (!survey || !now)
         return Platform::never;
     return survey->due() -
@@ -311,7 +311,7 @@ Machine::finish(const char *status)
         writeFile("vectors", *survey);
     if (reuse)
         writeFile("reuse.csv", *reuse);
-    const std::string region = platform.report();
+    const std::string region = platform.region.report();
     std::ofstream out("engine.json");
     out << R"({"status":")" << status << R"(","region":)" << region << "}\n";
     out.close();

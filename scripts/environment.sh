@@ -37,6 +37,16 @@ need_python() {
     export PYTHONPATH="$root/scripts"
     [ ! -e "$stamp" ] || return 0
 
+    if [ -n "${PCCSIM_NO_INSTALL:-}" ]; then
+        # Any Python that has the libraries already will do.
+        for python in "$python" python3; do
+            ! "$python" "$root/scripts/has_libraries.py" "$@" 2>/dev/null || return 0
+        done
+        echo "pccsim: error: PCCSIM_NO_INSTALL is set, and python3 lacks libraries that" \
+            "$root/pyproject.toml lists. Install them with pip, or run once without it." >&2
+        exit 1
+    fi
+
     base=python3
     if ! usable_python "$base"; then
         base=/usr/bin/python3

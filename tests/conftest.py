@@ -71,6 +71,15 @@ def build(tmp_path, monkeypatch):
     return compile_c
 
 
+@pytest.fixture(scope="session")
+def kinds(tmp_path_factory):
+    """The path of programs/kinds.c, built."""
+    program = tmp_path_factory.mktemp("built") / "kinds"
+    flags = ["-O2", "-static", "-pthread", f"-I{SOURCES}/disk-images/include"]
+    subprocess.run(["gcc", *flags, SOURCES / "tests/programs/kinds.c", "-o", program], check=True)
+    return str(program)
+
+
 @pytest.fixture
 def pccsim(tmp_path):
     """Runs the command as a user with no gem5."""

@@ -4,7 +4,7 @@ import json
 import pytest
 from support import refusal
 
-from pccsim import cache
+from pccsim import __version__, api, cache, compare, run_warnings
 
 
 def fake_gem5(root, version):
@@ -71,3 +71,44 @@ def test_an_interrupted_cache_entry_is_absent(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         cache.entry("kind", "key", make)
     assert [path.name for path in (tmp_path / "kind").iterdir()] == ["key.lock"]
+
+
+def test_version(pccsim):
+    assert pccsim("--version").stdout == f"pccsim {__version__}\n"
+
+
+def test_compare_fits_an_unknown_program(pccsim, tmp_path, kinds):
+    words = ["--set", "hawkeye.regions=16", "--set", "seed=2", "--out", "out"]
+    done = pccsim("compare", *words, "--", kinds, "sharers")
+    assert done.returncode == 0, done.stderr
+    results = {p: api.load(tmp_path / "out" / p) for p in ("base", "thp", "hawkeye", "pcc")}
+    assert results["pcc"].metrics["rounds"] == pytest.approx(30, abs=3)
+    for result in results.values():
+        assert (result.folder / "stdout.txt").read_text().count("sum") == 2
+    assert "kinds, haswell, QEMU, fragmentation 90%" in done.stdout
+    assert f"{results['hawkeye'].metrics['scan_instructions'] / 1e6:.1f}M" in done.stdout
+    assert "Warning: base, thp, hawkeye, pcc, ideal: seed had no effect" in done.stdout
+    assert "hawkeye.regions" not in done.stdout
+    assert "seed had no effect" in api.report(tmp_path / "out").read_text()
+
+
+@pytest.mark.long
+def test_compare_gives_a_large_program_more_memory(pccsim, tmp_path):
+    program = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1600M", "count=1"]
+    words = ["--policy", "ideal", "--set", "qemu.model_kernel=false", "--out", "out"]
+    done = pccsim("compare", *words, "--", *program)
+    assert done.returncode == 0, done.stderr
+    assert api.load(tmp_path / "out/ideal").metrics["peak_huge_bytes"] >= 1598 << 20
+
+
+def test_ratios_of_noise_are_blank_and_beating_ideal_is_a_warning():
+    def result(walks):
+        return {"metrics": {"walks": walks, "resident_bytes": 0}}
+
+    base = result(1_000_000)
+    assert compare.against(result(750_000), base, result(500_000))["removable_walks_removed"] == 0.5
+    assert "removable_walks_removed" not in compare.against(result(9000), base, result(998_000))
+    assert "removable_walks_removed" not in compare.against(result(50), result(90), result(30))
+    assert run_warnings.against_ideal(result(990_000), base, result(998_000)) == []
+    (warning,) = run_warnings.against_ideal(result(9000), base, result(998_000))
+    assert "989,000 fewer walks than ideal" in warning["message"]

@@ -1,13 +1,18 @@
 """Users' own programs."""
 
+import hashlib
 import json
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
-from support import refusal
+from support import MIB, refusal
 
+from pccsim import cache
 from pccsim.config.attachments import Attachments
+from pccsim.errors import PccsimError
 
 ECHO = r"""
 #include <math.h>
@@ -82,3 +87,115 @@ def test_newer_instructions_are_reported_with_the_fix(pccsim, build):
 )
 def test_bad_attachments(pccsim, words, message):
     assert message in refusal(pccsim("run", *words, "--", "true"))
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+    return str(path)
+
+
+def test_a_script_runs_where_it_is(run, engine, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = """#!/bin/sh
+    echo "$0" "$(pwd)"
+    cat "$(dirname "$(readlink -f "$0")")/data" > /dev/stdout
+    echo last > /dev/stdout"""
+    script(tmp_path / "my tools/go", text)
+    (tmp_path / "my tools/data").write_text("beside\n")
+    (tmp_path / "link").symlink_to("my tools/go")
+    result = run("base", ["./link"], engine=engine, attachments=Attachments(["my tools/data"]))
+    assert result["stdout"] == f"{tmp_path}/link {tmp_path}\nbeside\nlast\n"
+
+
+def test_python_finds_its_library_and_its_script(pccsim, tmp_path):
+    (tmp_path / "hello.py").write_text("import json, zlib; print(json.dumps([zlib.crc32(b'a')]))")
+    done = pccsim("run", "--out", "out", "--", "/usr/bin/python3", "hello.py")
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "out/stdout.txt").read_text() == "[3904355907]\n"
+    used = json.loads((tmp_path / "out/system-files.json").read_text())["read"]
+    (library,) = [name for name in used if "/json/" in name and "decoder" in name]
+    assert used[library] == hashlib.sha256(Path(library).read_bytes()).hexdigest()
+
+
+def test_env_finds_the_hosts_interpreter_and_its_prefix(pccsim, tmp_path):
+    script(tmp_path / "kit/bin/speak", '#!/bin/sh\ncat "${0%/*}/../share/word"')
+    script(tmp_path / "kit/share/word", "hello")
+    script(tmp_path / "go", "#!/usr/bin/env speak\n")
+    path = f"{tmp_path}/kit/bin:{os.environ['PATH']}"
+    assert pccsim("run", "--out", "out", "--", "./go", PATH=path).returncode == 0
+    assert (tmp_path / "out/stdout.txt").read_text() == "hello"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("echo", "nor a script whose first two bytes are #!"),
+        ("\ufeff#!/bin/sh\n", "nor a script whose first two bytes are #!"),
+        ("#!/bin/sh\r\n", "Windows line ends"),
+        ("#!\n", "names no interpreter"),
+        ("#!/bin/absent\n", "needs the interpreter /bin/absent"),
+        ("#!/usr/bin/env absent\n", "needs the interpreter 'absent'"),
+        ("#!./go\n", "all scripts themselves"),
+    ],
+)
+def test_scripts_that_linux_would_refuse(pccsim, tmp_path, text, message):
+    script(tmp_path / "go", text)
+    assert message in refusal(pccsim("run", "--", "./go"))
+
+
+def test_a_forgotten_input_is_named(pccsim, tmp_path):
+    (tmp_path / "data").touch()
+    assert "if it reads data, give that with --input" in refusal(pccsim("run", "--", "cat", "data"))
+
+
+def test_the_working_folder_keeps_its_fixed_name(pccsim, tmp_path):
+    (tmp_path / "data").write_text("text")
+    done = pccsim("run", "--input", "data", "--out", "out", "--", "cat", "/work/data")
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "out/stdout.txt").read_text() == "text"
+
+
+def test_the_hosts_system_folders_are_never_written(run, tmp_path):
+    program = script(tmp_path / "kit/bin/go", '#!/bin/sh\necho changed > "$0.log"; cat "$0.log"')
+    assert run("base", [program])["stdout"] == "changed\n"
+    assert [path.name for path in (tmp_path / "kit/bin").iterdir()] == ["go"]
+
+
+def test_another_user(run):
+    assert run("base", ["id", "-u"], workload=["program:user=nobody"])["stdout"] == "65534\n"
+
+
+def test_output_larger_than_the_guests_memory(run):
+    line = "dd if=/dev/zero bs=1M count=200 status=none"
+    command = ["sh", "-c", f"{line}; {line} of=big; echo end >> big"]
+    settings = {"machine.memory": "128MiB", "qemu.model_kernel": False}
+    out = run("base", command, settings, attachments=Attachments(outputs=["big"]))["out"]
+    assert (out / "stdout.txt").stat().st_size == 200 * MIB
+    assert (out / "files/big").read_bytes() == bytes(200 * MIB) + b"end\n"
+    shutil.rmtree(out)
+
+
+def test_output_past_the_limit(run):
+    with pytest.raises(PccsimError, match=r"over 1MiB \(limits.output\)") as raised:
+        run("base", ["yes"], {"limits.output": "1MiB"})
+    assert raised.value.status == "limit"
+
+
+def test_an_input_with_too_many_files_or_a_loop(tmp_path, monkeypatch):
+    for name in "abc":
+        script(tmp_path / "deep" / name, name)
+    (tmp_path / "deep/up").symlink_to(tmp_path)
+    assert [file.name for file in cache.files_under(tmp_path)] == ["a", "b", "c"]
+    monkeypatch.setattr(cache, "MAX_FILES", 2)
+    with pytest.raises(PccsimError, match="over 2 files, which is the limit"):
+        cache.files_under(tmp_path)
+
+
+@pytest.mark.parametrize("command", ["run", "compare"])
+def test_results_inside_an_input_are_refused(pccsim, tmp_path, command):
+    (tmp_path / "data").mkdir()
+    done = pccsim(command, "--input", "data", "--out", "data/out", "--", "true")
+    assert "lies in --input" in refusal(done)
+    assert not (tmp_path / "data/out").exists()

@@ -19,6 +19,8 @@ def stress(run, steps, pause_us, settings):
             ["write", f"/proc/sys/vm/{name}", "1"] for name in ("compact_memory", "stat_refresh")
         ]
         job.load[:0] = [*settle, ["snapshot", "before", "/proc/vmstat"]]
+        # Its own children are killed on purpose.
+        job.load.remove(["write", "/proc/sys/vm/panic_on_oom", "2"])
         job.finish += [*settle, ["snapshot", "after", "/proc/vmstat"]]
 
     result = run(

@@ -19,7 +19,9 @@ from pccsim.config.files import read_toml
 from pccsim.config.settings import Pcc
 from pccsim.errors import PccsimError
 from pccsim.paths import SOURCES
-from pccsim.studies import executors, sweep
+from pccsim.reports import curves
+from pccsim.studies import executors, sweep, table
+from pccsim.studies.study import Figure
 
 ODD = "=<script>alert(1)</script> $\\frac{ $(touch x) `y`"
 STUDY = f"""
@@ -247,3 +249,22 @@ def test_a_job_that_can_get_no_further_is_not_requeued(pccsim, study, tmp_path, 
     assert "raise --minutes" in done.stdout
     assert api.dataframe(tmp_path / "out")["status"].tolist() == ["time-limit"]
     assert not any("Requeued" in log.read_text() for log in tmp_path.glob("out/slurm/*.out"))
+
+
+@pytest.mark.parametrize("facet", ["label", "policy"])
+def test_each_facet_draws_its_own_baseline(tmp_path, facet):
+    runs = (
+        f'[[runs]]\nlabel = "{size}"\npolicy = "{policy}"\n'
+        f'workload = "gups:size={size},updates=20k"\n'
+        for size, policy in (("8MiB", "pcc"), ("32MiB", "thp"))
+    )
+    common = '[common]\nengine = "qemu"\n[grid]\nos.budget = ["2MiB"]\n'
+    (tmp_path / "s.toml").write_text(common + "".join(runs))
+    rows = api.sweep(tmp_path / "s.toml", tmp_path / "out")
+    spec = Figure(title="", x="os.budget", y="walks", facet=facet)
+    chart = curves.draw(spec, table.read(tmp_path / "out").entries)
+    levels = [
+        [line.get_ydata()[0] for line in axes.lines if line.get_label() == " base"]
+        for axes in chart.figure.axes
+    ]
+    assert levels == [[row["walks"]] for row in rows if row["policy"] == "base"]

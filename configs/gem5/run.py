@@ -79,26 +79,25 @@ def _set_debug_flags(spec: Spec, *, on: bool) -> None:
 
 
 def measure(simulation: Simulation, spec: Spec, outcome: Spec) -> str:
-    """Runs the region, and returns the event that ended it."""
+    """Runs the region, or its next part, and returns the event that ended that."""
     m5.stats.reset()
     _set_debug_flags(spec, on=True)
     if spec["sample"]["enabled"]:
-        sampler = Sampler(simulation, spec)
-        event = sampler.run()
-        if event == "measure-stop":
-            outcome.update(sampler.results())
+        simulation.sampler = simulation.sampler or Sampler(simulation, spec)
+        event = simulation.sampler.run()
     else:
         before = simulation.counters()
         simulation.switch(detailed=spec["cpu"] != "atomic")
         event = simulation.next_event()
         if simulation.detailed:
-            model = simulation.platform.counters()
-            passed = simulation.since(before)
-            outcome["timing"] = {name: n for name, n in passed.items() if name not in model}
+            model, timing = simulation.platform.counters(), outcome.setdefault("timing", {})
+            for name, count in simulation.since(before).items():
+                if name not in model:
+                    timing[name] = timing.get(name, 0) + count
     _set_debug_flags(spec, on=False)
     m5.stats.dump()
     simulation.switch(detailed=False)
-    return event
+    return str(event)
 
 
 def run(spec: Spec) -> Spec:
@@ -113,7 +112,10 @@ def run(spec: Spec) -> Spec:
             event = measure(simulation, spec, outcome)
     if event == spec["checkpoint_at"]:
         checkpoint(simulation, spec, "region" if event == "measure-start" else "load")
-    return {**outcome, "status": event, "region": json.loads(simulation.platform.report())}
+    region = json.loads(simulation.platform.report())
+    if simulation.sampler and region and event == "done":
+        outcome.update(simulation.sampler.results())
+    return {**outcome, "status": event, "region": region}
 
 
 def main(job: Callable[[Spec], Spec] = run) -> None:

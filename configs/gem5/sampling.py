@@ -22,8 +22,8 @@ class Sampler:
     def __init__(self, simulation: Simulation, spec: Spec) -> None:
         self._simulation, self._settings = simulation, spec["sample"]
         self._phases = self._schedule(random.Random(spec["seed"]))
-        self._last = simulation.counters()
-        self._phase = "skip"
+        self._last: Counter[str] = Counter()
+        self._phase, self._left = "skip", 0
         self._in_round = self._round_in_detail = False
         self._windows: list[Counts] = []
         self._rounds: list[Counts] = []
@@ -44,6 +44,7 @@ class Sampler:
         """Books what has happened since the last call."""
         passed = self._simulation.since(self._last)
         self._last.update(passed)
+        self._left -= passed["instructions"]
         self._policy_ops += policy_ops(passed)
         if not self._in_round:
             self._outside.update(passed)
@@ -53,8 +54,8 @@ class Sampler:
             self._rounds[-1].update(passed)
 
     def _next_phase(self) -> None:
-        self._phase, length = next(self._phases)
-        self._simulation.platform.stopAfter(length)
+        self._phase, self._left = next(self._phases)
+        self._simulation.platform.stopAfter(self._left)
         if self._phase == "window":
             self._windows.append(Counter())
 
@@ -66,11 +67,18 @@ class Sampler:
             self._rounds.append(Counter())
 
     def run(self) -> str:
-        """Returns the event that ended the region."""
+        """Returns the event that ended the region. A later part goes on with the schedule."""
         simulation = self._simulation
         simulation.platform.watchPolicy(True)
-        self._next_phase()
+        self._last, self._in_round = simulation.counters(), False
+        if self._left > 0:
+            simulation.platform.stopAfter(self._left)
+        else:
+            self._next_phase()
         while True:
+            simulation.switch(
+                detailed=self._round_in_detail if self._in_round else self._phase != "skip"
+            )
             event = simulation.next_event()
             self._settle()
             if event == "instructions":
@@ -83,9 +91,6 @@ class Sampler:
                 simulation.platform.watchPolicy(False)
                 simulation.platform.stopAfter(0)
                 return event
-            simulation.switch(
-                detailed=self._round_in_detail if self._in_round else self._phase != "skip"
-            )
 
     def results(self) -> Spec:
         windows = [window for window in self._windows if window["instructions"]]

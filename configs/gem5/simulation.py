@@ -22,6 +22,8 @@ class Simulation:
         self.system, self.platform = system, system.pccsim
         self.cores = board.cores_of(system)
         self.detailed = False
+        self.sampler: Any = None
+        """It lasts from one part of a sampled region to the next."""
         self._links = [] if spec["cpu"] == "atomic" else [k for s in system.socket for k in s.link]
         self._ticks_per_cycle = system.clk_domain.clock[0].getValue()
         self._stage = stage

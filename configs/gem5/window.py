@@ -22,35 +22,57 @@ _PATIENCE = 2
 class UserWindow:
     """Rounds of the policy have windows of their own, so any that comes is passed over."""
 
-    def __init__(self, simulation: Simulation) -> None:
-        self._simulation = simulation
+    def __init__(self, simulation: Simulation, parts: int) -> None:
+        self._simulation, self._parts = simulation, parts
         self._in_round = False
         self.ended = False
-        self.spaces: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self.by: dict[str, defaultdict[int, Counter[str]]] = {}
+        """The counts of each address space, and of each workload."""
+        self.forget()
+
+    def forget(self) -> None:
+        self.by = {name: defaultdict(Counter) for name in ("spaces", "workloads")}
+
+    def _step(self, counts: Counter[str]) -> str:
+        platform = self._simulation.platform
+        before = self._simulation.counters()
+        earlier = {name: getattr(platform, name)() for name in self.by}
+        event = self._simulation.next_event()
+        if not self._in_round:
+            counts.update(self._simulation.since(before))
+            for name, table in self.by.items():
+                for key, now in getattr(platform, name)().items():
+                    table[key].update(now)
+                    table[key].subtract(earlier[name].get(key, {}))
+        return event
+
+    def _reach_next_part(self) -> str:
+        self._simulation.platform.stopAfter(0)
+        self._simulation.switch(detailed=False)
+        self._in_round = False
+        while (event := self._simulation.next_event()) not in ("measure-start", "done", "panic"):
+            pass
+        return event
 
     def run_to(self, instructions: int, *, detailed: bool) -> Counter[str]:
-        simulation, counts = self._simulation, Counter[str]()
-        now = simulation.platform.measured()
-        if self.ended or not now or now["instructions"] >= instructions:
-            return counts
-        simulation.platform.stopAfter(instructions - now["instructions"])
-        while True:
-            simulation.switch(detailed=detailed and not self._in_round)
-            before, spaces = simulation.counters(), simulation.platform.spaces()
-            event = simulation.next_event()
-            if not self._in_round:
-                counts.update(simulation.since(before))
-                for root, now in simulation.platform.spaces().items():
-                    self.spaces[root].update(now)
-                    self.spaces[root].subtract(spaces.get(root, {}))
-            if event not in ("policy-start", "policy-stop"):
-                self.ended = event != "instructions"
-                return counts
-            self._in_round = event == "policy-start"
+        platform, counts = self._simulation.platform, Counter[str]()
+        while not self.ended and (now := platform.measured()):
+            if now["instructions"] >= instructions:
+                break
+            platform.stopAfter(instructions - now["instructions"])
+            self._simulation.switch(detailed=detailed and not self._in_round)
+            event = self._step(counts)
+            if event == "measure-stop" and platform.parts() < self._parts:
+                event = self._reach_next_part()
+            if event in ("policy-start", "policy-stop"):
+                self._in_round = event == "policy-start"
+            else:
+                self.ended = event not in ("instructions", "measure-start")
+        return counts
 
 
 def _user(simulation: Simulation, window: run.Spec) -> run.Spec:
-    user = UserWindow(simulation)
+    user = UserWindow(simulation, window.get("parts", 1))
     # The hand-off's own instructions must not be timed, even at the region's very start.
     start = max(
         window["start"], simulation.platform.measured()["instructions"] + 2 * window["warmup"]
@@ -58,7 +80,7 @@ def _user(simulation: Simulation, window: run.Spec) -> run.Spec:
     user.run_to(start - window["warmup"], detailed=False)
     user.run_to(start, detailed=True)
     m5.stats.reset()
-    user.spaces.clear()
+    user.forget()
     counts = user.run_to(start + window["length"], detailed=True)
     # With several cores, a round can cover the window. Then time what follows the round.
     while not counts["instructions"] and not user.ended:
@@ -66,7 +88,8 @@ def _user(simulation: Simulation, window: run.Spec) -> run.Spec:
         counts = user.run_to(start + window["length"], detailed=True)
     if not counts["instructions"]:
         fatal("the region ended before the window began")
-    return {**counts, "spaces": {root: c for root, c in user.spaces.items() if c["instructions"]}}
+    met = {name: {k: c for k, c in by.items() if c["instructions"]} for name, by in user.by.items()}
+    return {**counts, **met}
 
 
 def _kernel(simulation: Simulation, window: run.Spec) -> Counter[str]:

@@ -7,10 +7,10 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "init.h"
-#include "model/pcc_abi.h"
 
 static int
 open_output(const char *name)
@@ -82,18 +82,30 @@ finish(void)
 }
 
 static void
-copy_file(int out, const char *path)
+copy(int out, int in, const char *path)
 {
-    static char buffer[1 << 14];
-    int in = open(path, O_RDONLY | O_CLOEXEC);
-    if (in < 0)
-        return;
-    dprintf(out, "\n@@ %s\n", path);
+    static char buffer[1 << 17];
     for (ssize_t got; (got = read(in, buffer, sizeof(buffer))) > 0;) {
         if (write(out, buffer, got) != got)
             fail("cannot copy %s to the host: %s", path, strerror(errno));
     }
     close(in);
+}
+
+static void
+copy_as(int out, const char *path, const char *heading)
+{
+    int in = open(path, O_RDONLY | O_CLOEXEC);
+    if (in < 0)
+        return;
+    dprintf(out, "\n@@ %s\n", heading);
+    copy(out, in, path);
+}
+
+static void
+copy_file(int out, const char *path)
+{
+    copy_as(out, path, path);
 }
 
 static void
@@ -114,7 +126,7 @@ copy_folder(int out, const char *path)
 /*
  * Appends files to /host/out/NAME, each after a line "@@ PATH". A path that
  * ends in a slash means a folder's files; a relative one, that file of each
- * process under /proc.
+ * workload's held thread under /proc.
  */
 void
 snapshot(const char *name, char **paths)
@@ -126,9 +138,12 @@ snapshot(const char *name, char **paths)
         if (**paths != '/') {
             for (int i = 0; i < job.count; i++) {
                 char path[PATH_MAX];
+                char heading[PATH_MAX];
                 snprintf(path, sizeof(path), "/proc/%d/%s",
-                         job.processes[i].subject, *paths);
-                copy_file(out, path);
+                         job.workloads[i].held, *paths);
+                snprintf(heading, sizeof(heading), "/proc/%d/%s",
+                         job.workloads[i].subject, *paths);
+                copy_as(out, path, heading);
             }
         } else if ((*paths)[strlen(*paths) - 1] == '/') {
             copy_folder(out, *paths);
@@ -136,5 +151,20 @@ snapshot(const char *name, char **paths)
             copy_file(out, *paths);
         }
     }
+    close(out);
+}
+
+/* Copies a file to /host/out/NAME, if there is such a file. */
+void
+keep(const char *name, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return;
+    int in = open(path, O_RDONLY | O_CLOEXEC);
+    int out = open_output(name);
+    if (in < 0 || out < 0)
+        fail("cannot copy %s to the host: %s", path, strerror(errno));
+    copy(out, in, path);
     close(out);
 }

@@ -3,11 +3,9 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/reboot.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "init.h"
-#include "model/pcc_abi.h"
 
 struct job job;
 
@@ -17,8 +15,6 @@ main(void)
     mount_at("devtmpfs", "/dev");
     mount_at("proc", "/proc");
     mount_at("sysfs", "/sys");
-    mkdir("/tmp", 01777);
-    mkdir("/dev/shm", 01777);
 
     job.control = open("/dev/pccsim", O_RDWR | O_CLOEXEC);
     if (job.control < 0) {
@@ -26,6 +22,7 @@ main(void)
         return reboot(RB_AUTOBOOT);
     }
     mount_at("pccfs", "/host");
+    set_up_root();
     set_up_devices();
 
     /* Init takes no huge pages, and never waits behind a workload. */

@@ -22,15 +22,14 @@ write_file(const char *path, const char *text)
     close(file);
 }
 
-/* Writes the PIDs of the processes with the given indices. */
+/* Writes the PIDs of the workloads with the given indices. */
 static void
 write_pids(const char *path, char **indices)
 {
-    char text[MAX_PROCESSES * 12] = "\n";
-    for (int i = 0, length = 0; i < MAX_PROCESSES && indices[i]; i++) {
-        length +=
-            snprintf(text + length, sizeof(text) - length, "%s%d",
-                     i ? " " : "", job.processes[atoi(indices[i])].subject);
+    char text[PCC_MAX_WORKLOADS * 12] = "\n";
+    for (int i = 0, length = 0; i < PCC_MAX_WORKLOADS && indices[i]; i++) {
+        length += snprintf(text + length, sizeof(text) - length, "%s%d",
+                           i ? " " : "", job.workloads[atoi(indices[i])].pid);
     }
     write_file(path, text);
 }
@@ -63,14 +62,26 @@ execute(char **words)
     } else if (!strcmp(verb, "reserve")) {
         reserve_pages(first, second);
     } else if (!strcmp(verb, "mkdir")) {
-        mkdir(first, 0755);
+        make_parents(first);
+        mkdir(first, 0777);
     } else if (!strcmp(verb, "link")) {
-        if (symlink(first, second))
+        make_parents(second);
+        if (symlink(first, second) && errno != EEXIST)
             fail("cannot create %s: %s", second, strerror(errno));
+    } else if (!strcmp(verb, "bind")) {
+        bind_read_only(first, second);
+    } else if (!strcmp(verb, "overlay")) {
+        overlay(first, second);
+    } else if (!strcmp(verb, "user")) {
+        job.user = strtoul(first, NULL, 10);
+        job.group = strtoul(second, NULL, 10);
+    } else if (!strcmp(verb, "keep")) {
+        keep(first, second);
     } else if (!strcmp(verb, "region")) {
         job.whole_program = !strcmp(first, "whole");
         job.idle_seconds = atoi(second);
         control("markers", !job.whole_program);
+        control("hold", job.whole_program);
     } else if (!strcmp(verb, "count")) {
         job.counted = true;
         job.skip = strtoul(first, NULL, 10);

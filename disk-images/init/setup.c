@@ -30,6 +30,73 @@ mount_at(const char *type, const char *path)
     mount_with(type, path, type, 0, NULL);
 }
 
+/* Nothing but the guest's memory limits them. budget.c explains huge=. */
+#define TMPFS_OPTIONS "huge=within_size,size=0,nr_inodes=0"
+
+static void
+make_temporary_folders(void)
+{
+    mkdir("/tmp", 01777);
+    mkdir("/var", 0755);
+    mkdir("/var/tmp", 01777);
+    mkdir("/run", 01777);
+}
+
+void
+set_up_root(void)
+{
+    umask(0);
+    mount_with("tmpfs", "/", "tmpfs", MS_REMOUNT, TMPFS_OPTIONS);
+    mount_with("tmpfs", "/dev/shm", "tmpfs", 0, TMPFS_OPTIONS);
+    make_temporary_folders();
+    if (symlink("/run", "/var/run") || symlink("/proc/self/fd", "/dev/fd") ||
+        symlink("fd/0", "/dev/stdin") || symlink("fd/1", "/dev/stdout") ||
+        symlink("fd/2", "/dev/stderr"))
+        fail("cannot create the standard links: %s", strerror(errno));
+}
+
+void
+make_parents(const char *path)
+{
+    char parent[PATH_MAX];
+    for (const char *end = path; (end = strchr(end + 1, '/'));) {
+        snprintf(parent, sizeof(parent), "%.*s", (int)(end - path), path);
+        mkdir(parent, 0777);
+    }
+}
+
+/* Shows a file or a folder at another path too. */
+void
+bind_read_only(const char *source, const char *path)
+{
+    struct stat status;
+    make_parents(path);
+    if (!stat(source, &status) && !S_ISDIR(status.st_mode))
+        close(open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0644));
+    mount_with(source, path, NULL, MS_BIND, NULL);
+    mount_with(source, path, NULL, MS_BIND | MS_REMOUNT | MS_RDONLY, NULL);
+}
+
+/* Shows a folder at another path, where changes to it stay in memory. */
+void
+overlay(const char *source, const char *path)
+{
+    static int count;
+    char upper[32];
+    char work[32];
+    char options[PATH_MAX];
+    if (!count++)
+        mount_with("tmpfs", "/dev/.changes", "tmpfs", 0, TMPFS_OPTIONS);
+    snprintf(upper, sizeof(upper), "/dev/.changes/upper%d", count);
+    snprintf(work, sizeof(work), "/dev/.changes/work%d", count);
+    snprintf(options, sizeof(options), "lowerdir=%s,upperdir=%s,workdir=%s",
+             source, upper, work);
+    mkdir(upper, 0755);
+    mkdir(work, 0755);
+    make_parents(path);
+    mount_with("overlay", path, "overlay", 0, options);
+}
+
 void
 set_up_devices(void)
 {
@@ -61,12 +128,7 @@ enter_image(const char *file, unsigned long offset)
     if (ioctl(loop, LOOP_CONFIGURE, &config))
         fail("cannot attach the disk image: %s", strerror(errno));
     mount_with("/dev/loop0", "/image", "ext4", MS_RDONLY, "noload");
-    mount_at("tmpfs", "/changes");
-    mkdir("/changes/upper", 0755);
-    mkdir("/changes/work", 0755);
-    mount_with(
-        "overlay", "/merged", "overlay", 0,
-        "lowerdir=/image,upperdir=/changes/upper,workdir=/changes/work");
+    overlay("/image", "/merged");
 
     static const char *const ours[] = {"/dev", "/proc", "/sys", "/host"};
     for (size_t i = 0; i < sizeof(ours) / sizeof(*ours); i++) {
@@ -76,7 +138,7 @@ enter_image(const char *file, unsigned long offset)
     }
     if (chroot("/merged") || chdir("/"))
         fail("cannot enter the disk image: %s", strerror(errno));
-    mkdir("/tmp", 01777);
+    make_temporary_folders();
 }
 
 void

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <limits.h>
 #include <linux/mempolicy.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,7 +21,8 @@ enum { CORES, MEMORY_MODE, NODES, FOLDER, INPUT, PROGRAM, ENV_COUNT, ENV };
 static void
 redirect(int descriptor, const char *path, int flags)
 {
-    int file = open(path, flags, 0644);
+    /* To pccfs, the sticky bit means that a file is a stream. */
+    int file = open(path, flags, S_ISVTX | 0666);
     if (file < 0 || dup2(file, descriptor) < 0)
         fail("cannot open %s: %s", path, strerror(errno));
     if (file != descriptor)
@@ -57,14 +60,15 @@ bind_self(char **arguments)
 void
 spawn(char **arguments)
 {
-    if (job.count == MAX_PROCESSES)
-        fail("a job can start at most %d processes", MAX_PROCESSES);
+    if (job.count == PCC_MAX_WORKLOADS)
+        fail("a job can start at most %d workloads", PCC_MAX_WORKLOADS);
     int index = job.count++;
     pid_t pid = fork();
     if (pid < 0)
         fail("cannot fork: %s", strerror(errno));
     if (pid) {
-        job.processes[index] = (struct process){.pid = pid, .subject = pid};
+        job.workloads[index] =
+            (struct workload){.pid = pid, .subject = pid, .held = pid};
         return;
     }
 
@@ -91,9 +95,18 @@ spawn(char **arguments)
     memmove(environment, arguments + ENV, entries * sizeof(*arguments));
     environment[entries] = NULL;
 
+    control("workload", index + 1);
+    umask(022);
+    /* The saved ID stays root until exec, so that a failure can be told. */
+    if (job.user && (setgroups(0, NULL) || setgid(job.group) ||
+                     setresuid(job.user, job.user, 0)))
+        fail("cannot become user %u: %s", job.user, strerror(errno));
     if (job.whole_program)
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
     environ = environment;
     execvp(arguments[PROGRAM], arguments + ENV + entries);
-    fail("cannot run %s: %s", arguments[PROGRAM], strerror(errno));
+    const char *cause = strerror(errno);
+    if (seteuid(0))
+        _exit(EXIT_FAILURE);
+    fail("cannot run %s: %s", arguments[PROGRAM], cause);
 }

@@ -1,11 +1,12 @@
 /*
  * Runs the measured region.
  *
- * Each process is held where its part of the region begins, until all are
- * there, and again where it ends. The kernel holds a process at a work marker;
- * for a whole-program region, ptrace holds it after exec and before exit.
- * A region in instructions is a whole program with markers that the simulator
- * makes up, and the job stops at the second.
+ * Each workload is held where its part of the region begins, until all are
+ * there, and again where it ends. The kernel holds a thread at a work marker,
+ * and markers may come in several pairs. For a whole-program region, ptrace
+ * holds the first process after exec, and the kernel holds the last task as it
+ * exits. A region in instructions is a whole program with markers that the
+ * simulator makes up, and the job stops at the second.
  */
 
 #include <poll.h>
@@ -18,111 +19,135 @@
 #include <unistd.h>
 
 #include "init.h"
-#include "model/pcc_abi.h"
 
-static int begun, ended, exited;
+#define MAX_PAIRS 1000
 
-static void
-resume_all(void)
+static int pairs;
+static bool measuring;
+
+/* Nothing waits for a daemon that a program leaves after its markers. */
+static bool
+is_done(const struct workload *workload)
 {
-    for (int i = 0; i < job.count; i++) {
-        ptrace(ended ? PTRACE_DETACH : PTRACE_CONT, job.processes[i].pid, NULL,
-               NULL);
-    }
+    return workload->exited && (workload->empty || workload->left);
 }
 
 static void
-reach_begin(struct process *process)
+begin(int waiting)
 {
-    process->begun = true;
-    if (++begun < job.count)
-        return;
-    for (int i = 0; i < job.count; i++)
-        tell_host("process %d %d", i, job.processes[i].subject);
+    if (++pairs > MAX_PAIRS)
+        fail("limit: a program may give at most %d pairs of work markers",
+             MAX_PAIRS);
+    for (int i = 0; pairs == 1 && i < job.count; i++)
+        tell_host("process %d %d", i, job.workloads[i].subject);
     control("stage", PCC_STAGE_LOADED);
-    run_script("begin");
+    run_script(pairs == 1 ? "begin" : "resume");
+    measuring = true;
     if (job.skip) {
         control("release", PCC_MEASURE_UNTIL_STOPPED);
     } else if (job.whole_program) {
         control("measure", PCC_MEASURE_UNTIL_STOPPED);
-        resume_all();
+        for (int i = 0; i < job.count; i++)
+            ptrace(PTRACE_DETACH, job.workloads[i].pid, NULL, NULL);
     } else {
-        control("release", job.count);
+        control("release", waiting);
     }
 }
 
 static void
-reach_end(struct process *process)
+end(void)
 {
-    process->ended = true;
-    if (++ended < job.count)
-        return;
+    measuring = false;
     control("measure", 0);
-    control("markers", 0);
     run_script("end");
-    if (job.whole_program)
-        resume_all();
-    else
+    if (job.counted && !job.workloads[0].empty) {
+        tell_host("stopped");
+        run_script("finish");
+        finish();
+    }
+    control("release", 0);
+}
+
+/* Begins or ends the region if all are ready. Returns whether all are done. */
+static bool
+advance(void)
+{
+    int inside = 0;
+    int done = 0;
+    for (int i = 0; i < job.count; i++) {
+        const struct workload *workload = &job.workloads[i];
+        /* It lacks a marker, and the others would wait for it for ever. */
+        if (is_done(workload) && !workload->ended) {
+            tell_host("unmarked");
+            finish();
+        }
+        inside += workload->inside;
+        done += is_done(workload);
+    }
+    if (measuring && !inside)
+        end();
+    else if (!measuring && inside && inside + done == job.count)
+        begin(inside);
+    return done == job.count;
+}
+
+static void
+take_marker(struct workload *workload, bool is_begin, pid_t process)
+{
+    if (is_begin == workload->inside)
+        fail("markers: process %d gave a work %s marker out of turn", process,
+             is_begin ? "begin" : "end");
+    if (!pairs && !job.counted)
+        workload->subject = process;
+    workload->inside = is_begin;
+    workload->ended = !is_begin;
+}
+
+static void
+take_last_task(struct workload *workload)
+{
+    workload->empty = true;
+    if (job.whole_program && workload->inside)
+        take_marker(workload, false, workload->pid);
+    else if (job.whole_program)
         control("release", 0);
 }
 
-static struct process *
-find(pid_t pid)
-{
-    for (int i = 0; i < job.count; i++) {
-        if (job.processes[i].pid == pid)
-            return &job.processes[i];
-    }
-    return NULL;
-}
-
 static void
-take_markers(void)
+take_messages(void)
 {
-    char line[32];
+    char line[48];
     for (ssize_t got; (got = read(job.control, line, sizeof(line) - 1)) > 0;) {
         line[got] = '\0';
-        bool begin = line[0] == 'b';
-        pid_t pid = atoi(strchr(line, ' '));
-        struct process *process =
-            job.counted ? job.processes : find(getsid(pid));
-        if (job.counted && process->ended)
-            continue;
-        if (!process || process->ended || begin == process->begun)
-            fail("markers: process %d gave a work %s marker out of turn", pid,
-                 begin ? "begin" : "end");
-        if (!job.counted)
-            process->subject = pid;
-        if (begin) {
-            reach_begin(process);
-            continue;
-        }
-        reach_end(process);
-        if (job.counted) {
-            tell_host("stopped");
-            run_script("finish");
-            finish();
-        }
+        char *rest = strchr(line, ' ');
+        *rest++ = '\0';
+        const long number = strtol(rest, &rest, 10);
+        const pid_t thread = (pid_t)strtol(rest, &rest, 10);
+        if (!strcmp(line, "many") || number < 1)
+            fail("limit: the workloads may have at most %d processes at once",
+                 PCC_MAX_PROCESSES);
+
+        struct workload *workload = &job.workloads[number - 1];
+        workload->held = thread;
+        if (!strcmp(line, "last"))
+            take_last_task(workload);
+        else if (workload->empty) /* a marker that raced with the exit */
+            control("release", 0);
+        else
+            take_marker(workload, !strcmp(line, "begin"), atoi(rest));
+        advance();
     }
 }
 
 static void
-take_stop(struct process *process, int status)
+take_exec(struct workload *workload)
 {
-    long pass_on = 0;
-    if (!process->traced) {
-        process->traced = true;
-        ptrace(PTRACE_SETOPTIONS, process->pid, NULL,
-               PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC);
-        if (!job.skip)
-            return reach_begin(process);
+    if (job.skip) {
         control("skip", job.skip);
-    } else if (status >> 16 == PTRACE_EVENT_EXIT && process->begun) {
-        return reach_end(process);
-    } else if (status >> 16 == 0) {
-        pass_on = WSTOPSIG(status);
+        ptrace(PTRACE_DETACH, workload->pid, NULL, NULL);
+    } else {
+        workload->inside = true;
     }
-    ptrace(PTRACE_CONT, process->pid, NULL, pass_on);
 }
 
 static void
@@ -133,34 +158,25 @@ take_children(int signals)
     }
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        struct process *process = find(pid);
-        if (!process)
-            continue;
-        if (WIFSTOPPED(status)) {
-            take_stop(process, status);
-            continue;
+        int index = 0;
+        while (index < job.count && (job.workloads[index].pid != pid ||
+                                     job.workloads[index].exited))
+            index++;
+        if (index == job.count) {
+            if (WIFEXITED(status) && WEXITSTATUS(status))
+                tell_host("orphan %d %d", pid, WEXITSTATUS(status));
+        } else if (WIFSTOPPED(status)) {
+            take_exec(&job.workloads[index]);
+        } else {
+            tell_host("exit %d %d", index,
+                      WIFEXITED(status) ? WEXITSTATUS(status)
+                                        : -WTERMSIG(status));
+            if (status)
+                finish();
+            job.workloads[index].exited = true;
+            job.workloads[index].left = job.workloads[index].ended;
         }
-        tell_host("exit %d %d", (int)(process - job.processes),
-                  WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status));
-        /* The others would wait for this one for ever. */
-        if (!process->ended)
-            finish();
-        exited++;
     }
-}
-
-/* Clock ticks that any core has spent in user mode or the kernel. */
-static unsigned long
-busy_ticks(void)
-{
-    unsigned long user = 0;
-    unsigned long nice = 0;
-    unsigned long system = 0;
-    FILE *file = fopen("/proc/stat", "re");
-    if (!file || fscanf(file, "cpu %lu %lu %lu", &user, &nice, &system) != 3)
-        fail("cannot read /proc/stat");
-    fclose(file);
-    return user + nice + system;
 }
 
 void
@@ -175,15 +191,10 @@ supervise(void)
     };
 
     const int patience = job.idle_seconds ? job.idle_seconds * 1000 : -1;
-    for (unsigned long busy = 0; exited < job.count;) {
-        if (poll(sources, 2, patience) == 0) {
-            unsigned long before = busy;
-            busy = busy_ticks();
-            if (busy == before)
-                fail("idle: nothing has run for %d guest seconds",
-                     job.idle_seconds);
-        }
-        take_markers();
+    while (!advance()) {
+        if (poll(sources, 2, patience) == 0)
+            check_idle();
+        take_messages();
         take_children(sources[1].fd);
     }
 }

@@ -26,6 +26,8 @@ class PccPlatform(SimObject):
             "counters",
             "measured",
             "spaces",
+            "workloads",
+            "parts",
             "report",
             "stopAfter",
             "watchPolicy",

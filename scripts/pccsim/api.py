@@ -3,7 +3,7 @@
 Every failure that a user can mend is a PccsimError.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -85,10 +85,18 @@ def rerun(
 
 
 def compare(
-    configs: Sequence[Config], out: Path | str, *, gem5: Path | None = None, jobs: int | None = None
+    configs: Sequence[Config],
+    out: Path | str,
+    *,
+    gem5: Path | None = None,
+    jobs: int | None = None,
+    fit: Collection[str] = (),
 ) -> list[Json]:
-    """Runs each in a folder of `out`, and returns the rows of compare.csv."""
-    return comparing.compare(configs, Path(out), gem5, jobs or process.cores())
+    """Runs each in a folder of `out`, and returns the rows of compare.csv.
+
+    For your own program, a base run sets those of pcc.interval and machine.memory in `fit`.
+    """
+    return comparing.compare(configs, Path(out), gem5, jobs or process.cores(), fit)
 
 
 def sweep(

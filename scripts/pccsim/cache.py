@@ -1,19 +1,22 @@
-"""Build products, keyed by content. An entry is either whole or absent."""
+"""Build products, keyed by content. An entry that is not whole is made again."""
 
 import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from pccsim import eviction, process
+from pccsim import eviction, process, seals
+from pccsim.errors import PccsimError
 from pccsim.paths import BUNDLE, cache_root
 
 _REMEMBER_ABOVE = 4 << 20
+MAX_FILES = 1_000_000
 
 made: list[Path] = []
 """The entries that this process has finished."""
@@ -32,17 +35,12 @@ def write_atomically(path: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
 @lru_cache
 def _remembered_hash(path: Path, stamp: tuple[int, ...]) -> str:
     memo = cache_root() / "hashes" / digest(str(path), stamp)
-    if not memo.exists():
+    if not (memo.exists() and re.fullmatch(rb"[0-9a-f]{64}", memo.read_bytes())):
         memo.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(memo, _sha256(path))
+        write_atomically(memo, seals.sha256(path))
     return memo.read_text()
 
 
@@ -50,19 +48,27 @@ def file_hash(path: Path) -> str:
     """The file's SHA-256. A large file's is remembered until the file changes."""
     status = path.stat()
     if status.st_size < _REMEMBER_ABOVE:
-        return _sha256(path)
+        return seals.sha256(path)
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return _remembered_hash(path.resolve(), stamp)
 
 
 def files_under(folder: Path) -> list[Path]:
     """Every file below `folder`, through symbolic links, in a fixed order."""
-    return sorted(
-        Path(parent, name)
-        for parent, _, names in os.walk(folder, followlinks=True)
-        for name in names
-        if "__pycache__" not in Path(parent).parts
-    )
+    files: list[Path] = []
+    above = {folder: {folder.resolve()}}
+    for parent, children, names in os.walk(folder, followlinks=True):
+        # A link to a folder that is already being walked would lead round for ever.
+        real = {name: Path(parent, name).resolve() for name in children if name != "__pycache__"}
+        ancestors = above.pop(Path(parent))
+        children[:] = [name for name, path in real.items() if path not in ancestors]
+        above |= {Path(parent, name): {*ancestors, real[name]} for name in children}
+        files += (Path(parent, name) for name in names)
+        if len(files) > MAX_FILES:
+            raise PccsimError(
+                f"{folder} holds over {MAX_FILES:,} files, which is the limit", "limit"
+            )
+    return sorted(files)
 
 
 def _content(value: object) -> object:
@@ -93,22 +99,29 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def folder_of(kind: str) -> Path:
+    return cache_root() / kind
+
+
 def entry(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     """The folder for `key`, which `make` fills if nobody has yet."""
     if BUNDLE and (BUNDLE / "cache" / kind / key).is_dir():
         return BUNDLE / "cache" / kind / key
-    final = cache_root() / kind / key
+    final = folder_of(kind) / key
     eviction.lease(final)
-    if final.is_dir():
+    if seals.is_intact(final):
         return final
     with locked(final):
-        if final.is_dir():
+        if seals.is_intact(final):
             return final
+        if final.exists():
+            shutil.rmtree(final)
         partial = final.with_name(key + ".partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
         try:
             make(partial)
+            seals.seal(partial)
             partial.rename(final)
             made.append(final)
         finally:

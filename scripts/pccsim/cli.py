@@ -3,9 +3,11 @@
 import io
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from pccsim import __version__
 from pccsim.commands import graph, running, setting_up, studying
 from pccsim.errors import PccsimError
 from pccsim.progress import console
@@ -34,6 +36,21 @@ for command in (
     app.command()(command)
 app.command("list")(setting_up.list_choices)
 app.add_typer(graph.app, name="graph")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"pccsim {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

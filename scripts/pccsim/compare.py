@@ -2,12 +2,13 @@
 
 import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
-from pccsim import cache, plots, policies, process, runner
+from pccsim import cache, claims, eviction, fitting, plots, policies, process, run_warnings, runner
 from pccsim.config.settings import Config
+from pccsim.config.values import format_size
 from pccsim.engines.base import Json
 from pccsim.errors import PccsimError
 from pccsim.handoff.estimate import speedup_margin
@@ -15,6 +16,9 @@ from pccsim.handoff.estimate import speedup_margin
 POLICIES = ("base", "thp", "hawkeye", "pcc", "ideal")
 FRAGMENTATION = "90%"
 _COPIED = ("walks", "promotions", "demotions", "huge_bytes", "cycles", "cycles_without_policy")
+_ALSO_COPIED = ("peak_huge_bytes", "mean_huge_bytes", "scan_instructions", "kernel_instructions")
+# If ideal removes a smaller share of base's walks than this, a share of that is noise.
+_LEAST_REMOVABLE = 0.05
 
 
 def run_all(runs: Sequence[tuple[Config, Path]], gem5: Path | None, jobs: int) -> list[Json]:
@@ -28,7 +32,10 @@ def against(result: Json, base: Json | None, ideal: Json | None) -> Json:
         return {}
     metrics, plain = result["metrics"], base["metrics"]
     row = {"bloat_bytes": metrics["resident_bytes"] - plain["resident_bytes"]}
-    if ideal and (removable := plain["walks"] - ideal["metrics"]["walks"]) > 0:
+    if all("peak_resident_bytes" in each for each in (metrics, plain)):
+        row["peak_bloat_bytes"] = metrics["peak_resident_bytes"] - plain["peak_resident_bytes"]
+    removable = plain["walks"] - ideal["metrics"]["walks"] if ideal else 0
+    if removable >= max(_LEAST_REMOVABLE * plain["walks"], run_warnings.NOISE_WALKS):
         row["removable_walks_removed"] = (plain["walks"] - metrics["walks"]) / removable
     if "cycles" in metrics:
         row["speedup"] = plain["cycles"] / metrics["cycles"]
@@ -49,6 +56,7 @@ def rows(results: Sequence[Json]) -> list[Json]:
         row.update(against(result, by_policy.get("base"), by_policy.get("ideal")))
         if "sampling" in result:
             row["cycles_ci95"] = result["sampling"]["cycles_ci95"]
+        row.update({name: metrics[name] for name in _ALSO_COPIED if name in metrics})
         table.append(row)
     return table
 
@@ -67,19 +75,56 @@ def caption(config: Config) -> str:
     return ", ".join(parts)
 
 
-def compare(configs: Sequence[Config], out: Path, gem5: Path | None, jobs: int) -> list[Json]:
-    """Runs each in a folder of `out`, and writes compare.json, .csv and .svg there."""
-    names = [policies.label(config.policy) for config in configs]
-    if len(set(names)) < len(names):
-        raise PccsimError("a policy is named twice")
-    runner.engine_for(configs[0], gem5)
-    out = runner.claim(out)
-    table = rows(run_all([(c, out / n) for c, n in zip(configs, names, strict=True)], gem5, jobs))
+def setup(config: Config) -> str:
+    """What every policy was given, beyond the caption."""
+    cores = f"{config.machine.cores} core{'s' * (config.machine.cores > 1)}"
+    unit = "accesses" if config.pcc.clock == "accesses" else "ns"
+    memory = format_size(config.machine.memory or 0)
+    return f"{cores}, {memory} of memory, a PCC dump every {config.pcc.interval:,} {unit}"
+
+
+def _warnings(results: Sequence[Json], folders: Sequence[Path]) -> list[str]:
+    """Adds to each result.json the warnings that need the other runs, and gathers them all."""
+    by_name = {folder.name: result for folder, result in zip(folders, results, strict=True)}
+    for folder, result in zip(folders, results, strict=True):
+        if more := run_warnings.against_ideal(result, by_name.get("base"), by_name.get("ideal")):
+            result["warnings"] += more
+            runner.save(result, folder)
+    return run_warnings.gather(
+        [(name, Config.model_validate(r["config"]), r["warnings"]) for name, r in by_name.items()]
+    )
+
+
+def _write(summary: Json, out: Path) -> None:
+    table = summary["rows"]
     with (out / "compare.csv").open("w", newline="") as stream:
         writer = csv.DictWriter(stream, list({name: None for row in table for name in row}))
         writer.writeheader()
         writer.writerows(table)
-    plots.comparison(table, caption(configs[0]), out / "compare.svg")
-    summary = {"schema": runner.SCHEMA, "caption": caption(configs[0]), "rows": table}
+    plots.comparison(table, summary["caption"], out / "compare.svg")
     cache.write_atomically(out / "compare.json", json.dumps(summary, indent=1) + "\n")
-    return table
+
+
+def compare(
+    configs: Sequence[Config], out: Path, gem5: Path | None, jobs: int, fit: Collection[str] = ()
+) -> list[Json]:
+    """Runs each in a folder of `out`, and writes compare.json, .csv and .svg there."""
+    names = [policies.label(config.policy) for config in configs]
+    if len(set(names)) < len(names):
+        raise PccsimError("a policy is named twice")
+    engine = runner.engine_for(configs[0], gem5)
+    claims.refuse_inside_inputs(out, configs)
+    with claims.claimed(out) as out:
+        with eviction.leasing():
+            configs = fitting.fit(configs, fit, engine, out)
+        folders = [out / name for name in names]
+        results = run_all(list(zip(configs, folders, strict=True)), gem5, jobs)
+        summary: Json = {
+            "schema": runner.SCHEMA,
+            "caption": caption(configs[0]),
+            "setup": setup(configs[0]),
+            "rows": rows(results),
+            "warnings": _warnings(results, folders),
+        }
+        _write(summary, out)
+    return list(summary["rows"])

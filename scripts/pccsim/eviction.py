@@ -54,7 +54,7 @@ def lease(entry: Path) -> None:
 
 
 def _size(entry: Path) -> int:
-    if text := _record(entry).read_text():
+    if (text := _record(entry).read_bytes()).isdigit():
         return int(text)
     files = (Path(folder, name) for folder, _, names in os.walk(entry) for name in names)
     size = sum(512 * file.lstat().st_blocks for file in files)

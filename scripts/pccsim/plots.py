@@ -8,7 +8,7 @@ from pccsim.engines.base import Json
 
 _PANELS = (
     ("walks", "Data walks (millions)", MILLION, "%.2f"),
-    ("huge_bytes", "In huge pages at the end (MiB)", MIB, "%.0f"),
+    ("peak_huge_bytes", "In huge pages at the peak (MiB)", MIB, "%.0f"),
     ("speedup", "Speedup over base", 1, "%.3f"),
 )
 

@@ -43,6 +43,8 @@ class Policy:
     start: str = "region"
     zero_page: bool = True
     """Whether reads may map the huge zero page, which a write then splits."""
+    eager: bool = False
+    """Whether each region that huge faults miss is collapsed at once."""
     profiled: bool = False
     """Whether its list of regions comes from a base run's walks."""
     module: Path | None = None
@@ -70,6 +72,7 @@ POLICIES = {
         budgeted=False,
         fragmented=False,
         zero_page=False,
+        eager=True,
     ),
     "thp": Policy("Linux's huge faults and khugepaged", "thp", huge_faults=lambda _: True),
     "hugetlb": Policy(

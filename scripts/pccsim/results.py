@@ -64,6 +64,11 @@ class Result:
         return dict(self.data.get("metrics", {}))
 
     @property
+    def warnings(self) -> list[Json]:
+        """Each has a `kind` and a `message`."""
+        return list(self.data.get("warnings", []))
+
+    @property
     def driver(self) -> dict[str, int]:
         """The kernel's counters, a policy's own among them."""
         return dict(self.data.get("driver", {}))

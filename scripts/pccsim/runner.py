@@ -12,11 +12,13 @@ from pccsim import (
     backtrace,
     baseline,
     cache,
+    claims,
     diagnose,
     eviction,
     forecast,
     metrics,
     policies,
+    run_warnings,
 )
 from pccsim.build import extensions
 from pccsim.config.settings import Config
@@ -25,7 +27,7 @@ from pccsim.engines.gem5 import Gem5Engine
 from pccsim.engines.handoff import HandoffEngine
 from pccsim.engines.qemu import QemuEngine
 from pccsim.errors import PccsimError
-from pccsim.guest import expected, job, outputs, replay
+from pccsim.guest import expected, job, outputs, replay, system_files
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Snapshot, Status
 
@@ -40,10 +42,8 @@ def engine_for(config: Config, gem5: Path | None = None) -> Engine:
 
 def claim(out: Path) -> Path:
     """Creates the folder, which must hold nothing that could be overwritten."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise PccsimError(f"{out} already exists and is not an empty folder; give another --out")
-    out.mkdir(parents=True, exist_ok=True)
-    return out.resolve()
+    with claims.claimed(out) as folder:
+        return folder
 
 
 def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
@@ -79,6 +79,12 @@ def provenance(engine: Engine, config: Config) -> Json:
     }
 
 
+def base_needs(engine: Engine, config: Config, out: Path) -> baseline.Needs:
+    """A sampled run's guest is loaded by QEMU."""
+    loader = QemuEngine() if isinstance(engine, HandoffEngine) else engine
+    return baseline.needs(loader, config, out)
+
+
 def make_plan(
     engine: Engine, config: Config, out: Path, *, interactive: bool = False
 ) -> tuple[Plan, int | None]:
@@ -87,20 +93,22 @@ def make_plan(
     module = policy.module and extensions.policy(policy.module, boot.vmlinux)
     if config.tracker.file:
         extensions.tracker(Path(config.tracker.file))
-    footprint = None
+    needs = None
     if job.needs_footprint(config):
         if interactive:
             raise PccsimError(
                 "a shell has no footprint: give the budget in MiB, and no fragmentation"
             )
-        loader = QemuEngine() if isinstance(engine, HandoffEngine) else engine
-        footprint = baseline.footprint(loader, config, out)
+        needs = base_needs(engine, config, out)
+    footprint, demand = (needs.footprint, needs.demand) if needs else (0, 0)
     steps = replay.read(policy.steps, config) if policy.steps else []
     if policy.profiled:
-        steps = baseline.oracle(config, footprint or 0, out)
-    scripts = job.build(config, footprint or 0, module=module, steps=steps, interactive=interactive)
+        steps = baseline.oracle(config, footprint, out)
+    scripts = job.build(
+        config, footprint, demand=demand, module=module, steps=steps, interactive=interactive
+    )
     title = f"{policies.label(config.policy)} on {config.engine}"
-    return Plan(config, boot, scripts, title), footprint
+    return Plan(config, boot, scripts, title), footprint if needs else None
 
 
 def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path) -> Json:
@@ -116,18 +124,53 @@ def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path) -> Js
         (out / "trace.txt").write_text("".join(Snapshot(out, "trace").files.values()))
     region = metrics.Region(config, outcome, out, lambda name: engine.measures(config, name))
     (out / "events.csv").write_text(region.event_log())
+    processes = region.processes()
+    totals = region.totals(processes, footprint)
     return {
         "host": host,
         "finished": finished,
-        "metrics": region.totals(footprint),
+        "warnings": run_warnings.of_run(config, totals, outcome["region"], out),
+        "metrics": totals,
         "cores": region.cores(),
-        "processes": region.processes(),
+        "processes": processes,
         "driver": region.driver(),
         "tracker": region.tracker(),
         "marks": region.marks(),
         **({"rounds": region.rounds()} if config.profile.walks else {}),
         **({"sampling": outcome["sampling"]} if "sampling" in outcome else {}),
     }
+
+
+def save(result: Json, out: Path) -> None:
+    cache.write_atomically(out / "result.json", json.dumps(result, indent=1) + "\n")
+
+
+def _record(engine: Engine, config: Config, out: Path, measure: Callable[[Path], Json]) -> Json:
+    result: Json = {
+        "schema": SCHEMA,
+        "status": "ok",
+        "engine": config.engine,
+        "config": config.model_dump(mode="json"),
+        "provenance": {"pccsim": __version__},
+        "warnings": [],
+    }
+
+    try:
+        with eviction.leasing():
+            result["provenance"] = provenance(engine, config)
+            result.update(measure(out))
+            if used := system_files.record(out):
+                result["provenance"]["system_files"] = cache.digest(used)
+    except (Exception, KeyboardInterrupt) as error:
+        if isinstance(error, KeyboardInterrupt):
+            result.update(status="interrupted", error="the run was interrupted")
+        else:
+            result.update(status=getattr(error, "status", "error"), error=str(error))
+        with suppress(OSError):  # the disk may be what failed
+            save(result, out)
+        raise
+    save(result, out)
+    return result
 
 
 def run(
@@ -145,31 +188,12 @@ def run(
     `attend` may give the plan a debugger or a terminal.
     """
     engine = engine_for(config, gem5)
-    out = claim(out)
-    result: Json = {
-        "schema": SCHEMA,
-        "status": "ok",
-        "engine": config.engine,
-        "config": config.model_dump(mode="json"),
-        "provenance": {"pccsim": __version__},
-    }
 
-    def save() -> None:
-        cache.write_atomically(out / "result.json", json.dumps(result, indent=1) + "\n")
+    def measure(folder: Path) -> Json:
+        plan, footprint = make_plan(engine, config, folder, interactive=interactive)
+        edit(plan.job)
+        return _measure(engine, attend(plan), footprint, folder)
 
-    try:
-        with eviction.leasing():
-            result["provenance"] = provenance(engine, config)
-            plan, footprint = make_plan(engine, config, out, interactive=interactive)
-            edit(plan.job)
-            result.update(_measure(engine, attend(plan), footprint, out))
-    except (Exception, KeyboardInterrupt) as error:
-        if isinstance(error, KeyboardInterrupt):
-            result.update(status="interrupted", error="the run was interrupted")
-        else:
-            result.update(status=getattr(error, "status", "error"), error=str(error))
-        with suppress(OSError):  # the disk may be what failed
-            save()
-        raise
-    save()
-    return result
+    claims.refuse_inside_inputs(out, [config])
+    with claims.claimed(out) as folder:
+        return _record(engine, config, folder, measure)

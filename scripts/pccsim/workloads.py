@@ -127,8 +127,10 @@ def _parse(text: str, graph: str | None, command: Sequence[str], *, in_image: bo
     if "." in name:
         return {"region": "whole", **suites.workload(name, given, graph), **table}
     if name == "program":
+        if "user" in given:
+            table["user"] = given.pop("user")
         if given:
-            raise unknown("parameter of program", next(iter(given)), _COMMON)
+            raise unknown("parameter of program", next(iter(given)), [*_COMMON, "user"])
         if in_image and command and not command[0].startswith(("./", "../", CHECK_PREFIX)):
             return {"region": "whole", "command": command, "parameters": {"from": "image"}, **table}
         return {"region": "whole", "command": _locate(command), **table}
@@ -176,7 +178,10 @@ def choose(
         raise PccsimError("--graph is given, but no workload here takes a graph")
     if attachments and (not command or command[0].startswith(CHECK_PREFIX)):
         raise PccsimError("--input, --output, --stdin and --env are for your own program, after --")
-    return [{**t, **attachments.table()} if t["name"] == "program" else t for t in chosen]
+    if not command or command[0].startswith(CHECK_PREFIX):
+        return chosen
+    attached = attachments.table(() if in_image else command)
+    return [{**t, **attached} if t["name"] == "program" else t for t in chosen]
 
 
 def total(workloads: Sequence[Workload], estimate: str) -> int | None:

@@ -1,6 +1,7 @@
 """A Debian disk image: mmdebstrap makes a bare one, and Packer's QEMU builder fills it."""
 
 import json
+import os
 import re
 import shutil
 import tarfile
@@ -86,6 +87,8 @@ def build(
         raise PccsimError(f"{out} must be a new file in an existing folder")
     if size not in _SIZES:
         raise PccsimError("--size must be from 1GiB to 1024GiB")
+    if os.environ.get("PCCSIM_NO_INSTALL"):
+        raise PccsimError("making an image downloads Debian, and PCCSIM_NO_INSTALL is set")
     mirror = mirror or qemu.debian_mirror()
     if mirror is None:
         raise PccsimError("this is not Debian 12, so name a Debian mirror with --mirror")

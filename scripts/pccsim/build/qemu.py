@@ -69,6 +69,8 @@ def debian_mirror() -> str | None:
 
 def _download(root: Path) -> None:
     """Uses apt with lists and sources of its own, so the system's stay as they are."""
+    if os.environ.get("PCCSIM_NO_INSTALL"):
+        raise PccsimError(f"no usable QEMU, and PCCSIM_NO_INSTALL is set. {_FIX} {user_config()}")
     state, mirror = root / "apt", debian_mirror()
     if mirror is None:
         raise PccsimError(f"no usable QEMU, and this is not Debian 12. {_FIX} {user_config()}")

@@ -1,7 +1,10 @@
 """The options that several commands share."""
 
+import atexit
+import itertools
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,6 +58,7 @@ Params = Annotated[
     list[str] | None, typer.Option(metavar="system.PATH=VALUE", help="Any SimObject's parameter.")
 ]
 
+_DEFAULT_PARENT = Path("pccsim-out")
 # Options that stand for a setting.
 _SHORTHANDS = {
     "image": "image",
@@ -90,7 +94,23 @@ def config_of(given: Mapping[str, Any], policy: str, settings: Mapping[str, obje
     )
 
 
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+        folder.parent.rmdir()
+
+
 def new_folder(label: str) -> Path:
+    """It is created here, so that two commands in one second get different ones."""
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
-    names = (Path("pccsim-out", stem + (f"-{n}" if n else "")) for n in range(1000))
-    return next(path for path in names if not path.exists())
+    _DEFAULT_PARENT.mkdir(exist_ok=True)
+    number = itertools.count(1)
+    folder = _DEFAULT_PARENT / stem
+    while True:
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            folder = _DEFAULT_PARENT / f"{stem}-{next(number)}"
+        else:
+            atexit.register(_remove_if_empty, folder)
+            return folder

@@ -5,14 +5,17 @@ from typing import Annotated
 
 import typer
 
-from pccsim import api, attended, policies, tables
+from pccsim import api, attended, fitting, policies, tables
 from pccsim import compare as comparing
 from pccsim.commands import options as o
+from pccsim.config.files import machine_table
+from pccsim.results import read_json
 
 
 def _show(result: api.Result) -> None:
     print(f"{policies.label(result.config.policy)}: {comparing.caption(result.config)}")
     tables.summary(result.data)
+    tables.warnings(warning["message"] for warning in result.warnings)
     print(f"Everything is in {result.folder / 'result.json'}")
 
 
@@ -73,7 +76,8 @@ def compare(
 ) -> None:
     """Run a workload under several policies, as a table and a plot.
 
-    Memory is 90% fragmented unless os.budget or os.fragmentation is set.
+    Memory is 90% fragmented unless os.budget or os.fragmentation is set. For your own program, a
+    base run sets pcc.interval and machine.memory, unless you do.
     """
     given = dict(locals())
     settings = o.settings_of(given)
@@ -82,9 +86,13 @@ def compare(
     names = ",".join(policy or comparing.POLICIES).split(",")
     configs = [o.config_of(given, name.strip(), settings) for name in names]
     out = out or o.new_folder("compare")
-    rows = api.compare(configs, out, gem5=gem5, jobs=jobs)
-    print(comparing.caption(configs[0]))
+    chosen = {*settings, *(f"machine.{name}" for name in machine_table(machine))}
+    fit = [name for name in fitting.SETTINGS if name not in chosen]
+    rows = api.compare(configs, out, gem5=gem5, jobs=jobs, fit=fit)
+    summary = read_json(out / "compare.json", "comparison")
+    print(f"{summary['caption']}\n{summary['setup']}")
     tables.comparison(rows)
+    tables.warnings(summary["warnings"])
     print(f"The plot is {out / 'compare.svg'}, beside compare.csv and each run's folder.")
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from pccsim.config.machine import Machine, count_sets
 from pccsim.config.values import (
+    GIB,
     Amount,
     Count,
     File,
@@ -14,6 +15,7 @@ from pccsim.config.values import (
     Name,
     Numbers,
     Share,
+    Size,
     Text,
     Unsettable,
     between,
@@ -236,6 +238,8 @@ class Limits(Group):
     """Kernel instructions with no user one; by default 1G plus one a byte of memory."""
     idle_seconds: Count = between(1, 1_000_000, 10)
     """Guest seconds for which nothing may run."""
+    output: Size = 64 * GIB
+    """All that the workloads may write to the host: their streams and --output files."""
 
 
 class Expected(Group):
@@ -256,6 +260,10 @@ class Workload(Group):
     """A shipped workload's parameters, with defaults filled in."""
     command: tuple[str, ...] = ()
     """For a user's own program: its path and arguments."""
+    folder: str = "/work"
+    """Its working folder in the guest."""
+    user: str | None = None
+    """The name or number of the user that it runs as, if not root."""
     inputs: dict[str, str] = Field(default_factory=dict)
     """Its host files and folders, by their paths in the guest."""
     outputs: tuple[str, ...] = ()

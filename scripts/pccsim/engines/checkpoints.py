@@ -4,9 +4,10 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from pccsim import cache
 from pccsim.engines.base import Json
 from pccsim.errors import PccsimError
+from pccsim.guest import system_files
+from pccsim.seals import SEAL
 
 
 class EndedEarlyError(Exception):
@@ -18,7 +19,7 @@ class EndedEarlyError(Exception):
 
 def copy_logs(folder: Path, out: Path) -> None:
     """All of a simulation's folder but its bulk."""
-    bulk = shutil.ignore_patterns("checkpoint", "snapshots", "boot", "in")
+    bulk = shutil.ignore_patterns("checkpoint", "snapshots", "boot", "in", SEAL)
     shutil.copytree(folder, out, symlinks=True, dirs_exist_ok=True, ignore=bulk)
 
 
@@ -33,5 +34,6 @@ def stage(kind: str, key: str, make: Callable[[Path], None], out: Path) -> Path:
             if isinstance(error, PccsimError):
                 raise PccsimError(str(error).replace(str(folder), str(out)), error.status) from None
             raise
+        system_files.record(folder)
 
-    return cache.entry(kind, key, guarded)
+    return system_files.entry(kind, key, guarded)

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from pccsim import cache, diagnose, eviction, forecast, process, progress
+from pccsim import cache, claims, diagnose, eviction, forecast, process, progress
 from pccsim.config.resolve import changed
 from pccsim.config.settings import Config, Sample
 from pccsim.engines import checkpoints
@@ -47,7 +47,7 @@ class HandoffEngine:
                 process.pause(0)
                 quiet = replace(plan, title=None)
                 outcome = self._gem5.resume(quiet, parked, snapshot, folder, window)
-            diagnose.check_kernel(outcome, folder)
+            diagnose.check_kernel(plan.config, outcome, folder)
             for name in ("boot", "guest"):
                 shutil.rmtree(folder / name)
 
@@ -64,11 +64,16 @@ class HandoffEngine:
         return out
 
     def _time_all(
-        self, plan: Plan, parked: Path, windows: Sequence[tuple[Snapshot, str, int]], out: Path
+        self,
+        plan: Plan,
+        parked: Path,
+        windows: Sequence[tuple[Snapshot, str, int]],
+        parts: int,
+        out: Path,
     ) -> list[Json]:
         """Each window's counters. One failure fails them all."""
         sample = plan.config.sample
-        lengths = {"length": sample.window, "warmup": sample.warmup}
+        lengths = {"length": sample.window, "warmup": sample.warmup, "parts": parts}
         jobs = [
             partial(
                 self._time,
@@ -104,6 +109,11 @@ class HandoffEngine:
         checkpoints.copy_logs(folder, out)
         outcome: Json = json.loads((folder / "engine.json").read_text())
         diagnose.check(config, outcome, out)
+        if (out / "guest/out/rewritten").exists():
+            raise points.UnplacedError(
+                "the program read an --output file and then changed what it had read, and "
+                "snapshots do not hold such files; set sample.method=gem5"
+            )
         exact: Counter[str] = Counter()
         for core in outcome["region"]["cores"]:
             exact.update(core)
@@ -121,7 +131,7 @@ class HandoffEngine:
             chosen = points.kernel_windows(taken, account, total, length, len(starts) // 3)
             windows += [(s, account, s.record[account]) for s, _ in chosen]
             weights[account] = [weight for _, weight in chosen]
-        timed = self._time_all(plan, parked, windows, out)
+        timed = self._time_all(plan, parked, windows, outcome["region"]["parts"], out)
 
         rest = iter(timed)
         users = [(stratum.share, list(islice(rest, len(stratum.starts)))) for stratum in strata]
@@ -142,6 +152,7 @@ class HandoffEngine:
             "shares": [stratum.share for stratum in strata],
             "starts": [stratum.starts for stratum in strata],
             "spaces": estimate.by_space(users, outcome["region"]["spaces"]),
+            "workloads": estimate.by_workload(users, outcome["region"]["workloads"]),
         }
         host = {
             **outcome["host"],
@@ -160,8 +171,11 @@ class HandoffEngine:
             if not plan.config.sample.fall_back:
                 raise
             progress.console.print(f"Sampling on gem5 alone: {str(error).partition(';')[0]}")
-        shutil.rmtree(out)
-        out.mkdir()
+        for path in out.iterdir():
+            if path.is_dir():
+                shutil.rmtree(path)
+            elif path.name != claims.MARKER:
+                path.unlink()
         sample = plan.config.sample
         window = sample.window if sample.period else min(sample.window, Sample().window)
         alone = changed(plan.config, {"sample.method": "gem5", "sample.window": window})

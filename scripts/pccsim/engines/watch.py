@@ -9,10 +9,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from pccsim import process, progress, workloads
-from pccsim.config.values import GIB, KIB
+from pccsim.config.settings import Config
+from pccsim.config.values import GIB, KIB, format_size
 from pccsim.engines.base import Json, Plan
 from pccsim.errors import PccsimError
 from pccsim.guest.report import read_text
+from pccsim.guest.sizing import too_little_memory
 
 _STAGES = {"boot": "booting", "load": "loading", "region": "measuring", "finish": "checking"}
 _BOOT_INSTRUCTIONS = 40_000_000
@@ -84,6 +86,14 @@ class Watch:
         if self._silent > _SILENT_POLLS and not self._plan.config.gem5.script:
             raise self._hang("the guest executed nothing for ten minutes")
 
+    def check_output(self) -> None:
+        limit, written = self._plan.config.limits.output, (self._out / "guest/out").glob("*.*")
+        # An output.N is the last copy of a spool file.
+        if sum(f.stat().st_size for f in written if f.stem != "output") > limit:
+            raise PccsimError(
+                f"the workloads wrote over {format_size(limit)} (limits.output)", "limit"
+            )
+
     def region_seconds(self) -> float | None:
         start, end = self._entered.get("region"), self._entered.get("finish")
         return round(end - start, 3) if start and end else None
@@ -109,18 +119,17 @@ class Watch:
         for line in self._console.lines():
             # Early in boot the kernel cannot yet tell the engine.
             if "---[ end Kernel panic" in line:
-                raise panic(self._out)
+                raise panic(self._plan.config, self._out)
+        self.check_output()
         if not self._plan.attended:
             self._check_limits()
 
 
-def panic(out: Path) -> PccsimError:
+def panic(config: Config, out: Path) -> PccsimError:
     console = read_text(out / "console.log")
     reason = (re.findall(r"Kernel panic - not syncing: (.*)", console) or ["no reason given"])[0]
     if re.search(r"out of memory|deadlocked on memory", reason, re.IGNORECASE):
-        return PccsimError(
-            "too little guest memory for Linux; raise machine.memory", "out-of-memory"
-        )
+        return too_little_memory(config, "Linux ran out")
     return PccsimError(
         f"the guest kernel panicked: {reason.strip()}; see {out}/console.log", "panic"
     )
@@ -156,6 +165,7 @@ def simulate(
         status = process.wait(child, poll)
         check_log()
         watch.read_progress()
+        watch.check_output()
         if status or not (out / "engine.json").exists():
             text = read_text(log)
             causes = re.findall(r"^.*\b(?:fatal|panic|Assertion|\w+Error)\b.*$", text, re.MULTILINE)

@@ -1,5 +1,6 @@
 """What a user's executable needs in order to run."""
 
+import os
 import re
 import subprocess
 from dataclasses import dataclass, field
@@ -16,8 +17,8 @@ _BASELINE = 1  # the bit of plain x86-64 among a file's ISA levels
 @dataclass
 class Needs:
     loader: str | None = None
-    libraries: dict[str, Path] = field(default_factory=dict)
-    """By the name that the loader looks for."""
+    libraries: list[Path] = field(default_factory=list)
+    """By the paths at which the loader finds them."""
 
 
 def _isa_levels(elf: ELFFile) -> int:
@@ -31,7 +32,7 @@ def _isa_levels(elf: ELFFile) -> int:
     return levels
 
 
-def _check(path: Path) -> str | None:
+def check(path: Path) -> str | None:
     """Refuses a file that the guest cannot run, and returns its loader."""
     try:
         with path.open("rb") as stream:
@@ -42,8 +43,7 @@ def _check(path: Path) -> str | None:
             loaders = [segment.data().rstrip(b"\0") for segment in elf.iter_segments("PT_INTERP")]
     except ELFError:
         raise PccsimError(
-            f"{path} is not an x86-64 Linux executable. For a script, run its interpreter, "
-            "and give the script with --input"
+            f"{path} is not an x86-64 Linux executable, nor a script whose first two bytes are #!"
         ) from None
     if levels > _BASELINE:
         raise PccsimError(
@@ -53,9 +53,9 @@ def _check(path: Path) -> str | None:
     return loaders[0].decode() if loaders else None
 
 
-def needs(program: Path) -> Needs:
+def needs(program: Path, library_path: str) -> Needs:
     """Asks the program's own loader, which finds libraries as a run on the host would."""
-    loader = _check(program)
+    loader = check(program)
     if loader is None:
         return Needs()
     if not Path(loader).exists():
@@ -63,11 +63,29 @@ def needs(program: Path) -> Needs:
     # Without the mask, glibc would pick libraries tuned for the host's processor.
     mask = ["--glibc-hwcaps-mask", "none"] if "ld-linux" in loader else []
     command = [loader, *mask, "--list", str(program.resolve())]
-    listing = subprocess.run(command, capture_output=True, text=True, check=False)
+    env = {"LD_LIBRARY_PATH": library_path}
+    listing = subprocess.run(command, env=env, capture_output=True, check=False)
     if listing.returncode:
-        raise PccsimError(f"cannot find the libraries of {program}: {listing.stderr.strip()}")
-    found = re.findall(r"^\t([^/\n]+) => (.+) \(0x[0-9a-f]+\)$", listing.stdout, re.MULTILINE)
-    libraries = {name: Path(path).resolve() for name, path in found}
-    for library in libraries.values():
-        _check(library)
+        cause = os.fsdecode(listing.stderr).strip()
+        raise PccsimError(f"cannot find the libraries of {program}: {cause}")
+    found = re.findall(
+        rb"^\t(?:[^/\n]+ => )?(.*/.*) \(0x[0-9a-f]+\)$", listing.stdout, re.MULTILINE
+    )
+    libraries = [Path(os.fsdecode(path)).absolute() for path in found]
+    for library in libraries:
+        check(library)
     return Needs(loader, libraries)
+
+
+def interpreter(program: Path) -> list[str]:
+    """The words of a script's #! line, or none if it is no script."""
+    with program.open("rb") as stream:
+        line = stream.readline(256).removesuffix(b"\n")
+    if not line.startswith(b"#!"):
+        return []
+    if line.endswith(b"\r"):
+        raise PccsimError(f"{program} has Windows line ends, so Linux cannot run it")
+    words = list(map(os.fsdecode, line[2:].split()))
+    if not words:
+        raise PccsimError(f"{program} names no interpreter after its #!")
+    return words

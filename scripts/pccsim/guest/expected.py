@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pccsim.config.settings import Config, Expected
 from pccsim.errors import PccsimError
-from pccsim.guest.report import read_text
+from pccsim.guest.report import pieces
 
 
 def _same_word(ours: str, theirs: str, expected: Expected) -> bool:
@@ -20,7 +20,7 @@ def _same_word(ours: str, theirs: str, expected: Expected) -> bool:
 
 
 def _difference(path: Path, expected: Expected) -> str | None:
-    if expected.pattern and not re.search(expected.pattern, read_text(path)):
+    if expected.pattern and not any(re.search(expected.pattern, text) for text in pieces(path)):
         return f"it lacks {expected.pattern!r}"
     if not expected.file:
         return None

@@ -3,20 +3,22 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pccsim import policies
 from pccsim.config.attachments import WORKING_FOLDER
 from pccsim.config.settings import Config
 from pccsim.config.values import KIB, amount_in_bytes, parts_per_million
 from pccsim.guest import disk, outputs, programs, replay, sizing
+from pccsim.guest.host_tree import HostTree
 
 DRIVER = "/sys/kernel/mm/pcc/"
-_THP = "/sys/kernel/mm/transparent_hugepage/"
+THP = "/sys/kernel/mm/transparent_hugepage/"
 _TRACING = "/sys/kernel/tracing/"
 _TRACE_KB = 4096
 SERIAL_PORT = "/dev/ttyS0"
 _WATCHED = (DRIVER, DRIVER + "stats/", "/proc/interrupts", "/proc/vmstat", "status")
+_SCRIPTS = ("load", "begin", "resume", "end", "finish")
 
 Script = list[list[str]]
 
@@ -27,13 +29,17 @@ class Job:
     """Runs after boot, and starts the workloads."""
     begin: Script = field(default_factory=list)
     """Runs while they are held at the start of the region."""
+    resume: Script = field(default_factory=list)
+    """Runs in place of `begin` for each later pair of work markers."""
     end: Script = field(default_factory=list)
-    """Runs while they are held at its end."""
+    """Runs while they are held at its end, or at each end marker."""
     finish: Script = field(default_factory=list)
     """Runs after they exit."""
     files: dict[str, Path] = field(default_factory=dict)
     late_files: dict[str, Path] = field(default_factory=dict)
     """Files that loading does not read, and that therefore key no checkpoint."""
+    system_folders: list[str] = field(default_factory=list)
+    """Too large to hash, so guest/system_files.py tracks what is used of them."""
     policy_runs_in_load: bool = False
 
     def install(self, out: Path) -> None:
@@ -41,10 +47,11 @@ class Job:
         shared = out / "guest/in"
         (shared / "job").mkdir(parents=True)
         (out / "guest/out").mkdir()
-        for name in ("load", "begin", "end", "finish"):
+        for name in _SCRIPTS:
             words = [word for line in getattr(self, name) for word in (str(len(line)), *line)]
             (shared / "job" / name).write_bytes(b"".join(os.fsencode(w) + b"\0" for w in words))
-        for name, path in (self.files | self.late_files).items():
+        system = {f"system/{n}": Path(folder) for n, folder in enumerate(self.system_folders)}
+        for name, path in (self.files | self.late_files | system).items():
             (shared / name).parent.mkdir(parents=True, exist_ok=True)
             (shared / name).symlink_to(path)
 
@@ -95,13 +102,19 @@ def _memory_nodes(config: Config) -> list[int]:
     )
 
 
-def _set_up_memory(config: Config, footprint: int) -> Script:
+def _set_up_memory(config: Config, needed: int) -> Script:
     policy = policies.find(config.policy)
-    script = [write(_THP + "shrink_underused", 0), write(_THP + "defrag", "always")]
+    script = [write(THP + "shrink_underused", 0), write(THP + "defrag", "always")]
+    # As the root file system has. mm/pcc/budget.c gives huge faults only to policies with them.
+    script.append(write(THP + "shmem_enabled", "within_size"))
+    # A host would grant a large mapping that a small guest refuses, though little of it is used.
+    script.append(write("/proc/sys/vm/overcommit_memory", 1))
+    if policy.eager:
+        script.append(write(DRIVER + "eager", 1))
     if policy.huge_faults(config):
-        script.append(write(_THP + "enabled", "always"))
+        script.append(write(THP + "enabled", "always"))
     if not policy.zero_page:
-        script.append(write(_THP + "use_zero_page", 0))
+        script.append(write(THP + "use_zero_page", 0))
     # After enabling huge faults, which raises min_free_kbytes.
     for name in ("min_free_kbytes", "compaction_proactiveness"):
         script.append(write(f"/proc/sys/vm/{name}", getattr(config.os, name)))
@@ -110,7 +123,7 @@ def _set_up_memory(config: Config, footprint: int) -> Script:
             pool = f"/sys/devices/system/node/node{node}/hugepages/hugepages-{page // KIB}kB"
             script.append(["reserve", f"{pool}/nr_hugepages", str(sizing.hugetlb_pages(config))])
     if policy.fragmented and config.os.fragmentation is not None:
-        free = footprint + sizing.margin(config, footprint)
+        free = needed + sizing.margin(config, needed)
         share = parts_per_million(config.os.fragmentation)
         nodes = ",".join(map(str, _memory_nodes(config)))
         script.append(write(DRIVER + "fragment", f"{free} {share} {nodes}"))
@@ -144,7 +157,9 @@ def _trace(config: Config, job: Job) -> None:
         write(_TRACING + "events/" + event.removesuffix(":*").replace(":", "/") + "/enable", 1)
         for event in filter(None, config.kernel.trace.split(","))
     ]
-    job.end += [write(_TRACING + "tracing_on", 0), ["snapshot", "trace", _TRACING + "trace"]]
+    job.resume.append(write(_TRACING + "tracing_on", 1))
+    job.end.append(write(_TRACING + "tracing_on", 0))
+    job.finish.append(["snapshot", "trace", _TRACING + "trace"])
 
 
 def _spawn(config: Config, program: programs.Program) -> list[str]:
@@ -172,8 +187,30 @@ def _spawn(config: Config, program: programs.Program) -> list[str]:
     ]
 
 
+def _show_files(job: Job, prepared: Sequence[programs.Program], tree: HostTree) -> None:
+    """Each mount hides what was at its path, so the order matters."""
+    job.system_folders = sorted(map(str, tree.folders))
+    for number, folder in enumerate(job.system_folders):
+        job.load.append(["overlay", f"{programs.SHARED}/system/{number}", folder])
+    for number, file in enumerate(sorted(tree.files)):
+        job.files[f"code/{number}"] = file
+        job.load.append(["bind", f"{programs.SHARED}/code/{number}", str(file)])
+    job.load += [["link", target, str(path)] for path, target in sorted(tree.links.items())]
+    folders = {*tree.passed, *(folder for program in prepared for folder in program.folders)}
+    job.load += [["mkdir", str(folder)] for folder in sorted(folders)]
+    job.files |= {name: path for program in prepared for name, path in program.files.items()}
+    inputs = {path: shared for program in prepared for path, shared in program.inputs.items()}
+    job.load += [["bind", shared, path] for path, shared in inputs.items()]
+
+    # Commands may name the working folder by its fixed name, where nothing else has that.
+    paths = [*tree.folders, *tree.files, *tree.links, *folders, *map(PurePosixPath, inputs)]
+    working = [program.folder for program in prepared if not program.ours]
+    if working and not any(path.is_relative_to(WORKING_FOLDER) for path in paths):
+        job.load.append(["link", working[0], WORKING_FOLDER])
+
+
 def _start_workloads(config: Config, job: Job, *, interactive: bool) -> None:
-    prepared = [programs.prepare(config, index) for index in range(len(config.workloads))]
+    prepared, tree = programs.prepare(config)
     first = config.workloads[0]
     job.load.append(["region", first.region, str(0 if interactive else config.limits.idle_seconds)])
     if first.skip or first.measure:
@@ -184,26 +221,30 @@ def _start_workloads(config: Config, job: Job, *, interactive: bool) -> None:
         job.files["image"] = Path(config.image)
         offset = disk.root_offset(Path(config.image))
         job.load.append(["image", f"{programs.SHARED}/image", str(offset)])
-    job.files |= {name: path for program in prepared for name, path in program.files.items()}
-    job.load += [["mkdir", str(f)] for f in sorted({f for p in prepared for f in p.folders})]
-    links = {path: target for program in prepared for path, target in program.links.items()}
-    job.load += [["link", target, path] for path, target in links.items()]
-    job.load += [_spawn(config, program) for program in prepared]
-    for number, name in enumerate(outputs.named(config)):
-        job.finish.append(["snapshot", f"output.{number}", f"{WORKING_FOLDER}/{name}"])
+    _show_files(job, prepared, tree.reduced())
+    for number, path in enumerate(outputs.named(config).values()):
+        job.load.append(write(DRIVER + "output_add", PurePosixPath(path).name))
+        job.finish.append(["keep", f"output.{number}", path])
+    for program in prepared:
+        user = [["user", *map(str, program.user)]] if program.user else []
+        job.load += [*user, _spawn(config, program), *[["user", "0", "0"]] * len(user)]
 
 
 def build(
     config: Config,
     footprint: int = 0,
     *,
+    demand: int = 0,
     module: Path | None = None,
     steps: Sequence[replay.Step] = (),
     interactive: bool = False,
 ) -> Job:
-    """`footprint` is a base run's, and matters only where needs_footprint() says so."""
+    """`footprint` and `demand` are a base run's, and matter only if needs_footprint()."""
     job = Job(policy_runs_in_load=_starts_early(config))
-    job.load += _set_up_memory(config, footprint)
+    job.load += _set_up_memory(config, max(footprint, demand))
+    if not interactive:
+        # The other tasks would go on without the one that was killed, and do less work.
+        job.load.append(write("/proc/sys/vm/panic_on_oom", 2))
     # Whatever can wait for the region does, so that policies share the loaded guest.
     early = _budget_before_load(config) and not config.whole_program
     (job.load if early else job.begin).extend(_budget(config, footprint))
@@ -215,10 +256,14 @@ def build(
     if biased := config.os.promotion_bias_process:
         job.begin.append(["write-pids", DRIVER + "promotion_bias_process", *map(str, biased)])
     job.begin.append(["snapshot", "begin", *_WATCHED])
+    job.resume.append(["snapshot", "begin", *_WATCHED])
     job.end.append(write(DRIVER + "enabled", 0))
     if config.kernel.trace:
         _trace(config, job)
     if not job.policy_runs_in_load:
         job.begin += _start_policy(config)
-    job.end.append(["snapshot", "end", *_WATCHED, "smaps", "/proc/pcc_events"])
+    job.resume.append(write(DRIVER + "enabled", "resume"))
+    job.end.append(write(DRIVER + "report_mappings", 1))
+    job.end.append(["snapshot", "end", *_WATCHED, "smaps", THP + "enabled"])
+    job.finish.append(["snapshot", "end", "/proc/pcc_events"])
     return job

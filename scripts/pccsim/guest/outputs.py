@@ -1,17 +1,16 @@
 """Brings what the workloads wrote into the run's folder."""
 
-import os
+import posixpath
 import shutil
 from pathlib import Path
 
-from pccsim.config.attachments import WORKING_FOLDER
 from pccsim.config.settings import Config
 from pccsim.errors import PccsimError
 
 
-def named(config: Config) -> list[str]:
-    """The files to bring back. The guest copies the Nth to output.N."""
-    return list(dict.fromkeys(name for w in config.workloads for name in w.outputs))
+def named(config: Config) -> dict[str, str]:
+    """The files to bring back, and their paths in the guest. It copies the Nth to output.N."""
+    return {name: posixpath.join(w.folder, name) for w in config.workloads for name in w.outputs}
 
 
 def collect_streams(config: Config, out: Path) -> None:
@@ -25,16 +24,14 @@ def collect_streams(config: Config, out: Path) -> None:
 
 def collect_files(config: Config, out: Path) -> None:
     missing = []
+    for spool in (out / "guest/out").glob("spool.*"):
+        spool.unlink()
     for number, name in enumerate(named(config)):
         copy, target = out / f"guest/out/output.{number}", out / "files" / name
-        heading = os.fsencode(f"\n@@ {WORKING_FOLDER}/{name}\n")
-        with copy.open("rb") as source:
-            if source.read(len(heading)) != heading:
-                missing.append(name)
-                continue
+        if copy.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open("wb") as stream:
-                shutil.copyfileobj(source, stream)
-        copy.unlink()
+            copy.rename(target)
+        else:
+            missing.append(name)
     if missing:
         raise PccsimError(f"the program did not write --output {missing[0]}", "workload-failed")

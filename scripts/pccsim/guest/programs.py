@@ -1,18 +1,22 @@
 """A workload as the guest runs it: files to share, and a command."""
 
+import os
+import pwd
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from pccsim import graphs
 from pccsim.build import native
-from pccsim.config.attachments import WORKING_FOLDER
 from pccsim.config.settings import Config, Workload
-from pccsim.errors import unknown
+from pccsim.errors import PccsimError, unknown
 from pccsim.guest import elf
+from pccsim.guest.host_tree import SYSTEM_FOLDERS, HostTree
 from pccsim.workloads import CHECK_PREFIX, SHIPPED
 
 SHARED = "/host/in"
-_IMAGE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_MAX_INTERPRETERS = 5
 
 
 @dataclass
@@ -24,11 +28,12 @@ class Program:
     stdin: str = "/dev/null"
     files: dict[str, Path] = field(default_factory=dict)
     """Host files, by their path below SHARED."""
-    links: dict[str, str] = field(default_factory=dict)
-    """Guest paths, and the shared files that they lead to."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """Guest paths, and the shared files that are to be seen there."""
     folders: set[PurePosixPath] = field(default_factory=set)
     """Guest folders that must exist."""
     ours: bool = True
+    user: tuple[int, int] | None = None
 
     def share(self, name: str, path: Path) -> str:
         self.files[f"{self.index}/{name}"] = path
@@ -36,8 +41,7 @@ class Program:
 
     def place(self, guest_path: str, path: Path) -> None:
         """Shows a host file or folder, read-only, at a path in the guest."""
-        self.links[guest_path] = self.share(f"inputs/{len(self.links)}", path)
-        self.folders.update(PurePosixPath(guest_path).parents)
+        self.inputs[guest_path] = self.share(f"inputs/{len(self.inputs)}", path)
 
 
 def _ours(program: Program, name: str) -> str:
@@ -60,44 +64,103 @@ def _shipped(program: Program, workload: Workload, seed: int) -> None:
         program.argv.append(str(seed + program.index))
 
 
-def _bring(program: Program, executable: Path, *, libraries: bool) -> None:
-    program.argv[0] = program.share(f"bin/{executable.name}", executable)
-    needs = elf.needs(executable)
-    if needs.loader and libraries:
-        program.place(needs.loader, Path(needs.loader).resolve())
-        for name, library in needs.libraries.items():
-            program.share(f"lib/{name}", library)
-        program.environment["LD_LIBRARY_PATH"] = f"{SHARED}/{program.index}/lib"
+def _user(name: str) -> tuple[int, int]:
+    if name.isdecimal():
+        return int(name), int(name)
+    try:
+        user = pwd.getpwnam(name)
+    except KeyError:
+        raise PccsimError(f"user={name}: this computer has no such user") from None
+    return user.pw_uid, user.pw_gid
 
 
-def _users_own(program: Program, workload: Workload, config: Config) -> None:
-    program.argv, program.folder, program.ours = list(workload.command), WORKING_FOLDER, False
-    program.folders.add(PurePosixPath(WORKING_FOLDER))
-    if config.image:
-        program.environment["PATH"] = _IMAGE_PATH
+def _bring_libraries(program: Program, executable: Path, tree: HostTree) -> None:
+    """Of the host's LD_LIBRARY_PATH, the guest gets the folders that supply a library."""
+    given = program.environment.get("LD_LIBRARY_PATH", "").split(":")
+    hosts = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    needs = elf.needs(executable, ":".join(filter(None, given + hosts)))
+    for path in filter(None, [needs.loader, *needs.libraries]):
+        tree.add_file(Path(path))
+    suppliers = {library.parent for library in needs.libraries}
+    if used := [name for name in hosts if name and Path(name).absolute() in suppliers]:
+        program.environment["LD_LIBRARY_PATH"] = ":".join(filter(None, given + used))
+
+
+def _through_env(program: Program, workload: Workload, script: Path, words: list[str]) -> Path:
+    """The interpreter that #!/usr/bin/env finds on the host, which the guest's PATH then has."""
+    name = next((w for w in words if not w.startswith("-") and "=" not in w), "")
+    found = shutil.which(name, path=workload.environment.get("PATH"))
+    if not found:
+        raise PccsimError(f"{script} needs the interpreter {name!r}, which is not on PATH")
+    if found != shutil.which(name, path=program.environment["PATH"]):
+        program.environment["PATH"] = f"{Path(found).parent}:{program.environment['PATH']}"
+    return Path(found).absolute()
+
+
+def _bring(program: Program, workload: Workload, tree: HostTree) -> None:
+    """Shows the guest all that it takes to start the program as the host would."""
+    for folder in SYSTEM_FOLDERS:
+        tree.add_folder(Path(folder))
+    executable = Path(workload.command[0])
+    for _ in range(_MAX_INTERPRETERS):
+        tree.add_program(executable, Path(workload.folder))
+        if not (words := elf.interpreter(executable)):
+            _bring_libraries(program, executable, tree)
+            return
+        script, executable = executable, Path(workload.folder, words[0])
+        if not executable.is_file():
+            raise PccsimError(f"{script} needs the interpreter {words[0]}, which is not here")
+        if executable.name == "env":
+            executable = _through_env(program, workload, script, words[1:])
+    raise PccsimError(f"{workload.command[0]} names interpreters that are all scripts themselves")
+
+
+def _bring_into_image(program: Program, workload: Workload) -> None:
+    if "PATH" in workload.environment:
+        program.environment["PATH"] += f":{_PATH}"
     if workload.parameters.get("from") != "image":
-        _bring(program, Path(workload.command[0]), libraries=not config.image)
+        executable = Path(workload.command[0])
+        if not elf.interpreter(executable):
+            elf.check(executable)
+        program.argv[0] = os.path.normpath(executable)
+        program.place(program.argv[0], executable)
+
+
+def _users_own(program: Program, workload: Workload, config: Config, tree: HostTree) -> None:
+    program.argv, program.folder, program.ours = list(workload.command), workload.folder, False
+    program.environment = {"PATH": _PATH, **workload.environment}
+    program.user = _user(workload.user) if workload.user else None
+    program.folders.add(PurePosixPath(workload.folder))
+    if config.image:
+        _bring_into_image(program, workload)
+    else:
+        _bring(program, workload, tree)
     if graph := workload.parameters.get("graph"):
         kind = str(workload.parameters["graph_format"])
         file = graphs.for_gap(graphs.parse(str(graph)), config.seed, kind)
-        program.place(f"{WORKING_FOLDER}/graph.{kind}", file)
+        program.place(f"{workload.folder}/graph.{kind}", file)
     for guest_path, path in workload.inputs.items():
         program.place(guest_path, Path(path))
-    for output in workload.outputs:
-        program.folders.update(PurePosixPath(WORKING_FOLDER, output).parents)
+    program.folders.update(PurePosixPath(workload.folder, name).parent for name in workload.outputs)
     if workload.stdin:
         program.stdin = program.share("stdin", Path(workload.stdin))
-    for name, value in workload.environment.items():
-        ours = program.environment.get(name)
-        program.environment[name] = f"{value}:{ours}" if ours else value
 
 
-def prepare(config: Config, index: int) -> Program:
-    program, workload = Program(index), config.workloads[index]
-    if not workload.command:
-        _shipped(program, workload, config.seed)
-    elif workload.command[0].startswith(CHECK_PREFIX):
-        program.argv = [_ours(program, workload.command[0]), *workload.command[1:]]
-    else:
-        _users_own(program, workload, config)
-    return program
+def prepare(config: Config) -> tuple[list[Program], HostTree]:
+    prepared, tree = [], HostTree()
+    for index, workload in enumerate(config.workloads):
+        prepared.append(program := Program(index))
+        if not workload.command:
+            _shipped(program, workload, config.seed)
+        elif workload.command[0].startswith(CHECK_PREFIX):
+            program.argv = [_ours(program, workload.command[0]), *workload.command[1:]]
+        else:
+            _users_own(program, workload, config, tree)
+    return prepared, tree
+
+
+def code_of(workload: Workload) -> list[Path]:
+    """The host's files that start a user's program: itself, its interpreter and their libraries."""
+    tree = HostTree()
+    _bring(Program(0, environment={"PATH": _PATH, **workload.environment}), workload, tree)
+    return sorted(tree.files)

@@ -2,10 +2,11 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pccsim.config.values import HUGE_PAGE, KIB
+from pccsim.config.values import KIB, MIB
 from pccsim.guest.job import DRIVER
 
 
@@ -13,12 +14,31 @@ def read_text(path: Path) -> str:
     return path.read_text(errors="replace") if path.exists() else ""
 
 
+def pieces(path: Path) -> Iterator[str]:
+    """A file of any size, a few MiB at a time. Only a line of over 1MiB is ever cut."""
+    if path.exists():
+        with path.open(errors="replace") as stream:
+            while piece := stream.read(4 * MIB):
+                yield piece + stream.readline(MIB)
+
+
+def last_line(path: Path) -> str:
+    last = ""
+    for piece in pieces(path):
+        last = piece.strip().rpartition("\n")[2] or last
+    return last
+
+
 @dataclass
 class Status:
     pids: dict[int, int] = field(default_factory=dict)
     exits: dict[int, int] = field(default_factory=dict)
     """By workload; a signal is negative."""
+    orphans: list[int] = field(default_factory=list)
+    """The status of each process that failed after its parent had gone."""
     errors: list[str] = field(default_factory=list)
+    unmarked: bool = False
+    """Whether a workload exited while it still owed a work marker."""
     stopped: bool = False
     """Whether the job ended with its region, and the workload never exited."""
 
@@ -29,6 +49,10 @@ class Status:
             if match := re.fullmatch(r"(process|exit) (\d+) (-?\d+)", line):
                 table = status.pids if match[1] == "process" else status.exits
                 table[int(match[2])] = int(match[3])
+            elif match := re.fullmatch(r"orphan \d+ (\d+)", line):
+                status.orphans.append(int(match[1]))
+            elif line == "unmarked":
+                status.unmarked = True
             elif line == "stopped":
                 status.stopped = True
             else:
@@ -36,12 +60,31 @@ class Status:
         return status
 
 
-class Snapshot:
-    """Guest files as they were at one moment."""
+def _moments(out: Path, name: str) -> list[dict[str, str]]:
+    _, *parts = re.split(r"\n@@ (.*)\n", read_text(out / "guest/out" / name))
+    moments: list[dict[str, str]] = [{}]
+    for path, text in zip(parts[::2], parts[1::2], strict=True):
+        if path == parts[0] and moments[-1]:
+            moments.append({})
+        moments[-1][path] = text
+    return moments
 
-    def __init__(self, out: Path, name: str) -> None:
-        _, *parts = re.split(r"\n@@ (.*)\n", read_text(out / "guest/out" / name))
-        self.files = dict(zip(parts[::2], parts[1::2], strict=True))
+
+class Snapshot:
+    """Guest files as they were at one moment: by default the last that has this name."""
+
+    def __init__(self, out: Path, name: str, files: dict[str, str] | None = None) -> None:
+        self.files = _moments(out, name)[-1] if files is None else files
+
+    @classmethod
+    def series(cls, out: Path, name: str) -> list["Snapshot"]:
+        """One for each pair of work markers."""
+        return [cls(out, name, files) for files in _moments(out, name)]
+
+    def workloads(self) -> list[dict[str, int]]:
+        """What the kernel counts for each workload's whole tree of processes."""
+        rows = csv.DictReader(self.files[DRIVER + "workloads"].splitlines())
+        return [{name: int(value) for name, value in row.items()} for row in rows]
 
     def driver(self, name: str) -> int:
         return int(self.files[DRIVER + name])
@@ -60,34 +103,17 @@ class Snapshot:
         row = re.findall(r"^ *PCC:([ \d]+)", self.files["/proc/interrupts"], re.MULTILINE)
         return [int(count) for count in row[0].split()]
 
-    def bytes_of(self, pid: int, file: str, name: str) -> int:
-        """The sum of a field, in kB, of a process's status or smaps."""
-        text = self.files.get(f"/proc/{pid}/{file}", "")
-        return KIB * sum(map(int, re.findall(rf"^{name}:\s+(\d+) kB", text, re.MULTILINE)))
-
-    def resident_bytes(self, pid: int, name: str = "VmRSS") -> int:
-        return self.bytes_of(pid, "status", name) + self.bytes_of(pid, "status", "HugetlbPages")
-
     def huge_mappings(self, pid: int) -> list[tuple[int, int, int]]:
         """The start, end and huge bytes of each mapping in smaps."""
         text = self.files.get(f"/proc/{pid}/smaps", "")
         _, *parts = re.split(r"^([0-9a-f]+)-([0-9a-f]+) ", text, flags=re.MULTILINE)
         huge = re.compile(
-            r"^(?:AnonHugePages|Private_Hugetlb|Shared_Hugetlb): +(\d+)", re.MULTILINE
+            r"^(?:AnonHugePages|ShmemPmdMapped|Private_Hugetlb|Shared_Hugetlb): +(\d+)",
+            re.MULTILINE,
         )
         return [
             (int(start, 16), int(end, 16), KIB * sum(map(int, huge.findall(body))))
             for start, end, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-        ]
-
-    def promotable(self, pid: int) -> list[int]:
-        """The 2MB regions that lie wholly in private anonymous mappings."""
-        pattern = r"^([0-9a-f]+)-([0-9a-f]+) rw.p \S+ \S+ 0 "
-        mappings = re.findall(pattern, self.files.get(f"/proc/{pid}/smaps", ""), re.MULTILINE)
-        return [
-            region * HUGE_PAGE
-            for start, end in mappings
-            for region in range(-(-int(start, 16) // HUGE_PAGE), int(end, 16) // HUGE_PAGE)
         ]
 
     def events(self) -> list[dict[str, str]]:

@@ -3,7 +3,8 @@
 from pccsim import policies, workloads
 from pccsim.config.machine import MEMORY_STEP
 from pccsim.config.settings import Config
-from pccsim.config.values import GIB, HUGE_PAGE, MIB, amount_in_bytes
+from pccsim.config.values import GIB, HUGE_PAGE, MIB, amount_in_bytes, format_size
+from pccsim.errors import PccsimError
 
 _UNKNOWN_PROGRAM = GIB
 _LEAST_MARGIN = 32 * MIB
@@ -12,6 +13,10 @@ _KERNEL = 96 * MIB
 
 def _round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
+
+
+def in_steps(config: Config, size: int) -> int:
+    return _round_up(size, 4 * MEMORY_STEP * config.machine.sockets)
 
 
 def margin(config: Config, footprint: int) -> int:
@@ -35,13 +40,14 @@ def hugetlb_pages(config: Config) -> int:
     return sum(_round_up(size, page) // page for size in mapped)
 
 
-def memory(config: Config) -> int:
+def memory(config: Config, measured: int = 0) -> int:
     """The default. Each node can hold the whole workload, so that any binding works.
 
-    It does not depend on the policy, so that policies share checkpoints.
+    It does not depend on the policy, so that policies share checkpoints. `measured` is what
+    a base run took, if one has been made.
     """
     stated = [w.memory or workloads.total([w], "memory") for w in config.workloads]
-    mapped = sum(filter(None, stated)) + _UNKNOWN_PROGRAM * (None in stated)
+    mapped = max(sum(filter(None, stated)) + _UNKNOWN_PROGRAM * (None in stated), measured)
     node = mapped + margin(config, mapped)
     if hugetlb_page(config) == GIB:
         # The first and last gigabytes hold the kernel's own data.
@@ -50,7 +56,14 @@ def memory(config: Config) -> int:
         node += node // 32 + _KERNEL + 2 * MIB * config.machine.cores
     if config.kernel.debug:
         node += node // 4 + 256 * MIB
-    return _round_up(node, 4 * MEMORY_STEP) * config.machine.sockets
+    return in_steps(config, node * config.machine.sockets)
+
+
+def too_little_memory(config: Config, cause: str) -> PccsimError:
+    fix = f"raise machine.memory from {format_size(config.machine.memory or 0)}"
+    if config.os.fragmentation is not None:
+        fix += f", or change os.margin from {config.os.margin}"
+    return PccsimError(f"too little guest memory: {cause}; {fix}", "out-of-memory")
 
 
 def least_memory(config: Config) -> int:

@@ -130,22 +130,43 @@ def estimate(
     }
 
 
-def by_space(
-    strata: Sequence[tuple[float, Sequence[Json]]], spaces: Sequence[Json]
+def _by_owner(
+    strata: Sequence[tuple[float, Sequence[Json]]], kind: str, wholes: Mapping[str, int]
 ) -> dict[str, Json]:
-    """Each address space's user cycles, from its own rate and its own instructions."""
+    """Each one's user cycles, from its own rate and its own instructions."""
     windows = [window for _, each in strata for window in each]
     weights = [share / len(each) for share, each in strata for _ in each]
     absent, found = {"instructions": 0, "user_cycles": 0}, {}
-    for space in spaces:
-        root, whole = str(space["root"]), space["counters"]["instructions"]
-        if sum(root in window["spaces"] for window in windows) >= _LEAST_WINDOWS:
-            own = Windows("user", [w["spaces"].get(root, absent) for w in windows], weights)
-            found[root] = {
+    for key, whole in wholes.items():
+        if sum(key in window[kind] for window in windows) >= _LEAST_WINDOWS:
+            own = Windows("user", [w[kind].get(key, absent) for w in windows], weights)
+            found[key] = {
                 "user_cycles": round(sum(own.terms("user_cycles", whole))),
                 "residuals": [round(term) for term in own.residuals("user_cycles", whole)],
             }
     return found
+
+
+def by_space(
+    strata: Sequence[tuple[float, Sequence[Json]]], spaces: Sequence[Json]
+) -> dict[str, Json]:
+    wholes = {str(space["root"]): space["counters"]["instructions"] for space in spaces}
+    return _by_owner(strata, "spaces", wholes)
+
+
+def by_workload(
+    strata: Sequence[tuple[float, Sequence[Json]]], workloads: Sequence[Json]
+) -> dict[str, Json]:
+    wholes = {str(each["index"]): each["counters"]["instructions"] for each in workloads}
+    return _by_owner(strata, "workloads", wholes)
+
+
+def _own_estimate(result: Json, index: int) -> Json:
+    """A stored result with no `workloads` has only its first process's address space."""
+    sampling = result["sampling"]
+    if "workloads" in sampling:
+        return dict(sampling["workloads"][str(index)])
+    return dict(sampling["spaces"][str(result["processes"][index]["root"])])
 
 
 def _paired(
@@ -160,9 +181,7 @@ def process_speedup_margin(base: Json, other: Json, index: int) -> float | None:
     ours, theirs = base.get("sampling", {}), other.get("sampling", {})
     if "spaces" not in ours or "spaces" not in theirs or ours["starts"] != theirs["starts"]:
         return None
-    above, below = (
-        r["sampling"]["spaces"][str(r["processes"][index]["root"])] for r in (base, other)
-    )
+    above, below = _own_estimate(base, index), _own_estimate(other, index)
     paired = _paired(
         above["residuals"], above["user_cycles"], below["residuals"], below["user_cycles"]
     )

@@ -33,10 +33,15 @@ class Snapshot:
 
     def restore_files(self, out: Path) -> None:
         """Gives `out` what the guest had written by then, and no more."""
+        is_window = "user" in self.record
         for name, size in self.record["files"].items():
-            with (self.folder / "guest/out" / name).open("rb") as source:
-                (out / "guest/out" / name).write_bytes(source.read(size))
-        if "user" not in self.record:
+            copy = out / "guest/out" / name
+            # Nothing reads what a window adds to the program's streams.
+            if not (is_window and name.startswith(("stdout.", "stderr."))):
+                shutil.copyfile(self.folder / "guest/out" / name, copy)
+            with copy.open("ab") as stream:
+                stream.truncate(size)
+        if not is_window:
             shutil.copyfile(self.folder / "console.log", out / "console.log")
 
 

@@ -83,8 +83,26 @@ def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Json], series: list[obj
         axes.yaxis.set_major_formatter(EngFormatter(sep=""))
 
 
+def _panel(spec: Figure, facet: object, entries: Sequence[Entry], served: set[str]) -> list[Json]:
+    """A facet's rows. Of the runs in `served`, it has those that are its own points' baselines."""
+
+    def is_in_facet(row: Json) -> bool:
+        return bool(row.get(spec.facet or "", facet) == facet)
+
+    points = [e for e in entries if e.row["run"] not in served and is_in_facet(e.row)]
+    baselines = {run for entry in points for run in entry.baselines}
+
+    def belongs(row: Json) -> bool:
+        if row["run"] not in served or (spec.facet in row and spec.x in row):
+            return is_in_facet(row)
+        return row["run"] in baselines
+
+    return [entry.row for entry in entries if belongs(entry.row)]
+
+
 def draw(spec: Figure, entries: Sequence[Entry]) -> Chart | None:
     """None if no run has the metric, as on QEMU for a speedup."""
+    served = {run for e in entries if e.row["run"] not in e.baselines for run in e.baselines}
     where = {name: text_of(value) for name, value in flatten(spec.where).items()}
     entries = [
         entry
@@ -95,14 +113,14 @@ def draw(spec: Figure, entries: Sequence[Entry]) -> Chart | None:
     rows = [entry.row for entry in entries]
     if not any(spec.x in row for row in rows):
         return None
-    facets = _distinct(rows, spec.facet)
+    facets = _distinct([row for row in rows if spec.x in row], spec.facet)
     series = _distinct(
         [r for r in rows if spec.x in r], (spec.series != spec.x and spec.series) or None
     )
     figure, all_axes = panels(min(len(facets), _MOST_PANELS) or 1)
     for axes, facet in zip(all_axes, facets or [None], strict=False):
-        own = [row for row in rows if row.get(spec.facet or "", facet) == facet]
-        _draw_panel(axes, spec, own, series[:_MOST_SERIES])
+        if own := _panel(spec, facet, entries, served):
+            _draw_panel(axes, spec, own, series[:_MOST_SERIES])
         axes.set_title(short(facet, 40) if facets else "", fontsize=9)
     all_axes[0].set_ylabel((_SHARES | _NAMES).get(spec.y, spec.y))
     keys = {n: h for a in all_axes for h, n in zip(*a.get_legend_handles_labels(), strict=True)}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import matplotlib
 
-from pccsim import cache, storage
+from pccsim import cache, run_warnings, storage
 from pccsim.errors import PccsimError
 from pccsim.reports import breakdowns, curves, drawing, profiles
 from pccsim.reports.drawing import Chart
@@ -16,6 +16,7 @@ from pccsim.studies import table
 from pccsim.studies.table import Entry, Runs
 
 _MOST_PROFILES = 4
+_MOST_WARNINGS = 50
 _FIGURE_FILE = re.compile(r"\d\d-[a-z0-9-]*\.(png|pdf)")
 _SHOWN = {
     "engine": "{}",
@@ -29,6 +30,7 @@ _SHOWN = {
     "speedup": "{:.3f}",
     "speedup_ci95": "±{:.3f}",
     "speedup_without_policy": "{:.3f}",
+    "warnings": "{}",
     "error": "{}",
 }
 _PAGE = """<!doctype html>
@@ -105,6 +107,8 @@ def _summary(runs: Runs) -> Iterator[str]:
     yield f"<p>{done} runs, from {escape(drawing.engines(runs.entries) or 'no engine')}.</p>"
     if missing := len(runs.entries) - done:
         yield f'<p class="failed">{missing} more failed or have not run, and are in no figure.</p>'
+    if any(_warnings(runs)):
+        yield '<p class="failed">Some runs have warnings, which are under the table.</p>'
     if runs.common:
         yield f'<p class="note">Common to all: {escape(table.describe(runs.common))}</p>'
     if not any("cycles" in entry.row for entry in runs.entries):
@@ -113,6 +117,16 @@ def _summary(runs: Runs) -> Iterator[str]:
         span = " to ".join(dict.fromkeys(f"{n:,}" for n in (sizes[0], sizes[-1])))
         same = f"{sizes[-1]:,} bytes would buy {sizes[-1] // storage.TLB_ENTRY_BYTES} TLB entries"
         yield f'<p class="note">The PCC takes {span} bytes a core; {same}.</p>'
+
+
+def _warnings(runs: Runs) -> Iterator[str]:
+    lines = run_warnings.gather(
+        [(table.describe(e.values), e.result.config, e.warnings) for e in runs.entries if e.result]
+    )
+    if len(lines) > _MOST_WARNINGS:
+        lines[_MOST_WARNINGS:] = ["There are more, in each run's result.json."]
+    if lines:
+        yield "<h2>Warnings</h2><ul>" + "".join(f"<li>{escape(n)}</li>" for n in lines) + "</ul>"
 
 
 def write(folder: Path, out: Path) -> Path:
@@ -130,7 +144,7 @@ def write(folder: Path, out: Path) -> Path:
     with matplotlib.rc_context(drawing.STYLE):
         charts = enumerate(filter(None, _charts(runs)), 1)
         figures = [_figure(number, chart, out) for number, chart in charts]
-    parts = [*_summary(runs), *figures, "<h2>Runs</h2>", _table(runs.entries)]
+    parts = [*_summary(runs), *figures, "<h2>Runs</h2>", _table(runs.entries), *_warnings(runs)]
     cache.write_atomically(out / "runs.csv", table.as_csv([entry.row for entry in runs.entries]))
     cache.write_atomically(page, _PAGE.format(title=title, body="\n".join(parts)))
     return page

@@ -31,7 +31,11 @@ def _table(path: Path) -> NDArray[np.float64]:
 
 def _walks(result: Result) -> Iterator[tuple[Region, int, int, int]]:
     """Each region's walks, from a start to an end."""
-    owners = {process.get("root"): n for n, process in enumerate(result.data["processes"])}
+    owners = {
+        root: number
+        for number, process in enumerate(result.data["processes"])
+        for root in (process.get("root"), *process.get("roots", ()))
+    }
     for start, end, root, address, walks in (
         _table(result.folder / "walks.csv").astype(int).tolist()
     ):
@@ -41,8 +45,9 @@ def _walks(result: Result) -> Iterator[tuple[Region, int, int, int]]:
 
 def _promoted(result: Result) -> list[tuple[Region, str]]:
     owners = {str(process["pid"]): n for n, process in enumerate(result.data["processes"])}
-    log = (event for event in events(result, "promote") if event["id"] in owners)
-    return [((owners[e["id"]], int(e["address"], 16)), e["round"]) for e in log]
+    # The log names processes, and only with one workload is it known whose every child is.
+    log = (e for e in events(result, "promote") if e["id"] in owners or len(owners) == 1)
+    return [((owners.get(e["id"], 0), int(e["address"], 16)), e["round"]) for e in log]
 
 
 def _name(result: Result, region: Region) -> str:

@@ -17,6 +17,7 @@ from pccsim import cache, forecast, process, progress, runner
 from pccsim.config.settings import Config
 from pccsim.config.values import GIB, MIB
 from pccsim.errors import PccsimError
+from pccsim.guest import system_files
 from pccsim.paths import BUNDLE
 from pccsim.results import Result
 
@@ -169,3 +170,7 @@ class Slurm:
             for job in jobs:
                 job.cancel(check=False)
             raise
+        finally:
+            for task in tasks:
+                if is_done(task.folder):
+                    system_files.adopt(task.folder)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from pccsim import cache, policies
+from pccsim import cache, graphs, policies
 from pccsim.build import gem5, kernel, qemu
 from pccsim.config.attachments import Attachments
 from pccsim.config.choices import configure
@@ -14,6 +14,8 @@ from pccsim.config.files import Table
 from pccsim.config.resolve import describe, resolve
 from pccsim.config.settings import Config
 from pccsim.errors import PccsimError, unknown
+from pccsim.graph_files import GraphFile
+from pccsim.guest import programs, system_files
 from pccsim.paths import SOURCES
 from pccsim.studies import study as studies
 from pccsim.studies.study import CHOICES, Study
@@ -52,8 +54,11 @@ _MEASURING = (
     "guest",
     "handoff",
     "baseline.py",
+    "graph_files.py",
+    "graphs.py",
     "metrics.py",
     "policies.py",
+    "run_warnings.py",
     "runner.py",
 )
 
@@ -103,7 +108,12 @@ def _files(config: Config) -> list[Path]:
     named += [config.sample.simpoints, config.sample.weights]
     for workload in config.workloads:
         named += [*workload.command[:1], *workload.inputs.values(), workload.stdin]
-        named += [str(workload.parameters.get("graph", "")), *(e.file for e in workload.expected)]
+        named += [expected.file for expected in workload.expected]
+        if text := workload.parameters.get("graph"):
+            graph = graphs.parse(str(text))
+            named += [str(graph.path)] if isinstance(graph, GraphFile) else []
+        if not config.image and "".join(workload.command[:1]).startswith("/"):
+            named += map(str, programs.code_of(workload))
     paths = [Path(name) for name in named if name and name.startswith("/") and Path(name).exists()]
     return [*paths, *filter(None, [policies.find(config.policy).file])]
 
@@ -133,8 +143,14 @@ def _check_names(names: Iterable[str]) -> None:
             raise unknown("key", name, known)
 
 
-def expand(study: Study, path: Path, binary: Path | None) -> tuple[list[Point], dict[str, Config]]:
-    """The points, baselines first, and their runs by key. Paths start at the study's folder."""
+def expand(
+    study: Study, path: Path, binary: Path | None, out: Path | None = None
+) -> tuple[list[Point], dict[str, Config]]:
+    """The points, baselines first, and their runs by key. Paths start at the study's folder.
+
+    A run in `out` that used system files which have since changed gives way to a new key.
+    """
+    done = out and out.absolute() / "runs"
     wanted = studies.points(study, path)
     configs: dict[str, Config] = {}
     known: dict[str, str] = {}
@@ -146,7 +162,8 @@ def expand(study: Study, path: Path, binary: Path | None) -> tuple[list[Point], 
             values = {n: v for n, v in values.items() if not n.startswith(_POLICY_ONLY)}
         if (text := repr(sorted(values.items()))) not in known:
             config = _config(values, binary)
-            known[text] = keys.of(config)
+            key = keys.of(config)
+            known[text] = system_files.current_key(done, key) if done else key
             configs[known[text]] = config
         return known[text]
 

@@ -95,7 +95,10 @@ def _grids(study: Study, path: Path) -> Iterator[tuple[Table, Table]]:
         own = flatten(run)
         grid = {name[5:]: own.pop(name) for name in list(own) if name.startswith("grid.")}
         grid = {name: each for name, each in study.grid.items() if name not in own} | grid
-        grid |= {"seed": list(study.seeds)} if study.seeds else {}
+        if study.seeds:
+            if "seed" in study.common | own | grid:
+                raise PccsimError(f"{path} gives both seeds and a seed; keep one of them")
+            grid["seed"] = list(study.seeds)
         for name, values in grid.items():
             if not isinstance(values, list) or not values:
                 raise PccsimError(f"{path}: in a grid, {name} must be a list of values")

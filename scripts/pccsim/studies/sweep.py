@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from pccsim import cache, forecast, runner
+from pccsim import cache, claims, forecast, runner
 from pccsim.config.settings import Config
 from pccsim.config.values import GIB
 from pccsim.engines.base import Json
@@ -17,10 +17,10 @@ from pccsim.studies.executors import Executor, Task, is_done
 
 
 def _expand(
-    path: Path, size: str | None, gem5: Path | None
+    path: Path, out: Path | None, size: str | None, gem5: Path | None
 ) -> tuple[studies.Study, list[runs.Point], dict[str, Config]]:
     study = studies.read(path, size)
-    points, configs = runs.expand(study, path, gem5)
+    points, configs = runs.expand(study, path, gem5, out)
     axes = {name for point in points for name in point.values}
     for figure in study.figures:
         for name in (
@@ -39,7 +39,7 @@ def preview(
     path: Path, out: Path | None, size: str | None, gem5: Path | None
 ) -> tuple[list[list[str]], str]:
     """A row for each run, and a sentence on those still to do."""
-    _, points, configs = _expand(path, size, gem5)
+    _, points, configs = _expand(path, out, size, gem5)
     rows, times, sizes = [], [], []
     for key, point in {point.run: point for point in points}.items():
         config, done = configs[key], bool(out and is_done(out / "runs" / key))
@@ -65,9 +65,12 @@ def _build(configs: Iterable[Config], gem5: Path | None) -> None:
 def sweep(
     path: Path, out: Path, size: str | None, gem5: Path | None, executor: Executor
 ) -> list[Json]:
-    study, points, configs = _expand(path, size, gem5)
-    out = out.resolve() if (out / "runs").is_dir() else runner.claim(out)
-    (out / "runs").mkdir(exist_ok=True)
+    study, points, configs = _expand(path, out, size, gem5)
+    claims.refuse_inside_inputs(out, configs.values())
+    if not (out / "runs").is_dir():
+        with claims.claimed(out):
+            (out / "runs").mkdir()
+    out = out.resolve()
     manifest = {
         "schema": runner.SCHEMA,
         **study.model_dump(mode="json", include={"title", "description", "common", "figures"}),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pccsim import compare, policies, storage
+from pccsim import compare, policies, run_warnings, storage
 from pccsim.config.files import Table
 from pccsim.engines.base import Json
 from pccsim.errors import PccsimError, unknown
@@ -24,7 +24,7 @@ speedup_without_policy removable_walks_removed share_of_ideal bloat_bytes huge_s
 cycles_ci95 cycles_without_policy cycles_per_walk promotions failed_promotions demotions rounds
 interrupts footprint_bytes resident_bytes huge_bytes budget_bytes faults huge_faults pcc_bytes
 free_blocks_at_start pinned_blocks local_data_requests remote_data_requests local_table_requests
-remote_table_requests"""
+remote_table_requests peak_huge_bytes mean_huge_bytes peak_resident_bytes peak_bloat_bytes"""
 _PREFIXES = ("tracker.", "driver.", "process")
 
 
@@ -34,6 +34,9 @@ class Entry:
     row: Json
     result: Result | None
     base: Result | None
+    baselines: frozenset[str] = frozenset()
+    """The runs that a study sets this one against."""
+    warnings: Sequence[Json] = ()
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,9 @@ def _figures(result: Result, base: Result | None, ideal: Result | None) -> Json:
     return row
 
 
-def _entry(values: Table, name: str, results: Sequence[Result | None]) -> Entry:
+def _entry(
+    values: Table, name: str, results: Sequence[Result | None], baselines: Iterable[str] = ()
+) -> Entry:
     """`results` are the run's own, base's and ideal's."""
     result = results[0]
     good = [each if each and each.status == "ok" else None for each in results]
@@ -119,11 +124,17 @@ def _entry(values: Table, name: str, results: Sequence[Result | None]) -> Entry:
         row |= {"policy": policies.label(config["policy"]), "engine": result.engine}
         row["seed"] = config["seed"]
     row |= {"status": result.status if result else "not run", "run": name}
+    warnings = []
     if good[0]:
         row |= _figures(good[0], good[1], good[2])
+        beaten = run_warnings.against_ideal(
+            good[0].data, *(r.data if r else None for r in good[1:])
+        )
+        warnings = good[0].warnings + [each for each in beaten if each not in good[0].warnings]
+        row["warnings"] = " ".join(dict.fromkeys(warning["kind"] for warning in warnings))
     elif result:
         row["error"] = result.data.get("error", "")
-    return Entry(values, row, good[0], good[1])
+    return Entry(values, row, good[0], good[1], frozenset(baselines), warnings)
 
 
 def _study(folder: Path) -> Runs:
@@ -135,7 +146,8 @@ def _study(folder: Path) -> Runs:
     entries = []
     for point in manifest["points"]:
         keys = [point["run"], *(point["baselines"].get(name) for name in ("base", "ideal"))]
-        entries.append(_entry(point["values"], point["run"], [results.get(key) for key in keys]))
+        found = [results.get(key) for key in keys]
+        entries.append(_entry(point["values"], point["run"], found, point["baselines"].values()))
     figures = [Figure.model_validate(figure) for figure in manifest["figures"]]
     return Runs(manifest["title"], manifest["description"], manifest["common"], figures, entries)
 

@@ -12,7 +12,7 @@ from pccsim.engines.qemu import QemuEngine
 from pccsim.errors import PccsimError
 from pccsim.guest import job
 from pccsim.guest.boot import Boot
-from pccsim.validation import page
+from pccsim.validation import files, page
 
 _REPEATS = 3
 _LARGE = "kron:20"
@@ -72,6 +72,7 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
     """Writes benchmark.md in `out`, and returns it."""
     engine = Gem5Engine(gem5)
     out = runner.claim(out)
+    output = files.output_row(out)
     on_qemu, on_gem5 = _plan("qemu", "pcc", graph), _plan("gem5", "pcc", graph)
     qemu, peak, small = _over_bare(graph, out / "qemu")
     _, _, large = _over_bare(_LARGE, out / "qemu-large")
@@ -98,6 +99,8 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
         ),
         page.at_most("gem5's peak memory, MiB", whole["host"]["peak_bytes"] // MIB, allowed, "{}"),
         page.at_most("QEMU's peak memory, MiB", peak // MIB, allowed, "{}"),
+        files.listing_row(out),
+        output,
     ]
     method = (
         f"`./pccsim benchmark --graph {graph}`: host time for the region of BFS on `haswell`, "
@@ -105,7 +108,7 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
         f"{_REPEATS} turns each. The MMUs run nine tenths of the region from one checkpoint. Bare "
         "QEMU serves the guest's files, and instruments none of the workload's code; only the "
         "engine makes QEMU's own TLB grow, which matters on a large graph. The bound on "
-        "memory is the guest's, plus the inputs, plus 1GiB."
+        f"memory is the guest's, plus the inputs, plus 1GiB. {files.METHOD}"
     )
     text = page.markdown("Host time and memory", method, page.COMPARED, rows)
     cache.write_atomically(out / "benchmark.md", text)

@@ -5,14 +5,40 @@
 
 #include <linux/mm_types.h>
 
+struct dentry;
+struct inode;
+struct pt_regs;
 struct seq_file;
 
+/* The device. */
 bool pcc_present(void);
 void pcc_show_interrupts(struct seq_file *p, int prec);
+
+/* The ways in which a huge page is made. */
 vm_fault_t pcc_huge_fault(struct vm_fault *vmf);
 struct folio *pcc_alloc_huge(gfp_t gfp, struct vm_area_struct *vma,
 			     unsigned long addr);
 void pcc_zero_huge(struct folio *folio, unsigned long addr);
 int pcc_khugepaged_step(unsigned int *progress);
+bool pcc_reserve_shared(unsigned long orders);
+void pcc_unreserve_shared(void);
+int pcc_madvise_collapse(struct vm_area_struct *vma, struct vm_area_struct **prev,
+			 unsigned long start, unsigned long end);
+
+/* The ideal policy. */
+void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr);
+void pcc_eager_syscall(const struct pt_regs *regs, int nr);
+unsigned long pcc_heap_end(struct mm_struct *mm, unsigned long brk);
+void pcc_clear_heap(struct mm_struct *mm, unsigned long brk);
+
+/* Workloads, which exist only in a simulator. */
+void pcc_new_task(struct task_struct *task);
+void pcc_exit_task(long code);
+void pcc_new_mm(struct mm_struct *mm);
+void pcc_exit_mm(struct mm_struct *mm);
+void pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages);
+void pcc_count_promotion(struct mm_struct *mm);
+void pcc_report_mappings(struct mm_struct *mm, unsigned long start, unsigned long end);
+void pcc_spool_if_output(struct dentry *dentry, struct inode *inode);
 
 #endif /* _LINUX_PCC_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The cap on live huge pages. It is checked against the kernel's own count of
- * mapped anonymous huge pages, so every unmap and split refunds it.
+ * anonymous and tmpfs huge pages, so every unmap and split refunds it.
  */
 #include <linux/math64.h>
 #include <linux/mm.h>
@@ -37,7 +37,8 @@ PCC_GAUGE(limit_bytes, limit);
 /* Exact: a huge page exceeds the threshold of the per-CPU counters. */
 static u64 live(void)
 {
-	return (u64)global_node_page_state(NR_ANON_THPS) << PAGE_SHIFT;
+	return (u64)(global_node_page_state(NR_ANON_THPS) +
+		     global_node_page_state(NR_SHMEM_THPS)) << PAGE_SHIFT;
 }
 PCC_GAUGE(huge_bytes, live);
 
@@ -66,6 +67,26 @@ void pcc_unreserve(void)
 	reserved_bytes -= PMD_SIZE;
 }
 EXPORT_SYMBOL_GPL(pcc_unreserve);
+
+/*
+ * Every policy runs with huge pages allowed on tmpfs, so that Linux aligns
+ * shared mappings alike for all. Only those with huge faults get one from it.
+ */
+bool pcc_reserve_shared(unsigned long orders)
+{
+	pcc_note_free_memory();
+	if (!orders || (pcc_present() && !hugepage_global_always()))
+		return false;
+	if (pcc_reserve())
+		return true;
+	pcc_count(&faults_over_budget);
+	return false;
+}
+
+void pcc_unreserve_shared(void)
+{
+	pcc_unreserve();
+}
 
 vm_fault_t pcc_huge_fault(struct vm_fault *vmf)
 {

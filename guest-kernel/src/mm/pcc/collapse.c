@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Promotion: checks a candidate against the live address space, then collapses it. */
 #include <linux/mempolicy.h>
+#include <linux/shmem_fs.h>
 #include <linux/swap.h>
 
 #include "../internal.h"
@@ -17,6 +18,8 @@ EXPORT_SYMBOL_GPL(promotion_policy);
 PCC_TUNABLE(promotion_policy, PCC_ROUND_ROBIN, PCC_HIGHEST_SCORE);
 
 PCC_COUNTER(promotions_tried);
+/* A program's own MADV_COLLAPSE calls that the policy or its budget refused. */
+PCC_COUNTER(own_collapses_refused);
 
 static struct outcome {
 	const char *reason;
@@ -34,7 +37,15 @@ static struct outcome {
 	[PCC_BUSY] = { "busy", "refused_busy" },
 };
 
-/* Finds the anonymous mapping that holds all of a region. Needs the mmap lock. */
+/* Whether it maps anonymous memory, or tmpfs pages at offsets that suit a PMD. */
+bool pcc_can_be_huge(struct vm_area_struct *vma)
+{
+	return vma_is_anonymous(vma) ||
+	       (shmem_file(vma->vm_file) && !vma->anon_vma &&
+		IS_ALIGNED(PHYS_PFN(vma->vm_start) - vma->vm_pgoff, HPAGE_PMD_NR));
+}
+
+/* Finds such a mapping that holds all of a region. Needs the mmap lock. */
 enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
 			     struct vm_area_struct **vmap)
 {
@@ -42,7 +53,7 @@ enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
 
 	if (!vma)
 		return PCC_GONE;
-	if (!vma_is_anonymous(vma) || !range_in_vma(vma, addr, addr + PMD_SIZE))
+	if (!pcc_can_be_huge(vma) || !range_in_vma(vma, addr, addr + PMD_SIZE))
 		return PCC_UNSUITABLE;
 	*vmap = vma;
 	return PCC_DONE;
@@ -90,20 +101,41 @@ static bool node_is_allowed(const struct pcc_process *p, struct vm_area_struct *
 	return true;
 }
 
-/* Needs the mmap read lock, which the collapse drops and takes again. */
-static enum pcc_result collapse(const struct pcc_process *p, unsigned long addr)
+/* Another process may have collapsed a shared region, which is then paid for. */
+static bool has_huge_folio(struct vm_area_struct *vma, unsigned long addr)
+{
+	struct folio *folio;
+	bool huge;
+
+	if (!vma->vm_file)
+		return false;
+	folio = filemap_get_folio(vma->vm_file->f_mapping, linear_page_index(vma, addr));
+	if (IS_ERR(folio))
+		return false;
+	huge = folio_test_pmd_mappable(folio);
+	folio_put(folio);
+	return huge;
+}
+
+/*
+ * Needs the mmap read lock, which the collapse drops and takes again. @p, if
+ * given, says which nodes may be used.
+ */
+enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
+			     const struct pcc_process *p)
 {
 	struct vm_area_struct *vma, *prev;
 	enum pcc_result result;
 	pmd_t *pmd, entry;
+	bool paid;
 	int err;
 
-	result = pcc_find_vma(p->mm, addr, &vma);
+	result = pcc_find_vma(mm, addr, &vma);
 	if (result != PCC_DONE)
 		return result;
 	if (vma_thp_disabled(vma, vma->vm_flags))
 		return PCC_FORBIDDEN;
-	pmd = mm_find_pmd(p->mm, addr);
+	pmd = mm_find_pmd(mm, addr);
 	if (!pmd)
 		return PCC_GONE;
 	entry = pmdp_get_lockless(pmd);
@@ -111,15 +143,17 @@ static enum pcc_result collapse(const struct pcc_process *p, unsigned long addr)
 		return PCC_GONE;
 	if (pmd_trans_huge(entry))
 		return PCC_UNCHANGED;
-	if (!node_is_allowed(p, vma, pmd, addr))
+	if (p && !node_is_allowed(p, vma, pmd, addr))
 		return PCC_WRONG_NODE;
 
-	if (!pcc_reserve())
+	paid = has_huge_folio(vma, addr);
+	if (!paid && !pcc_reserve())
 		return PCC_NO_BUDGET;
 	/* Otherwise the collapse waits for a worker, which may wait out a time slice. */
 	lru_add_drain();
 	err = madvise_collapse(vma, &prev, addr, addr + PMD_SIZE);
-	pcc_unreserve();
+	if (!paid)
+		pcc_unreserve();
 
 	switch (err) {
 	case 0:
@@ -144,9 +178,11 @@ enum pcc_result pcc_promote(const struct pcc_candidate *c)
 	enum pcc_result result;
 
 	mmap_read_lock(c->process->mm);
-	result = collapse(c->process, c->addr);
+	result = pcc_collapse(c->process->mm, c->addr, c->process);
 	mmap_read_unlock(c->process->mm);
 
+	if (result == PCC_DONE)
+		pcc_count_promotion(c->process->mm);
 	pcc_count(&promotions_tried);
 	pcc_count(&outcomes[result].counter);
 	pcc_log(result == PCC_DONE ? PCC_EVENT_PROMOTE : PCC_EVENT_FAIL,
@@ -189,6 +225,36 @@ unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
 	return done;
 }
 EXPORT_SYMBOL_GPL(pcc_promote_best);
+
+/*
+ * A program's own MADV_COLLAPSE is honoured where its faults would get huge
+ * pages too. Any other policy alone decides which regions are huge.
+ */
+int pcc_madvise_collapse(struct vm_area_struct *vma, struct vm_area_struct **prev,
+			 unsigned long start, unsigned long end)
+{
+	struct mm_struct *mm = vma->vm_mm;
+	int err = 0;
+
+	if (!pcc_present())
+		return madvise_collapse(vma, prev, start, end);
+	*prev = NULL;
+	if (!hugepage_global_always()) {
+		pcc_count(&own_collapses_refused);
+		return -EINVAL;
+	}
+	for (start = ALIGN(start, PMD_SIZE); start + PMD_SIZE <= end; start += PMD_SIZE) {
+		enum pcc_result result = pcc_collapse(mm, start, NULL);
+
+		if (result == PCC_NO_BUDGET)
+			pcc_count(&own_collapses_refused);
+		if (pcc_no_room(result))
+			return -ENOMEM;
+		if (result != PCC_DONE && result != PCC_UNCHANGED)
+			err = result == PCC_BUSY ? -EAGAIN : -EINVAL;
+	}
+	return err;
+}
 
 static int __init pcc_collapse_init(void)
 {

@@ -35,18 +35,24 @@ void pcc_list_merge(struct pcc_list *list);
 /* round.c */
 void pcc_wake(void);
 u64 pcc_round_number(void);
+void pcc_for_each_mm(void (*visit)(struct mm_struct *mm));
 
 /* process.c */
 void pcc_get_processes(struct pcc_round *round);
 void pcc_put_processes(struct pcc_round *round);
-u64 pcc_footprint(void);
 
 /* budget.c */
 void pcc_fix_budget(void);
 
 /* collapse.c */
+bool pcc_can_be_huge(struct vm_area_struct *vma);
+enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
+			     const struct pcc_process *p);
 enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
 			     struct vm_area_struct **vmap);
+
+/* eager.c */
+bool pcc_is_eager(void);
 
 /* giant.c */
 u64 pcc_giant_control(void);
@@ -83,6 +89,18 @@ int pcc_add_file(struct kobj_attribute *attr);
 	}								\
 	PCC_FILE(name, RO)
 
+/* sim/workload.c */
+int pcc_join_workload(u64 number);
+pid_t pcc_workload_pid(const struct mm_struct *mm);
+void pcc_note_root(void);
+void pcc_note_free_memory(void);
+void pcc_count_demotion(struct mm_struct *mm);
+u64 pcc_footprint(void);
+
+/* sim/control.c */
+void pcc_tell_last_task(void);
+void pcc_tell_too_many(void);
+
 /* sim/handoff.c */
 void pcc_hand_off_if_asked(void);
 void pcc_await_guest(void);
@@ -95,5 +113,7 @@ void pcc_park(struct pcc_context *c, u32 msr, u32 value);
 /* sim/host.c */
 long pcc_host_call(struct pcc_host_request *request);
 void pcc_host_signal(u32 op, u64 value);
+ssize_t pcc_host_transfer(struct pcc_host_request *request, struct iov_iter *iter,
+			  loff_t *pos);
 
 #endif /* _MM_PCC_CORE_H */

@@ -18,6 +18,8 @@ int pcc_khugepaged_step(unsigned int *progress)
 	if (khugepaged_has_work())
 		*progress += khugepaged_scan_mm_slot(HPAGE_PMD_NR, &result,
 						     &khugepaged_collapse_control);
+	if (result == SCAN_SUCCEED && khugepaged_scan.mm_slot)
+		pcc_count_promotion(khugepaged_scan.mm_slot->slot.mm);
 	more = khugepaged_has_work() && khugepaged_scan.mm_slot;
 	spin_unlock(&khugepaged_mm_lock);
 

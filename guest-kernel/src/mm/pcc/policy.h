@@ -35,7 +35,7 @@
  * @pid:	a process that uses it
  * @nodes:	where its cpuset lets it allocate
  * @bound:	where its task policy lets it allocate
- * @biased:	whether promotion_bias_process names it
+ * @biased:	whether promotion_bias_process names it, or its workload
  * @priority:	policies may set this; pcc_rank() serves higher ones first
  * @usage:	what the hardware saw it do since the last round
  * @turns:	private to pcc_rank()
@@ -173,7 +173,7 @@ enum pcc_result {
 	PCC_NO_MEMORY,	/* no free 2MB block, even after compaction */
 	PCC_GONE,	/* nothing is mapped there any more */
 	PCC_UNCHANGED,	/* the region has the wanted page size already */
-	PCC_UNSUITABLE,	/* not a whole region of private anonymous memory */
+	PCC_UNSUITABLE,	/* not a whole region of anonymous or tmpfs memory */
 	PCC_FORBIDDEN,	/* MADV_NOHUGEPAGE or PR_SET_THP_DISABLE */
 	PCC_WRONG_NODE,	/* a memory policy or cpuset rules out its node */
 	PCC_BUSY,	/* pages are locked, pinned or shared */

@@ -9,13 +9,12 @@
 
 #include "core.h"
 
-#define MAX_PROCESSES 256
 #define MAX_BIASED 16
 
 /* Address spaces left out of a round because there were too many. */
 PCC_COUNTER(processes_skipped);
 
-static struct pcc_process processes[MAX_PROCESSES];
+static struct pcc_process processes[PCC_MAX_PROCESSES];
 
 static DEFINE_SPINLOCK(bias_lock);
 static pid_t biased[MAX_BIASED];
@@ -48,7 +47,7 @@ static void add_process(struct pcc_round *round, struct task_struct *task)
 	pcc_for_each_process(p, round)
 		if (p->mm == task->mm)
 			return;
-	if (round->nr_processes == MAX_PROCESSES) {
+	if (round->nr_processes == PCC_MAX_PROCESSES) {
 		pcc_count(&processes_skipped);
 		return;
 	}
@@ -59,7 +58,8 @@ static void add_process(struct pcc_round *round, struct task_struct *task)
 		.nodes = task->mems_allowed,
 		.bound = policy && policy->mode == MPOL_BIND ?
 			 policy->nodes : node_possible_map,
-		.biased = is_biased(task_tgid_nr(task)),
+		.biased = is_biased(task_tgid_nr(task)) ||
+			  is_biased(pcc_workload_pid(task->mm)),
 		.usage.root = __pa(task->mm->pgd),
 	};
 }
@@ -89,28 +89,6 @@ void pcc_put_processes(struct pcc_round *round)
 		mmput_async(p->mm);
 	round->nr_processes = 0;
 }
-
-/* The resident bytes of every process but init, hugetlb pages included. */
-u64 pcc_footprint(void)
-{
-	struct task_struct *leader, *task;
-	u64 pages = 0;
-	int i;
-
-	guard(rcu)();
-	for_each_process(leader) {
-		task = lock_user_thread(leader);
-		if (!task)
-			continue;
-		for (i = 0; i < NR_MM_COUNTERS; i++)
-			if (i != MM_SWAPENTS)
-				pages += percpu_counter_sum_positive(&task->mm->rss_stat[i]);
-		pages += atomic_long_read(&task->mm->hugetlb_usage);
-		task_unlock(task);
-	}
-	return pages << PAGE_SHIFT;
-}
-PCC_GAUGE(footprint_bytes, pcc_footprint);
 
 /* "PID ROOT" for each process, to match the hardware's counts by root to it. */
 static ssize_t roots_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)

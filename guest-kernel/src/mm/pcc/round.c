@@ -84,6 +84,21 @@ static void run_round(void)
 	pcc_activity(PCC_ACTIVITY_NONE);
 }
 
+/* Calls @visit, with the mmap read lock, for each address space of a round. */
+void pcc_for_each_mm(void (*visit)(struct mm_struct *mm))
+{
+	struct pcc_process *p;
+
+	guard(mutex)(&round_lock);
+	pcc_get_processes(&round);
+	pcc_for_each_process(p, &round) {
+		mmap_read_lock(p->mm);
+		visit(p->mm);
+		mmap_read_unlock(p->mm);
+	}
+	pcc_put_processes(&round);
+}
+
 static int promotion_thread(void *unused)
 {
 	while (!kthread_should_stop()) {
@@ -164,11 +179,14 @@ static ssize_t enabled_show(struct kobject *kobj, struct kobj_attribute *attr,
 	return sysfs_emit(buf, "%d\n", READ_ONCE(running));
 }
 
-/* Turning it off waits for the round in progress, and forgets nothing. */
+/*
+ * Turning it off waits for the round in progress, and forgets nothing. "resume"
+ * turns it on with the budget that it had.
+ */
 static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 			     const char *buf, size_t count)
 {
-	bool on = sysfs_streq(buf, "1");
+	bool resume = sysfs_streq(buf, "resume"), on = resume || sysfs_streq(buf, "1");
 
 	if (!on && !sysfs_streq(buf, "0"))
 		return -EINVAL;
@@ -177,7 +195,8 @@ static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 
 	guard(mutex)(&round_lock);
 	if (on && !running) {
-		pcc_fix_budget();
+		if (!resume)
+			pcc_fix_budget();
 		if (!policy)
 			return count;
 		pcc_device_start(policy->tracks ?

@@ -96,12 +96,12 @@ static int scan_pmd(pmd_t *pmd, unsigned long addr, unsigned long end,
 
 static int skip_vma(unsigned long start, unsigned long end, struct mm_walk *walk)
 {
-	return !vma_is_anonymous(walk->vma) ||
+	return !pcc_can_be_huge(walk->vma) ||
 	       vma_thp_disabled(walk->vma, walk->vma->vm_flags);
 }
 
 /**
- * pcc_scan - visit every whole 2MB region of a process's anonymous memory
+ * pcc_scan - visit every whole 2MB region of a process's promotable memory
  * @round:	passed on to @visit
  * @process:	whose memory
  * @flags:	PCC_SCAN_*

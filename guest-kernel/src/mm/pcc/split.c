@@ -15,7 +15,7 @@ PCC_COUNTER(demotions_refused);
 /* Demotions after which the whole 2MB block was vacated. */
 PCC_COUNTER(blocks_vacated);
 
-/* Takes a reference to the huge page that only this mapping has, if any. */
+/* Takes a reference to the region's huge page, unless a fork still shares it. */
 static struct folio *get_huge_folio(const struct pcc_candidate *region)
 {
 	struct mm_struct *mm = region->process->mm;
@@ -27,8 +27,8 @@ static struct folio *get_huge_folio(const struct pcc_candidate *region)
 	if (pcc_find_vma(mm, region->addr, &vma) == PCC_DONE)
 		folio = folio_walk_start(&fw, vma, region->addr, 0);
 	if (folio) {
-		if (fw.level == FW_LEVEL_PMD && folio_test_anon(folio) &&
-		    !folio_likely_mapped_shared(folio))
+		if (fw.level == FW_LEVEL_PMD &&
+		    !(folio_test_anon(folio) && folio_likely_mapped_shared(folio)))
 			folio_get(folio);
 		else
 			folio = NULL;
@@ -55,6 +55,8 @@ static enum pcc_result split(const struct pcc_candidate *victim, const char *why
 		folio_unlock(folio);
 		folio_put(folio);
 	}
+	if (result == PCC_DONE)
+		pcc_count_demotion(victim->process->mm);
 	pcc_count(result == PCC_DONE ? &demotions : &demotions_refused);
 	pcc_log(result == PCC_DONE ? PCC_EVENT_DEMOTE : PCC_EVENT_FAIL,
 		victim->process->pid, victim->addr, victim->score,
@@ -80,7 +82,7 @@ static void vacate(unsigned long first)
 
 		if (!folio)
 			continue;
-		if (folio_test_anon(folio) && folio_isolate_lru(folio)) {
+		if (folio_test_swapbacked(folio) && folio_isolate_lru(folio)) {
 			node_stat_mod_folio(folio,
 					    NR_ISOLATED_ANON + folio_is_file_lru(folio),
 					    folio_nr_pages(folio));
@@ -190,7 +192,7 @@ enum pcc_result pcc_trim(const struct pcc_candidate *victim)
 	/* The write lock keeps faults out while each page is frozen and read. */
 	mmap_write_lock(mm);
 	if (pcc_find_vma(mm, victim->addr, &vma) == PCC_DONE &&
-	    !(vma->vm_flags & VM_LOCKED)) {
+	    vma_is_anonymous(vma) && !(vma->vm_flags & VM_LOCKED)) {
 		vma_start_write(vma);
 		drop_zero_pages(vma, victim->addr);
 	}

@@ -3,7 +3,8 @@
  * replay: promotes and demotes the regions of a list, each at its time.
  *
  * Before it starts, write "TICK ADDRESS DEMOTE" to replay_add for each step, in
- * order of time and from tick 1. A step belongs to the process in replay_pid.
+ * order of time and from tick 1. A step belongs to the process in replay_pid,
+ * and to all of its workload if that started with it.
  */
 #include <linux/slab.h>
 
@@ -87,7 +88,7 @@ static void replay_round(struct pcc_round *round)
 		pcc_for_each_process(p, round) {
 			struct pcc_candidate c = { .process = p, .addr = step->addr };
 
-			if (p->pid != step->pid)
+			if (p->pid != step->pid && pcc_workload_pid(p->mm) != step->pid)
 				continue;
 			if (step->demote)
 				room |= pcc_demote(&c, "replay") == PCC_DONE;

@@ -4,12 +4,16 @@
  *
  * The simulator sees a program's m5ops work markers and interrupts the core.
  * The thread that hit the marker is then held, so that init can look at it and
- * set the policy up, and a read returns "begin PID" or "end PID".
+ * set the policy up. A read returns "EVENT WORKLOAD THREAD PROCESS", where the
+ * event is "begin" or "end" for a marker, "last" when a workload's last task
+ * exits, or "many" when there are too many processes.
  *
- * Writes: "markers 0|1", "release N" (lets the held threads go and, unless N is
- * 0, measures until N end markers), "measure N" (the same with no thread held;
- * 0 stops), "skip N" and "length N" (the simulator makes up the markers after so
- * many user instructions), "park 1", "stage N" and "exit N".
+ * Writes: "workload N" (the writer starts that workload), "markers 0|1",
+ * "hold 0|1" (whether last tasks are held too), "release N" (lets the held
+ * threads go and, unless N is 0, measures until N end markers), "measure N" (the
+ * same with no thread held; 0 stops), "skip N" and "length N" (the simulator
+ * makes up the markers after so many user instructions), "park 1", "stage N" and
+ * "exit N".
  */
 #include <linux/kdebug.h>
 #include <linux/miscdevice.h>
@@ -26,10 +30,9 @@
 
 #define M5OP_OPCODE 0x040f
 
-struct hold {
-	struct callback_head work;
+struct message {
 	struct list_head node;
-	char line[24];
+	char line[40];
 };
 
 static DEFINE_MUTEX(hold_lock);
@@ -38,22 +41,48 @@ static DECLARE_WAIT_QUEUE_HEAD(reader_wait);
 static DECLARE_WAIT_QUEUE_HEAD(release_wait);
 static unsigned long releases;
 static atomic64_t ends_to_measure;
+static bool hold_last_tasks;
 
-static void hold_thread(struct callback_head *work)
+/* Returns the number of releases so far. */
+static unsigned long tell_init(const char *event)
 {
-	struct hold *hold = container_of(work, struct hold, work);
+	struct message *message = kmalloc(sizeof(*message), GFP_KERNEL | __GFP_NOFAIL);
+
+	snprintf(message->line, sizeof(message->line), "%s %u %d %d\n", event,
+		 current->pcc_workload, task_pid_nr(current), task_tgid_nr(current));
+	guard(mutex)(&hold_lock);
+	list_add_tail(&message->node, &unread);
+	wake_up(&reader_wait);
+	return releases;
+}
+
+void pcc_tell_too_many(void)
+{
+	tell_init("many");
+}
+
+/* The task still has its memory, and may have a fatal signal pending. */
+void pcc_tell_last_task(void)
+{
+	bool hold = READ_ONCE(hold_last_tasks);
+	unsigned long seen;
+
+	if (hold)
+		pcc_note_root();
+	seen = tell_init("last");
+	if (hold)
+		wait_event_idle(release_wait, READ_ONCE(releases) != seen);
+}
+
+static void hold_at_marker(struct callback_head *work, const char *event)
+{
 	unsigned long seen;
 	u64 ends;
 
-	scoped_guard(mutex, &hold_lock) {
-		seen = releases;
-		list_add_tail(&hold->node, &unread);
-	}
-	wake_up(&reader_wait);
+	kfree(work);
+	pcc_note_root();
+	seen = tell_init(event);
 	wait_event_killable(release_wait, READ_ONCE(releases) != seen);
-	scoped_guard(mutex, &hold_lock)
-		list_del(&hold->node);
-	kfree(hold);
 
 	/* Starting here keeps init's own work out of the region. */
 	ends = atomic64_xchg(&ends_to_measure, 0);
@@ -61,23 +90,31 @@ static void hold_thread(struct callback_head *work)
 		wrmsrl(PCC_MSR_MEASURE, ends);
 }
 
+static void hold_at_begin(struct callback_head *work)
+{
+	hold_at_marker(work, "begin");
+}
+
+static void hold_at_end(struct callback_head *work)
+{
+	hold_at_marker(work, "end");
+}
+
 static void simulator_interrupt(void)
 {
-	struct hold *hold;
+	struct callback_head *work;
 	u64 marker;
 
 	pcc_hand_off_if_asked();
 	marker = xchg(&pcc_area(smp_processor_id())->marker, 0);
 	if (!marker || !current->mm)
 		return;
-	hold = kmalloc(sizeof(*hold), GFP_ATOMIC);
-	if (WARN_ON(!hold))
+	work = kmalloc(sizeof(*work), GFP_ATOMIC);
+	if (WARN_ON(!work))
 		return;
-	snprintf(hold->line, sizeof(hold->line), "%s %d\n",
-		 marker == PCC_M5OP_WORK_BEGIN ? "begin" : "end", task_tgid_nr(current));
-	init_task_work(&hold->work, hold_thread);
-	if (task_work_add(current, &hold->work, TWA_RESUME))
-		kfree(hold);
+	init_task_work(work, marker == PCC_M5OP_WORK_BEGIN ? hold_at_begin : hold_at_end);
+	if (task_work_add(current, work, TWA_RESUME))
+		kfree(work);
 }
 
 /* gem5 executes m5ops itself. On QEMU they are invalid opcodes, and land here. */
@@ -99,18 +136,17 @@ static int forward_m5op(struct notifier_block *block, unsigned long event, void 
 
 static ssize_t control_read(struct file *file, char __user *buf, size_t size, loff_t *pos)
 {
-	char line[sizeof_field(struct hold, line)];
-	struct hold *hold;
+	struct message *message __free(kfree) = NULL;
 	loff_t start = 0;
 
 	scoped_guard(mutex, &hold_lock) {
-		hold = list_first_entry_or_null(&unread, struct hold, node);
-		if (!hold)
+		message = list_first_entry_or_null(&unread, struct message, node);
+		if (!message)
 			return -EAGAIN;
-		list_del_init(&hold->node);
-		strscpy(line, hold->line);
+		list_del(&message->node);
 	}
-	return simple_read_from_buffer(buf, size, &start, line, strlen(line));
+	return simple_read_from_buffer(buf, size, &start, message->line,
+				       strlen(message->line));
 }
 
 static __poll_t control_poll(struct file *file, poll_table *table)
@@ -132,7 +168,11 @@ static ssize_t control_write(struct file *file, const char __user *buf, size_t s
 	if (sscanf(line, "%15s %llu", verb, &value) != 2)
 		return -EINVAL;
 
-	if (!strcmp(verb, "markers")) {
+	if (!strcmp(verb, "workload")) {
+		return pcc_join_workload(value) ?: size;
+	} else if (!strcmp(verb, "hold")) {
+		WRITE_ONCE(hold_last_tasks, value);
+	} else if (!strcmp(verb, "markers")) {
 		wrmsrl(PCC_MSR_NOTIFY, value ? PCC_NOTIFY_VECTOR : 0);
 	} else if (!strcmp(verb, "release")) {
 		atomic64_set(&ends_to_measure, value);

@@ -5,6 +5,9 @@
  * read() and write() go straight between the host's file and the caller's
  * pages, so a large input costs no simulated copy and fills no page cache.
  * Every request names its file by path, so a checkpoint holds no host state.
+ *
+ * A file with the sticky bit is a stream, as a pipe is: however it is opened
+ * again, it is only ever added to.
  */
 #include <linux/fs_context.h>
 #include <linux/pagemap.h>
@@ -16,6 +19,7 @@
 #define PCCFS_MAGIC 0x50434346
 
 static const struct inode_operations pccfs_dir_inode_ops, pccfs_file_inode_ops;
+static const struct inode_operations pccfs_link_inode_ops;
 static const struct file_operations pccfs_dir_ops, pccfs_file_ops;
 static const struct address_space_operations pccfs_aops;
 
@@ -38,18 +42,21 @@ static struct pcc_host_request *new_request(struct dentry *dentry, u32 op, u64 o
 	return request;
 }
 
-static long simple_call(struct dentry *dentry, u32 op, u64 offset, umode_t *mode)
+static long resize(struct dentry *dentry, u64 size)
 {
-	struct pcc_host_request *request = new_request(dentry, op, offset);
+	struct pcc_host_request *request = new_request(dentry, PCC_HOST_RESIZE, size);
 	long result;
 
 	if (IS_ERR(request))
 		return PTR_ERR(request);
 	result = pcc_host_call(request);
-	if (mode)
-		*mode = request->mode;
 	kfree(request);
 	return result;
+}
+
+static bool is_stream(const struct inode *inode)
+{
+	return inode->i_mode & S_ISVTX;
 }
 
 static struct inode *make_inode(struct super_block *sb, umode_t mode, loff_t size)
@@ -61,7 +68,9 @@ static struct inode *make_inode(struct super_block *sb, umode_t mode, loff_t siz
 	inode->i_ino = get_next_ino();
 	inode->i_mode = mode;
 	inode->i_size = size;
-	inode->i_op = S_ISDIR(mode) ? &pccfs_dir_inode_ops : &pccfs_file_inode_ops;
+	inode->i_blocks = DIV_ROUND_UP(size, 512);
+	inode->i_op = S_ISDIR(mode) ? &pccfs_dir_inode_ops :
+		      S_ISLNK(mode) ? &pccfs_link_inode_ops : &pccfs_file_inode_ops;
 	inode->i_fop = S_ISDIR(mode) ? &pccfs_dir_ops : &pccfs_file_ops;
 	inode->i_mapping->a_ops = &pccfs_aops;
 	return inode;
@@ -70,18 +79,41 @@ static struct inode *make_inode(struct super_block *sb, umode_t mode, loff_t siz
 static struct dentry *pccfs_lookup(struct inode *dir, struct dentry *dentry,
 				   unsigned int flags)
 {
-	umode_t mode;
-	long size = simple_call(dentry, PCC_HOST_STAT, 0, &mode);
+	struct pcc_host_request *request = new_request(dentry, PCC_HOST_STAT, 0);
+	struct inode *inode = NULL;
+	long size;
 
-	if (size < 0 && size != -ENOENT)
-		return ERR_PTR(size);
-	return d_splice_alias(size < 0 ? NULL : make_inode(dir->i_sb, mode, size), dentry);
+	if (IS_ERR(request))
+		return ERR_CAST(request);
+	size = pcc_host_call(request);
+	if (size != -ENOENT)
+		inode = size < 0 ? ERR_PTR(size) : make_inode(dir->i_sb, request->mode, size);
+	if (!IS_ERR_OR_NULL(inode))
+		inode_set_mtime(inode, request->offset, 0);
+	kfree(request);
+	return d_splice_alias(inode, dentry);
+}
+
+static const char *pccfs_get_link(struct dentry *dentry, struct inode *inode,
+				  struct delayed_call *done)
+{
+	struct pcc_host_request *request;
+	long err;
+
+	if (!dentry)
+		return ERR_PTR(-ECHILD);
+	request = new_request(dentry, PCC_HOST_LINK, 0);
+	if (IS_ERR(request))
+		return ERR_CAST(request);
+	set_delayed_call(done, kfree_link, request);
+	err = pcc_host_call(request);
+	return err ? ERR_PTR(err) : request->path;
 }
 
 static int pccfs_create(struct mnt_idmap *idmap, struct inode *dir,
 			struct dentry *dentry, umode_t mode, bool exclusive)
 {
-	long err = simple_call(dentry, PCC_HOST_RESIZE, 0, NULL);
+	long err = resize(dentry, 0);
 	struct inode *inode;
 
 	if (err)
@@ -98,8 +130,10 @@ static int pccfs_setattr(struct mnt_idmap *idmap, struct dentry *dentry,
 {
 	long err = 0;
 
+	if (is_stream(d_inode(dentry)))
+		return 0;
 	if (attr->ia_valid & ATTR_SIZE)
-		err = simple_call(dentry, PCC_HOST_RESIZE, attr->ia_size, NULL);
+		err = resize(dentry, attr->ia_size);
 	return err ?: simple_setattr(idmap, dentry, attr);
 }
 
@@ -125,50 +159,16 @@ static int pccfs_readdir(struct file *file, struct dir_context *ctx)
 	return 0;
 }
 
-/* Moves one batch of pages. Returns the bytes moved. */
-static long transfer_batch(struct pcc_host_request *request, struct iov_iter *iter)
-{
-	struct page *array[32], **pages = array;
-	size_t offset, left;
-	long bytes, done;
-	unsigned int i;
-
-	bytes = iov_iter_extract_pages(iter, &pages, SIZE_MAX, ARRAY_SIZE(array), 0,
-				       &offset);
-	if (bytes <= 0)
-		return bytes;
-	for (i = 0, left = bytes; left; i++, offset = 0) {
-		request->spans[i].address = PFN_PHYS(page_to_pfn(pages[i])) + offset;
-		request->spans[i].length = min(left, PAGE_SIZE - offset);
-		left -= request->spans[i].length;
-	}
-	request->nr_spans = i;
-	done = pcc_host_call(request);
-	if (iov_iter_extract_will_pin(iter))
-		unpin_user_pages_dirty_lock(pages, i, request->op == PCC_HOST_READ);
-	iov_iter_revert(iter, bytes - max(done, 0L));
-	return done;
-}
-
 static ssize_t transfer(struct kiocb *iocb, struct iov_iter *iter, u32 op)
 {
-	struct pcc_host_request *request;
-	loff_t start = iocb->ki_pos;
-	long done = 0;
+	struct pcc_host_request *request = new_request(file_dentry(iocb->ki_filp), op, 0);
+	ssize_t done;
 
-	request = new_request(file_dentry(iocb->ki_filp), op, 0);
 	if (IS_ERR(request))
 		return PTR_ERR(request);
-	while (iov_iter_count(iter)) {
-		request->offset = iocb->ki_pos;
-		done = transfer_batch(request, iter);
-		if (done <= 0)
-			break;
-		iocb->ki_pos += done;
-		cond_resched();
-	}
+	done = pcc_host_transfer(request, iter, &iocb->ki_pos);
 	kfree(request);
-	return iocb->ki_pos - start ?: done;
+	return done;
 }
 
 static ssize_t pccfs_read(struct kiocb *iocb, struct iov_iter *to)
@@ -185,6 +185,8 @@ static ssize_t pccfs_write(struct kiocb *iocb, struct iov_iter *from)
 	struct inode *inode = file_inode(iocb->ki_filp);
 	ssize_t done;
 
+	if (is_stream(inode))
+		iocb->ki_flags |= IOCB_APPEND;
 	inode_lock(inode);
 	done = generic_write_checks(iocb, from);
 	if (done > 0)
@@ -227,6 +229,10 @@ static const struct inode_operations pccfs_file_inode_ops = {
 	.setattr = pccfs_setattr,
 };
 
+static const struct inode_operations pccfs_link_inode_ops = {
+	.get_link = pccfs_get_link,
+};
+
 static const struct file_operations pccfs_dir_ops = {
 	.llseek = generic_file_llseek,
 	.read = generic_read_dir,
@@ -237,6 +243,8 @@ static const struct file_operations pccfs_file_ops = {
 	.llseek = generic_file_llseek,
 	.read_iter = pccfs_read,
 	.write_iter = pccfs_write,
+	.splice_read = copy_splice_read,
+	.splice_write = iter_file_splice_write,
 	.mmap = generic_file_readonly_mmap,
 	.fsync = noop_fsync,
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Calls into the simulator. They take no guest time and leave no device state. */
 #include <linux/panic_notifier.h>
+#include <linux/uio.h>
 
 #include <asm/msr.h>
 
@@ -26,6 +27,49 @@ void pcc_host_signal(u32 op, u64 value)
 	request.op = op;
 	request.offset = value;
 	pcc_host_call(&request);
+}
+
+/* Moves one batch of pages. Returns the bytes moved. */
+static long transfer_batch(struct pcc_host_request *request, struct iov_iter *iter)
+{
+	struct page *array[32], **pages = array;
+	size_t offset, left;
+	long bytes, done;
+	unsigned int i;
+
+	bytes = iov_iter_extract_pages(iter, &pages, SIZE_MAX, ARRAY_SIZE(array), 0,
+				       &offset);
+	if (bytes <= 0)
+		return bytes;
+	for (i = 0, left = bytes; left; i++, offset = 0) {
+		request->spans[i].address = PFN_PHYS(page_to_pfn(pages[i])) + offset;
+		request->spans[i].length = min(left, PAGE_SIZE - offset);
+		left -= request->spans[i].length;
+	}
+	request->nr_spans = i;
+	done = pcc_host_call(request);
+	if (iov_iter_extract_will_pin(iter))
+		unpin_user_pages_dirty_lock(pages, i, request->op == PCC_HOST_READ);
+	iov_iter_revert(iter, bytes - max(done, 0L));
+	return done;
+}
+
+/* Carries out a read or write request at @pos, which it advances. */
+ssize_t pcc_host_transfer(struct pcc_host_request *request, struct iov_iter *iter,
+			  loff_t *pos)
+{
+	loff_t start = *pos;
+	long done = 0;
+
+	while (iov_iter_count(iter)) {
+		request->offset = *pos;
+		done = transfer_batch(request, iter);
+		if (done <= 0)
+			break;
+		*pos += done;
+		cond_resched();
+	}
+	return *pos - start ?: done;
 }
 
 static int report_panic(struct notifier_block *block, unsigned long event, void *text)

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What makes the ideal policy a bound on the others. Huge faults alone miss
+ * each region that is first touched before a mapping covers all of it, and each
+ * huge page that Linux splits. Another policy could promote those later, so an
+ * eager address space collapses them before its next user instruction.
+ */
+#include <linux/slab.h>
+#include <linux/task_work.h>
+#include <linux/uaccess.h>
+
+#include <asm/unistd.h>
+
+#include "core.h"
+
+/* How far above a stack's new page to look for regions that it has completed. */
+#define STACK_REACH SZ_16M
+
+/* Whether workloads that start from now on are eager. Default: no. */
+static u64 eager;
+PCC_TUNABLE(eager, 0, 1);
+
+PCC_COUNTER(eager_collapses);
+
+struct span {
+	struct callback_head work;
+	unsigned long start, end;
+};
+
+bool pcc_is_eager(void)
+{
+	return READ_ONCE(eager);
+}
+
+/* Collapses each region that the range touches. */
+static void collapse_range(unsigned long start, unsigned long end)
+{
+	struct mm_struct *mm = current->mm;
+
+	if (!mm || end > TASK_SIZE_MAX)
+		return;
+	mmap_read_lock(mm);
+	for (start &= PMD_MASK; start < end; start += PMD_SIZE)
+		if (pcc_collapse(mm, start, NULL) == PCC_DONE)
+			pcc_count(&eager_collapses);
+	mmap_read_unlock(mm);
+}
+
+static void collapse_span(struct callback_head *work)
+{
+	struct span *span = container_of(work, struct span, work);
+
+	collapse_range(span->start, span->end);
+	kfree(span);
+}
+
+/* A fault is about to map a 4KB page: after a fork's split, for instance. */
+void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr)
+{
+	unsigned long reach = vma->vm_flags & VM_GROWSDOWN ? STACK_REACH : PMD_SIZE;
+	unsigned long start = max(addr & PMD_MASK, ALIGN(vma->vm_start, PMD_SIZE));
+	unsigned long end = min((addr & PMD_MASK) + reach, vma->vm_end & PMD_MASK);
+	struct span *span;
+
+	if (start >= end || vma->vm_mm != current->mm || !pcc_can_be_huge(vma))
+		return;
+	span = kmalloc(sizeof(*span), GFP_KERNEL);
+	if (!span)
+		return;
+	span->start = start;
+	span->end = end;
+	init_task_work(&span->work, collapse_span);
+	if (task_work_add(current, &span->work, TWA_RESUME))
+		kfree(span);
+}
+
+static void collapse_ends(unsigned long start, unsigned long length)
+{
+	collapse_range(start, start + 1);
+	collapse_range(start + length - 1, start + length);
+}
+
+/* These calls can complete a region, or split a huge page, with no fault. */
+void pcc_eager_syscall(const struct pt_regs *regs, int nr)
+{
+	if (IS_ERR_VALUE(regs->ax))
+		return;
+	switch (nr) {
+	case __NR_mmap:
+		collapse_ends(regs->ax, regs->si);
+		break;
+	case __NR_madvise:
+		collapse_ends(regs->di, regs->si);
+		break;
+	case __NR_mprotect:
+		collapse_range(regs->di, regs->di + regs->si);
+		break;
+	case __NR_mremap:
+		collapse_range(regs->ax, regs->ax + regs->dx);
+		break;
+	case __NR_prctl:
+		clear_bit(MMF_DISABLE_THP, &current->mm->flags);
+		break;
+	}
+}
+
+/* An eager heap grows by whole regions, so that it takes huge faults. */
+unsigned long pcc_heap_end(struct mm_struct *mm, unsigned long brk)
+{
+	return mm->pcc_eager && brk > mm->start_brk ? ALIGN(brk, PMD_SIZE) : PAGE_ALIGN(brk);
+}
+
+/* What a shrinking heap gives back and yet keeps mapped must read as new. */
+void pcc_clear_heap(struct mm_struct *mm, unsigned long brk)
+{
+	unsigned long start = PAGE_ALIGN(brk);
+	unsigned long end = min(PAGE_ALIGN(mm->brk), pcc_heap_end(mm, brk));
+
+	if (brk >= mm->start_brk && start < end &&
+	    clear_user((void __user *)start, end - start))
+		force_sig(SIGBUS);
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Tells the simulator what kind of memory each of a workload's mappings is, just
+ * before it shrinks or goes, and when the region ends. The simulator can then
+ * say what the walks that it saw there were for.
+ */
+#include <asm/msr.h>
+
+#include "../core.h"
+
+static void report(struct mm_struct *mm, unsigned long start, unsigned long end, u64 kind)
+{
+	struct pcc_area *area;
+
+	if (start >= end)
+		return;
+	area = pcc_area(get_cpu());
+	area->range[0] = start;
+	area->range[1] = end;
+	/* The simulator reads memory behind the core's back. */
+	mb();
+	wrmsrl(PCC_MSR_MAPPING, __pa(mm->pgd) | kind);
+	put_cpu();
+}
+
+static void report_vma(struct vm_area_struct *vma)
+{
+	struct mm_struct *mm = vma->vm_mm;
+
+	if (!pcc_can_be_huge(vma)) {
+		report(mm, vma->vm_start, vma->vm_end, PCC_MEMORY_FILE);
+		return;
+	}
+	report(mm, ALIGN(vma->vm_start, PMD_SIZE), vma->vm_end & PMD_MASK,
+	       vma_thp_disabled(vma, vma->vm_flags) ? PCC_MEMORY_OPTED_OUT :
+	       vma_is_anonymous(vma) ? PCC_MEMORY_PRIVATE : PCC_MEMORY_SHARED);
+	/* This finds only the walks that the first report left. */
+	report(mm, vma->vm_start, vma->vm_end, PCC_MEMORY_PARTIAL);
+}
+
+/* Reports all of each mapping that the range touches. Needs the mmap lock. */
+void pcc_report_mappings(struct mm_struct *mm, unsigned long start, unsigned long end)
+{
+	VMA_ITERATOR(vmi, mm, start);
+	struct vm_area_struct *vma;
+
+	if (!mm->pcc_workload)
+		return;
+	for_each_vma_range(vmi, vma, end) {
+		/* A fork that failed leaves this where it stopped. */
+		if (xa_is_zero(vma))
+			break;
+		report_vma(vma);
+	}
+}
+
+void pcc_exit_mm(struct mm_struct *mm)
+{
+	pcc_report_mappings(mm, 0, TASK_SIZE_MAX);
+}
+
+static ssize_t report_mappings_store(struct kobject *kobj, struct kobj_attribute *attr,
+				     const char *buf, size_t count)
+{
+	if (!sysfs_streq(buf, "1"))
+		return -EINVAL;
+	pcc_for_each_mm(pcc_exit_mm);
+	return count;
+}
+PCC_FILE(report_mappings, WO);
