@@ -119,8 +119,8 @@ def test_a_tree_that_cannot_be_measured_fails(run, kinds, words, status, message
 
 
 def test_every_process_up_to_the_limit_is_seen(run, kinds):
-    result = run("pcc", [kinds, "crowd", "1024"], {"pcc.clock": "time", "pcc.interval": "1G"})
-    assert result["metrics"]["rounds"] > 0
+    result = run("pcc", [kinds, "crowd", "1024"], {"pcc.interval": "300k"})
+    assert result["metrics"]["promotions"] == 8
     assert result["driver"]["processes_skipped"] == 0
 
 

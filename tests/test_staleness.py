@@ -10,6 +10,7 @@ import pytest
 from support import refusal
 
 from pccsim import api, cache, claims
+from pccsim.build import qemu
 from pccsim.errors import PccsimError
 from pccsim.paths import SOURCES
 
@@ -125,11 +126,13 @@ def test_seeds_do_not_override_a_seed(pccsim, tmp_path, where):
     assert "both seeds and a seed" in refusal(pccsim("sweep", "s.toml", "--dry-run"))
 
 
-def test_no_install_downloads_nothing(pccsim, tmp_path):
+def test_no_install_downloads_nothing(monkeypatch, tmp_path):
     empty = {"PCCSIM_NO_INSTALL": "1", "PCCSIM_CACHE": str(tmp_path / "cache")}
     launcher = [SOURCES / "pccsim", "--version"]
     done = subprocess.run(launcher, env=os.environ | empty, capture_output=True, text=True)
     assert done.stdout.startswith("pccsim 0.") or "PCCSIM_NO_INSTALL is set" in done.stderr
     assert not (tmp_path / "cache").exists()
-    no_qemu = pccsim("run", "--", "/bin/true", PATH="/nonexistent", **empty)
-    assert "no usable QEMU, and PCCSIM_NO_INSTALL is set" in refusal(no_qemu)
+    for name, value in (empty | {"PATH": "/nonexistent", "XDG_CONFIG_HOME": str(tmp_path)}).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(PccsimError, match="no usable QEMU, and PCCSIM_NO_INSTALL is set"):
+        qemu.find()

@@ -1,10 +1,10 @@
 import java.util.HashMap;
 import java.util.Random;
 
-/** Fills a hash map of about 130MB, and probes it at random. */
+/** Fills a hash map of about 80MB, and probes it at random. */
 public class Probe {
     public static void main(String[] arguments) {
-        final int keys = 1_500_000;
+        final int keys = 1_000_000;
         HashMap<Integer, long[]> table = new HashMap<>();
         for (int key = 0; key < keys; key++)
             table.put(key, new long[] {key});

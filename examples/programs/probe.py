@@ -1,6 +1,6 @@
 """Fills a large dict, and probes it at random."""
 
-KEYS = 1_000_000
+KEYS = 400_000
 PRIME = 2_147_483_647
 
 table = {key * 48271 % PRIME: key for key in range(KEYS)}

@@ -7,12 +7,12 @@ ask() { redis-cli -s socket "$@"; }
 redis-server --port 0 --unixsocket socket --save '' --rdbcompression no \
     --enable-debug-command local --daemonize yes >/dev/null
 until ask ping >/dev/null 2>&1; do sleep 0.1; done
-ask debug populate 400000 key 200
+ask debug populate 120000 key 500
 ask bgsave
 ask eval 'local x, sum = 1, 0
-    for i = 1, 300000 do
+    for i = 1, 80000 do
         x = x * 48271 % 2147483647
-        sum = sum + #redis.call("get", "key:" .. x % 400000)
+        sum = sum + #redis.call("get", "key:" .. x % 120000)
     end
     return sum' 0
 until ask info persistence | grep -q rdb_bgsave_in_progress:0; do sleep 0.1; done

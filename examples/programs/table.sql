@@ -1,9 +1,7 @@
--- Fills an in-memory table of about 120MB, and looks rows up at random.
-CREATE TABLE t(id INTEGER PRIMARY KEY, body TEXT);
-WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 299999)
-INSERT INTO t SELECT i, printf('%0400d', i) FROM n;
-WITH RECURSIVE r(k, x) AS (
-    SELECT 0, 1 UNION ALL SELECT k + 1, x * 48271 % 2147483647 FROM r WHERE k < 500000
-)
-SELECT count(*), sum(substr(body, 395)) FROM r CROSS JOIN t ON id = x % 300000;
+-- Fills an in-memory table of over 100MB, looks rows up at random, and prints the table's bytes.
+CREATE TABLE t(id INTEGER PRIMARY KEY, value INTEGER, body BLOB);
+INSERT INTO t SELECT value, value * 7, zeroblob(990) FROM generate_series(0, 109999);
+SELECT count(*), sum(t.value)
+FROM generate_series(1, 200000) AS n
+CROSS JOIN t ON id = n.value * n.value * 48271 % 2147483647 % 110000;
 SELECT page_count * page_size FROM pragma_page_count, pragma_page_size;

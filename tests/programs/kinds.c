@@ -171,6 +171,7 @@ main(int argc, char **argv)
             if (fork() == 0)
                 return sleep(5);
         }
+        work(map(MAP_PRIVATE, -1));
     } else if (IS("lingers")) {
         if (daemon(1, 1) == 0)
             pause();
