@@ -7,7 +7,7 @@ from pathlib import Path
 from pccsim import policies
 from pccsim.config import effects
 from pccsim.config.settings import Config
-from pccsim.config.values import HUGE_PAGE, format_size
+from pccsim.config.values import HUGE_PAGE, KIB
 from pccsim.engines.base import Json
 from pccsim.guest.job import THP
 from pccsim.guest.report import Snapshot, Status
@@ -66,7 +66,7 @@ def _about_policy(config: Config, metrics: Json) -> Iterator[Json]:
     if metrics.get("budget_bytes", HUGE_PAGE) < HUGE_PAGE and config.os.budget not in ("0", "0%"):
         yield _warning(
             "small-budget",
-            f"The budget of {config.os.budget} comes to {format_size(metrics['budget_bytes'])}, "
+            f"The budget of {config.os.budget} comes to {metrics['budget_bytes'] // KIB:,}KiB, "
             "which is under one huge page, so nothing could be promoted.",
         )
 
