@@ -1,4 +1,4 @@
-// The measured region as JSON, which scripts/pccsim/metrics.py reads.
+// The measured region as JSON, which scripts/pccsim/runs/metrics.py reads.
 
 #include <fstream>
 #include <sstream>

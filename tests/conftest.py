@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from pccsim import runner
 from pccsim.build import gem5
-from pccsim.config.resolve import resolve
-from pccsim.paths import SOURCES
+from pccsim.runs import runner
+from pccsim.runs.resolve import resolve
+from pccsim.support.paths import SOURCES
 
 
 def pytest_addoption(parser):

@@ -6,13 +6,13 @@ import pytest
 from support import statistic
 
 from pccsim.build import gem5
-from pccsim.config.resolve import resolve
 from pccsim.engines.base import Plan
 from pccsim.engines.gem5 import SCRIPTS, Gem5Engine
-from pccsim.errors import PccsimError
 from pccsim.guest import job
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Snapshot
+from pccsim.runs.resolve import resolve
+from pccsim.support.errors import PccsimError
 
 pytestmark = pytest.mark.gem5
 GUPS = "gups:size=16MiB,updates=20k"

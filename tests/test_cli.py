@@ -4,7 +4,9 @@ import json
 import pytest
 from support import refusal
 
-from pccsim import __version__, api, cache, compare, run_warnings
+from pccsim import __version__, api
+from pccsim.runs import compare, run_warnings
+from pccsim.support import cache
 
 
 def fake_gem5(root, version):

@@ -12,12 +12,13 @@ from pathlib import Path
 import pytest
 from support import MIB, events, refusal
 
-from pccsim import api, policies
+from pccsim import api
 from pccsim.build import extensions, kernel
-from pccsim.config.resolve import resolve
-from pccsim.errors import PccsimError
+from pccsim.config import policies
 from pccsim.guest import replay
-from pccsim.paths import SOURCES
+from pccsim.runs.resolve import resolve
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import SOURCES
 
 PAGE = (SOURCES / "docs/codesign.md").read_text()
 FILES = dict(re.findall(r"Save \w+ as `([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))

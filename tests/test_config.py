@@ -3,9 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pccsim.config import files, values
-from pccsim.config.resolve import describe, resolve
+from pccsim.config.changes import describe
 from pccsim.config.settings import Config
-from pccsim.errors import PccsimError
+from pccsim.runs.resolve import resolve
+from pccsim.support.errors import PccsimError
 
 SEEDED = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 NAMES = [name for name, _, _ in describe(resolve())]

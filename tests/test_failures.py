@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from pccsim.errors import PccsimError
-from pccsim.paths import SOURCES, cache_root
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import SOURCES, cache_root
 
 MARKED = ["program:region=markers"]
 CASES = {

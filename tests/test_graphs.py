@@ -10,9 +10,10 @@ import struct
 import pytest
 from support import findings, refusal
 
-from pccsim import graphs, process, workloads
-from pccsim.config.attachments import Attachments
-from pccsim.errors import PccsimError
+from pccsim.inputs import graphs, workloads
+from pccsim.inputs.attachments import Attachments
+from pccsim.support import process
+from pccsim.support.errors import PccsimError
 
 
 @pytest.fixture

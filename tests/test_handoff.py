@@ -8,13 +8,15 @@ from dataclasses import replace
 import pytest
 from support import MIB, events
 
-from pccsim import diagnose, runner
-from pccsim.config.resolve import resolve
+from pccsim.engines import diagnose, snapshots
 from pccsim.engines.gem5 import Gem5Engine
-from pccsim.errors import PccsimError
 from pccsim.guest.report import Snapshot, Status
-from pccsim.handoff import estimate, points, simpoint, snapshots
-from pccsim.handoff.survey import Survey
+from pccsim.runs import runner
+from pccsim.runs.resolve import resolve
+from pccsim.sampling import estimate, points, simpoint
+from pccsim.sampling.survey import Survey
+from pccsim.support import claims
+from pccsim.support.errors import PccsimError
 
 GUPS = "gups:size=16MiB,updates=100k"
 QUICK = {"pcc.interval": 30_000, "os.budget": "4MiB"}
@@ -50,7 +52,7 @@ def hand_off_at_random(cores, count, folder):
         if event["event"] == "promote"
     ]
     for number, snapshot in enumerate(taken):
-        out = runner.claim(folder / str(number))
+        out = claims.claim(folder / str(number))
         outcome = engine.resume(plan, engine.parked(plan, out), snapshot, out)
         diagnose.check(plan.config, outcome, out)
         assert (out / "guest/out/stdout.0").read_text().count("answer: right") == 1
@@ -111,7 +113,7 @@ def test_a_damaged_or_foreign_snapshot_is_refused(tmp_path):
         copy = shutil.copytree(good.folder, tmp_path / f"copy-{name}", symlinks=True)
         damage(copy / "snapshots" / name)
         with pytest.raises(PccsimError, match=message):
-            engine.resume(plan, parked, replace(good, folder=copy), runner.claim(tmp_path / name))
+            engine.resume(plan, parked, replace(good, folder=copy), claims.claim(tmp_path / name))
 
 
 @pytest.mark.gem5

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 from support import MIB
 
-from pccsim.config.attachments import Attachments
-from pccsim.errors import PccsimError
+from pccsim.inputs.attachments import Attachments
+from pccsim.support.errors import PccsimError
 
 UPDATES, BYTES = 300_000, 16 * MIB
 # Of 4096 pages, the L2 TLB holds a quarter.

@@ -6,9 +6,9 @@ import pytest
 from support import MIB, events, removed
 
 from pccsim.build import qemu
-from pccsim.config.resolve import resolve
 from pccsim.engines.qemu import bare_command
 from pccsim.guest.boot import Boot
+from pccsim.runs.resolve import resolve
 
 GUPS = "gups:size=16MiB,updates=200k"
 QUICK = {"pcc.interval": 20_000}

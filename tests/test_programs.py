@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from support import MIB, refusal
 
-from pccsim import cache
-from pccsim.config.attachments import Attachments
-from pccsim.errors import PccsimError
+from pccsim.inputs.attachments import Attachments
+from pccsim.support import cache
+from pccsim.support.errors import PccsimError
 
 ECHO = r"""
 #include <math.h>

@@ -5,8 +5,8 @@ import re
 import pytest
 from support import MIB, TWO_SOCKETS, events
 
-from pccsim.errors import PccsimError
 from pccsim.guest.report import Snapshot
+from pccsim.support.errors import PccsimError
 
 GUPS = "gups:size=16MiB,updates=200k"
 QUICK = {"pcc.interval": 30_000}

@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import refusal
 
-from pccsim import api, cache, claims
+from pccsim import api
 from pccsim.build import qemu
-from pccsim.errors import PccsimError
-from pccsim.paths import SOURCES
+from pccsim.support import cache, claims
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import SOURCES
 
 
 def sweep_output(tmp_path):

@@ -14,14 +14,15 @@ import pytest
 import slurm
 from support import MIB, events, refusal, removed
 
-from pccsim import api, cache, eviction, storage
-from pccsim.config.files import read_toml
+from pccsim import api
 from pccsim.config.settings import Pcc
-from pccsim.errors import PccsimError
-from pccsim.paths import SOURCES
 from pccsim.reports import curves
-from pccsim.studies import executors, sweep, table
+from pccsim.studies import executors, storage, sweep, table
 from pccsim.studies.study import Figure
+from pccsim.support import cache, eviction
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import SOURCES
+from pccsim.support.toml_files import read_toml
 
 ODD = "=<script>alert(1)</script> $\\frac{ $(touch x) `y`"
 STUDY = f"""

@@ -11,10 +11,10 @@ from support import refusal
 
 from pccsim.build import image as imaging
 from pccsim.build import native
-from pccsim.config.attachments import Attachments
-from pccsim.config.resolve import resolve
-from pccsim.errors import PccsimError
 from pccsim.guest import disk
+from pccsim.inputs.attachments import Attachments
+from pccsim.runs.resolve import resolve
+from pccsim.support.errors import PccsimError
 
 GUPS = "gups:size=16MiB,updates=2M"
 GAP = os.environ.get("PCCSIM_TEST_GAP")

@@ -2,7 +2,7 @@
 //
 //     graph-tool FORMAT INPUT FORMAT OUTPUT [STEP|KEY=VALUE]...
 //
-// scripts/pccsim/graphs.py drives this. For the formats kron and uniform, the
+// scripts/pccsim/inputs/graphs.py drives this. For the formats kron and uniform, the
 // input is "SCALE DEGREE SEED"; the output format json is a description. The
 // steps are symmetrize, group, weigh and unweigh. The keys are those of
 // options.hh, and memory=BYTES. The tool prints the share done and its notes

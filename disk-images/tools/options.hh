@@ -1,5 +1,5 @@
 // What the user has said about a graph file, with the keys after its name.
-// scripts/pccsim/graph_files.py checks the values, and docs/graphs.md explains
+// scripts/pccsim/inputs/graph_files.py checks the values, and docs/graphs.md explains
 // them. A member that is empty leaves the choice to the file.
 
 #ifndef PCCSIM_DISK_IMAGES_TOOLS_OPTIONS_HH

@@ -1,3 +1,3 @@
-from pccsim.cli import main
+from pccsim.commands.cli import main
 
 main()

@@ -7,19 +7,21 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pccsim import attended, process, runner
-from pccsim import compare as comparing
 from pccsim.build import packages
-from pccsim.config.attachments import Attachments
-from pccsim.config.choices import configure
 from pccsim.config.settings import Config
+from pccsim.engines import attended
 from pccsim.engines.base import Json
-from pccsim.errors import PccsimError
-from pccsim.progress import console
-from pccsim.results import Result
+from pccsim.inputs.attachments import Attachments
+from pccsim.runs import compare as comparing
+from pccsim.runs import runner
+from pccsim.runs.choices import configure
+from pccsim.runs.results import Result
 from pccsim.studies import executors, table
 from pccsim.studies import sweep as sweeping
 from pccsim.studies.executors import Slurm
+from pccsim.support import process
+from pccsim.support.errors import PccsimError
+from pccsim.support.progress import console
 
 if TYPE_CHECKING:
     import pandas

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from pccsim import progress, runner
 from pccsim.build import gem5, kernel, native, qemu
-from pccsim.errors import PccsimError
-from pccsim.paths import BUNDLE, SOURCES
+from pccsim.support import claims, progress
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import BUNDLE, SOURCES
 
 _PARTS = ("configs", "disk-images", "examples", "gem5-ext", "guest-kernel", "model", "qemu-ext")
 # These must be the target's own, to match its loader.
@@ -100,7 +100,7 @@ def prepare(
         if not image.is_file():
             raise PccsimError(f"--image {image} is not a file")
     module = [gem5.find(binary).module()] if gem5.named(binary) else []
-    out = runner.claim(out)
+    out = claims.claim(out)
     kernels = [kernel.vmlinux(source, debug=each) for each in {False, debug}]
     with progress.step("Copying into the bundle"):
         for product in (*kernels, *module, native.guest(), native.plugin(), native.graph_tool()):

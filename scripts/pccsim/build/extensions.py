@@ -6,10 +6,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from pccsim import cache, process, progress
 from pccsim.build import native, packages
-from pccsim.errors import PccsimError
-from pccsim.paths import SOURCES
+from pccsim.support import cache, process, progress
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import SOURCES
 
 _DRIVER = SOURCES / "guest-kernel"
 

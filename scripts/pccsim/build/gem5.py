@@ -11,11 +11,11 @@ from pathlib import Path
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from pccsim import cache, process
 from pccsim.build import native
-from pccsim.config.files import user_path
-from pccsim.errors import PccsimError
-from pccsim.paths import user_config
+from pccsim.support import cache, process
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import user_config
+from pccsim.support.toml_files import user_path
 
 SUPPORTED = "24.0"
 _NEEDED_SYMBOL = b"_ZN4gem56X86ISA3TLB"

@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from pccsim import cache, process, progress
 from pccsim.build import native, packages, qemu
-from pccsim.config.values import GIB, MIB
-from pccsim.errors import PccsimError
-from pccsim.paths import SOURCES
+from pccsim.support import cache, process, progress
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import SOURCES
+from pccsim.support.units import GIB, MIB
 
 _TEMPLATE = SOURCES / "disk-images/packer"
 _SUITE = "bookworm"

@@ -4,10 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
-from pccsim import cache, process, progress
 from pccsim.build import packages
-from pccsim.errors import PccsimError
-from pccsim.paths import BUNDLE, SOURCES, cache_root
+from pccsim.support import cache, process, progress
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import BUNDLE, SOURCES, cache_root
 
 _OURS = SOURCES / "guest-kernel"
 _ABI = SOURCES / "model" / "pcc_abi.h"

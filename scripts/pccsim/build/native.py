@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pccsim import cache, process, progress
 from pccsim.build import packages
-from pccsim.paths import SOURCES, cache_root
+from pccsim.support import cache, process, progress
+from pccsim.support.paths import SOURCES, cache_root
 
 
 def compiler() -> str:

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from pccsim.errors import PccsimError
-from pccsim.progress import console
+from pccsim.support.errors import PccsimError
+from pccsim.support.progress import console
 
 KERNEL_TARBALL = Path("/usr/src/linux-source-6.12.tar.xz")
 

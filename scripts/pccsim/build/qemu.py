@@ -7,10 +7,10 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pccsim import cache, process, progress
-from pccsim.config.files import user_path
-from pccsim.errors import PccsimError
-from pccsim.paths import BUNDLE, cache_root, user_config
+from pccsim.support import cache, process, progress
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import BUNDLE, cache_root, user_config
+from pccsim.support.toml_files import user_path
 
 _PROGRAM = "qemu-system-x86_64"
 _OLDEST = (9, 1)

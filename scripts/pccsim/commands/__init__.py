@@ -1,1 +1,1 @@
-"""The commands, in groups. cli.py gathers them."""
+"""The command line. Each command parses its flags, calls the layers below, and prints."""

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from pccsim import graphs
-from pccsim.errors import PccsimError
+from pccsim.inputs import graphs
+from pccsim.support.errors import PccsimError
 
 app = typer.Typer(
     help="Make, convert and inspect graphs.", no_args_is_help=True, rich_markup_mode=None

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from pccsim import api
-from pccsim.config.resolve import parse_settings
+from pccsim.runs.resolve import parse_settings
 
 Engine = Annotated[str | None, typer.Option(help="gem5 or qemu; gem5 if one is configured.")]
 Gem5 = Annotated[Path | None, typer.Option(help="Your gem5.opt, in its build folder.")]

@@ -5,11 +5,15 @@ from typing import Annotated
 
 import typer
 
-from pccsim import api, attended, fitting, policies, tables
-from pccsim import compare as comparing
+from pccsim import api
 from pccsim.commands import options as o
+from pccsim.commands import tables
+from pccsim.config import policies
 from pccsim.config.files import machine_table
-from pccsim.results import read_json
+from pccsim.engines import attended
+from pccsim.runs import compare as comparing
+from pccsim.runs import fitting
+from pccsim.runs.results import read_json
 
 
 def _show(result: api.Result) -> None:

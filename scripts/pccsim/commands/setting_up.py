@@ -5,14 +5,17 @@ from typing import Annotated
 
 import typer
 
-from pccsim import __version__, policies, suites, tables, workloads
-from pccsim import doctor as examining
+from pccsim import __version__
 from pccsim.build import bundle
 from pccsim.build import image as imaging
+from pccsim.commands import doctor as examining
 from pccsim.commands import options as o
-from pccsim.config import files
-from pccsim.config.resolve import describe, resolve
-from pccsim.config.values import parse_size
+from pccsim.commands import tables
+from pccsim.config import files, policies
+from pccsim.config.changes import describe
+from pccsim.inputs import suites, workloads
+from pccsim.runs.resolve import resolve
+from pccsim.support.units import parse_size
 
 
 def settings(machine: o.Machine = "haswell") -> None:

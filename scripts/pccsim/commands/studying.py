@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
-from pccsim import api, process, tables
+from pccsim import api
 from pccsim.commands import options as o
-from pccsim.errors import PccsimError, unknown
-from pccsim.paths import SOURCES
+from pccsim.commands import tables
 from pccsim.studies import sweep as sweeping
+from pccsim.support import process
+from pccsim.support.errors import PccsimError, unknown
+from pccsim.support.paths import SOURCES
 from pccsim.validation import speed, suite
 
 _SHIPPED = SOURCES / "configs" / "studies"

@@ -1,1 +1,1 @@
-"""What a run is asked to do: settings, machines and their validation."""
+"""What a run is asked to do: its settings, its machine and its policy."""

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from pccsim.config.values import GIB, KIB, MIB, Count, Group, Listed, Size, Unsettable, between
+from pccsim.config.values import Count, Group, Listed, Size, Unsettable, between
+from pccsim.support.units import GIB, KIB, MIB
 
 LINE_BYTES = 64
 MEMORY_STEP = 32 * MIB

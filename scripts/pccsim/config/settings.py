@@ -6,7 +6,6 @@ from pydantic import Field, field_validator, model_validator
 
 from pccsim.config.machine import Machine, count_sets
 from pccsim.config.values import (
-    GIB,
     Amount,
     Count,
     File,
@@ -20,6 +19,7 @@ from pccsim.config.values import (
     Unsettable,
     between,
 )
+from pccsim.support.units import GIB
 
 MAX_PROCESSES = 16
 OptionalCount = Annotated[Count | None, Unsettable]

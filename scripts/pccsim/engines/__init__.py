@@ -1,1 +1,1 @@
-"""The simulators, each behind the interface in base.py."""
+"""gem5 and QEMU behind the interface in base.py, and the code that watches them run."""

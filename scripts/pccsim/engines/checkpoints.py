@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pccsim.engines.base import Json
-from pccsim.errors import PccsimError
 from pccsim.guest import system_files
-from pccsim.seals import SEAL
+from pccsim.support.errors import PccsimError
+from pccsim.support.seals import SEAL
 
 
 class EndedEarlyError(Exception):

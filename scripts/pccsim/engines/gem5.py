@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pccsim import cache, workloads
 from pccsim.build import extensions, gem5, kernel
 from pccsim.config.files import machine_table
 from pccsim.config.machine import Machine
 from pccsim.config.settings import Config, Pcc, Tracker
-from pccsim.engines import checkpoints, watch
+from pccsim.engines import checkpoints, snapshots, watch
 from pccsim.engines.base import Json, Plan
 from pccsim.engines.checkpoints import EndedEarlyError
-from pccsim.errors import PccsimError
+from pccsim.engines.snapshots import Snapshot
 from pccsim.guest.boot import APIC_KHZ, write_blobs
 from pccsim.guest.job import Job
 from pccsim.guest.report import read_text
-from pccsim.handoff import snapshots
-from pccsim.handoff.snapshots import Snapshot
-from pccsim.paths import SOURCES
+from pccsim.inputs import workloads
+from pccsim.support import cache
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import SOURCES
 
 SCRIPTS = SOURCES / "configs" / "gem5"
 # Skipping these changes nothing that a program can see. Linux runs SGDT only to ask whether

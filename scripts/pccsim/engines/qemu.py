@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from struct import pack
 
-from pccsim import cache
 from pccsim.build import extensions, native, qemu
 from pccsim.config.settings import Config
 from pccsim.engines import watch
 from pccsim.engines.base import Json, Plan
 from pccsim.guest import acpi
 from pccsim.guest.boot import Boot, write_blobs
+from pccsim.support import cache
 
 # With -icount shift=0, an instruction takes a nanosecond.
 _TSC_KHZ = 1_000_000

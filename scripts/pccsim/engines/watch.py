@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from pccsim import process, progress, workloads
 from pccsim.config.settings import Config
-from pccsim.config.values import GIB, KIB, format_size
 from pccsim.engines.base import Json, Plan
-from pccsim.errors import PccsimError
 from pccsim.guest.report import read_text
 from pccsim.guest.sizing import too_little_memory
+from pccsim.inputs import workloads
+from pccsim.support import process, progress
+from pccsim.support.errors import PccsimError
+from pccsim.support.units import GIB, KIB, format_size
 
 _STAGES = {"boot": "booting", "load": "loading", "region": "measuring", "finish": "checking"}
 _BOOT_INSTRUCTIONS = 40_000_000

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from struct import pack, pack_into
 
-from pccsim import cache
 from pccsim.build import kernel, native
 from pccsim.config.settings import Config
-from pccsim.config.values import GIB, MIB
 from pccsim.guest import acpi, sizing
 from pccsim.guest.topology import Topology
+from pccsim.support import cache
+from pccsim.support.units import GIB, MIB
 
 # gem5 fixes the first two, and disk-images/firmware/boot.S follows it.
 COMMAND_LINE = 0x90000

@@ -4,7 +4,7 @@ from pathlib import Path
 from struct import iter_unpack, unpack_from
 from typing import BinaryIO
 
-from pccsim.errors import PccsimError
+from pccsim.support.errors import PccsimError
 
 _SECTOR = 512
 _GPT = 0xEE

@@ -9,7 +9,7 @@ from pathlib import Path
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from pccsim.errors import PccsimError
+from pccsim.support.errors import PccsimError
 
 _BASELINE = 1  # the bit of plain x86-64 among a file's ISA levels
 

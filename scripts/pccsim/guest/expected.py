@@ -5,8 +5,8 @@ from itertools import zip_longest
 from pathlib import Path
 
 from pccsim.config.settings import Config, Expected
-from pccsim.errors import PccsimError
 from pccsim.guest.report import pieces
+from pccsim.support.errors import PccsimError
 
 
 def _same_word(ours: str, theirs: str, expected: Expected) -> bool:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pccsim.errors import PccsimError
+from pccsim.support.errors import PccsimError
 
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/opt")
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims")

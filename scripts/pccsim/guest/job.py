@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from pccsim import policies
-from pccsim.config.attachments import WORKING_FOLDER
+from pccsim.config import policies
 from pccsim.config.settings import Config
-from pccsim.config.values import KIB, amount_in_bytes, parts_per_million
 from pccsim.guest import disk, outputs, programs, replay, sizing
 from pccsim.guest.host_tree import HostTree
+from pccsim.inputs.attachments import WORKING_FOLDER
+from pccsim.support.units import KIB, amount_in_bytes, parts_per_million
 
 DRIVER = "/sys/kernel/mm/pcc/"
 THP = "/sys/kernel/mm/transparent_hugepage/"

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from pccsim.config.settings import Config
-from pccsim.errors import PccsimError
+from pccsim.support.errors import PccsimError
 
 
 def named(config: Config) -> dict[str, str]:

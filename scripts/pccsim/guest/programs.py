@@ -6,13 +6,13 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from pccsim import graphs
 from pccsim.build import native
 from pccsim.config.settings import Config, Workload
-from pccsim.errors import PccsimError, unknown
 from pccsim.guest import elf
 from pccsim.guest.host_tree import SYSTEM_FOLDERS, HostTree
-from pccsim.workloads import CHECK_PREFIX, SHIPPED
+from pccsim.inputs import graphs
+from pccsim.inputs.workloads import CHECK_PREFIX, SHIPPED
+from pccsim.support.errors import PccsimError, unknown
 
 SHARED = "/host/in"
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

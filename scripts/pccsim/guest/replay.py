@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pccsim import textfiles
 from pccsim.config.settings import Config
-from pccsim.config.values import HUGE_PAGE, amount_in_bytes, parse_count
-from pccsim.errors import PccsimError
+from pccsim.support import textfiles
+from pccsim.support.errors import PccsimError
+from pccsim.support.units import HUGE_PAGE, amount_in_bytes, parse_count
 
 MAX_STEPS = 65536
 _MAX_GAP = 0xFFFF

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pccsim.config.values import KIB, MIB
 from pccsim.guest.job import DRIVER
+from pccsim.support.units import KIB, MIB
 
 
 def read_text(path: Path) -> str:

@@ -1,10 +1,11 @@
 """How much memory a guest needs."""
 
-from pccsim import policies, workloads
+from pccsim.config import policies
 from pccsim.config.machine import MEMORY_STEP
 from pccsim.config.settings import Config
-from pccsim.config.values import GIB, HUGE_PAGE, MIB, amount_in_bytes, format_size
-from pccsim.errors import PccsimError
+from pccsim.inputs import workloads
+from pccsim.support.errors import PccsimError
+from pccsim.support.units import GIB, HUGE_PAGE, MIB, amount_in_bytes, format_size
 
 _UNKNOWN_PROGRAM = GIB
 _LEAST_MARGIN = 32 * MIB

@@ -10,7 +10,7 @@ import stat
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pccsim import cache
+from pccsim.support import cache
 
 RECORD = "system-files.json"
 _USES = {"s": "found", "l": "listed", "r": "read"}  # as model/host_files.hh logs them

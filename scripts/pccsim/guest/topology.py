@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pccsim.config.machine import Machine
-from pccsim.config.values import GIB
+from pccsim.support.units import GIB
 
 HOLE_START, HOLE_END = 3 * GIB, 4 * GIB
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from pccsim.guest.report import read_text
 from pccsim.reports.drawing import COLOURS, Chart, engines, panels, short
-from pccsim.results import Result
+from pccsim.runs.results import Result
 from pccsim.studies.table import Entry, describe
 
 MOST_BARS = 24

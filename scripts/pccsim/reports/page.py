@@ -8,12 +8,13 @@ from pathlib import Path
 
 import matplotlib
 
-from pccsim import cache, run_warnings, storage
-from pccsim.errors import PccsimError
 from pccsim.reports import breakdowns, curves, drawing, profiles
 from pccsim.reports.drawing import Chart
-from pccsim.studies import table
+from pccsim.runs import run_warnings
+from pccsim.studies import storage, table
 from pccsim.studies.table import Entry, Runs
+from pccsim.support import cache
+from pccsim.support.errors import PccsimError
 
 _MOST_PROFILES = 4
 _MOST_WARNINGS = 50

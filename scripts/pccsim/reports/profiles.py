@@ -9,11 +9,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from pccsim.config.values import MILLION
 from pccsim.reports.breakdowns import events
 from pccsim.reports.drawing import COLOURS, Chart, engines, panels, short
-from pccsim.results import Result
+from pccsim.runs.results import Result
 from pccsim.studies.table import Entry, describe
+from pccsim.support.units import MILLION
 
 LOW_REUSE = 1024
 """The paper's bound on a low reuse distance: the entries of its L2 TLB."""

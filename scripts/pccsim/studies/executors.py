@@ -13,13 +13,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from pccsim import cache, forecast, process, progress, runner
 from pccsim.config.settings import Config
-from pccsim.config.values import GIB, MIB
-from pccsim.errors import PccsimError
+from pccsim.engines import forecast
 from pccsim.guest import system_files
-from pccsim.paths import BUNDLE
-from pccsim.results import Result
+from pccsim.runs import runner
+from pccsim.runs.results import Result
+from pccsim.support import cache, process, progress
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import BUNDLE
+from pccsim.support.units import GIB, MIB
 
 _ARRAY_SIZE = 1000  # Slurm's default limit
 _REQUEUES = 20

@@ -6,19 +6,22 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from pccsim import cache, graphs, policies
 from pccsim.build import gem5, kernel, qemu
-from pccsim.config.attachments import Attachments
-from pccsim.config.choices import configure
-from pccsim.config.files import Table
-from pccsim.config.resolve import describe, resolve
+from pccsim.config import policies
+from pccsim.config.changes import describe
 from pccsim.config.settings import Config
-from pccsim.errors import PccsimError, unknown
-from pccsim.graph_files import GraphFile
 from pccsim.guest import programs, system_files
-from pccsim.paths import SOURCES
+from pccsim.inputs import graphs
+from pccsim.inputs.attachments import Attachments
+from pccsim.inputs.graph_files import GraphFile
+from pccsim.runs.choices import configure
+from pccsim.runs.resolve import resolve
 from pccsim.studies import study as studies
 from pccsim.studies.study import CHOICES, Study
+from pccsim.support import cache
+from pccsim.support.errors import PccsimError, unknown
+from pccsim.support.paths import SOURCES
+from pccsim.support.toml_files import Table
 
 # A baseline leaves these out, so that it serves every point that differs only in them.
 _POLICY_ONLY = (
@@ -50,16 +53,12 @@ _SIMULATED = (
 )
 _PACKAGE = Path(__file__).parents[1]
 _MEASURING = (
+    "config/policies.py",
     "engines",
     "guest",
-    "handoff",
-    "baseline.py",
-    "graph_files.py",
-    "graphs.py",
-    "metrics.py",
-    "policies.py",
-    "run_warnings.py",
-    "runner.py",
+    "inputs",
+    "sampling",
+    *(f"runs/{name}.py" for name in ("baseline", "metrics", "run_warnings", "runner")),
 )
 
 

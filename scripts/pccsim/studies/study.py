@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from pccsim.config.files import Table, read_toml
 from pccsim.config.values import Group
-from pccsim.errors import PccsimError, unknown
+from pccsim.support.errors import PccsimError, unknown
+from pccsim.support.toml_files import Table, read_toml
 
 MAX_POINTS = 10_000
 CHOICES = (

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from pccsim import cache, claims, forecast, runner
 from pccsim.config.settings import Config
-from pccsim.config.values import GIB
+from pccsim.engines import forecast
 from pccsim.engines.base import Json
-from pccsim.errors import PccsimError
 from pccsim.guest.boot import Boot
+from pccsim.runs import runner
 from pccsim.studies import runs, table
 from pccsim.studies import study as studies
 from pccsim.studies.executors import Executor, Task, is_done
+from pccsim.support import cache, claims
+from pccsim.support.errors import PccsimError
+from pccsim.support.units import GIB
 
 
 def _expand(
@@ -66,7 +68,7 @@ def sweep(
     path: Path, out: Path, size: str | None, gem5: Path | None, executor: Executor
 ) -> list[Json]:
     study, points, configs = _expand(path, out, size, gem5)
-    claims.refuse_inside_inputs(out, configs.values())
+    runner.refuse_inside_inputs(out, configs.values())
     if not (out / "runs").is_dir():
         with claims.claimed(out):
             (out / "runs").mkdir()

@@ -8,14 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pccsim import compare, policies, run_warnings, storage
-from pccsim.config.files import Table
+from pccsim.config import policies
 from pccsim.engines.base import Json
-from pccsim.errors import PccsimError, unknown
-from pccsim.handoff.estimate import process_speedup_margin
-from pccsim.paths import SOURCES
-from pccsim.results import Result, read_json
+from pccsim.runs import compare, run_warnings
+from pccsim.runs.results import Result, read_json
+from pccsim.sampling.estimate import process_speedup_margin
+from pccsim.studies import storage
 from pccsim.studies.study import Figure
+from pccsim.support.errors import PccsimError, unknown
+from pccsim.support.paths import SOURCES
+from pccsim.support.toml_files import Table
 
 MANIFEST = "study.json"
 # Columns beyond a study's axes and the model's counters.

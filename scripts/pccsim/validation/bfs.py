@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from pccsim import compare
-from pccsim.config.resolve import resolve
 from pccsim.config.settings import Config
-from pccsim.config.values import HUGE_PAGE
 from pccsim.engines.base import Json
+from pccsim.runs import compare
+from pccsim.runs.resolve import resolve
+from pccsim.support.units import HUGE_PAGE
 from pccsim.validation.page import Results, Row, Section, at_least, at_most, near
 
 _POLICIES = ("base", "pcc", "ideal")

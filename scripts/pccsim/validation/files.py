@@ -6,11 +6,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from pccsim import runner
-from pccsim.config.attachments import Attachments
-from pccsim.config.resolve import resolve
-from pccsim.config.values import KIB, MIB
 from pccsim.engines.base import Json
+from pccsim.inputs.attachments import Attachments
+from pccsim.runs import runner
+from pccsim.runs.resolve import resolve
+from pccsim.support.units import KIB, MIB
 from pccsim.validation import page
 
 METHOD = (

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from pccsim.config.machine import Machine
-from pccsim.config.resolve import resolve
 from pccsim.config.settings import Config
 from pccsim.engines.base import Json
+from pccsim.runs.resolve import resolve
 from pccsim.validation.page import Results, Row, Section, near, verdict
 
 _PRESETS = ("haswell", "skylake", "icelake", "sapphire-rapids", "zen3", "zen4", "zen5")

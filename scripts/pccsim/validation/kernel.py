@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from pccsim import compare
-from pccsim.config.resolve import resolve
-from pccsim.config.values import MIB
 from pccsim.engines.base import Json
+from pccsim.runs import compare
+from pccsim.runs.resolve import resolve
+from pccsim.support.units import MIB
 from pccsim.validation.page import Results, Row, Section, at_least, at_most
 
 _RIVALS: dict[str, tuple[str, Json]] = {

@@ -3,15 +3,15 @@
 from pathlib import Path
 from statistics import median
 
-from pccsim import cache, runner
-from pccsim.config.resolve import resolve
-from pccsim.config.values import GIB, MIB
 from pccsim.engines.base import Engine, Json, Plan
 from pccsim.engines.gem5 import SCRIPTS, Gem5Engine
 from pccsim.engines.qemu import QemuEngine
-from pccsim.errors import PccsimError
 from pccsim.guest import job
 from pccsim.guest.boot import Boot
+from pccsim.runs.resolve import resolve
+from pccsim.support import cache, claims
+from pccsim.support.errors import PccsimError
+from pccsim.support.units import GIB, MIB
 from pccsim.validation import files, page
 
 _REPEATS = 3
@@ -28,7 +28,7 @@ def _instructions(outcome: Json) -> int:
 
 
 def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
-    outcome = engine.simulate(plan, runner.claim(out))
+    outcome = engine.simulate(plan, claims.claim(out))
     if not outcome["region"]:
         raise PccsimError(f"the benchmark's workload did not finish; see {out}")
     return outcome
@@ -38,7 +38,7 @@ def _mmu_seconds(engine: Gem5Engine, plan: Plan, instructions: int, out: Path) -
     """Host seconds, by whether the MMU is gem5's own."""
 
     def launch(name: str, script: str, changes: Json) -> Json:
-        folder = runner.claim(out / name)
+        folder = claims.claim(out / name)
         plan.job.install(folder)
         spec = {**engine.spec(plan, plan.config, folder), **changes}
         return engine.launch(plan, spec, folder, SCRIPTS / script)
@@ -71,7 +71,7 @@ def _over_bare(graph: str, out: Path) -> tuple[float, int, page.Row]:
 def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
     """Writes benchmark.md in `out`, and returns it."""
     engine = Gem5Engine(gem5)
-    out = runner.claim(out)
+    out = claims.claim(out)
     output = files.output_row(out)
     on_qemu, on_gem5 = _plan("qemu", "pcc", graph), _plan("gem5", "pcc", graph)
     qemu, peak, small = _over_bare(graph, out / "qemu")

@@ -5,10 +5,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from pccsim import cache, compare, runner
 from pccsim.config.settings import Config
-from pccsim.errors import PccsimError, unknown
 from pccsim.guest.report import read_text
+from pccsim.runs import compare, runner
+from pccsim.support import cache, claims
+from pccsim.support.errors import PccsimError, unknown
 from pccsim.validation import bfs, hardware, kernel, page
 
 SECTIONS = {
@@ -63,7 +64,7 @@ def validate(names: Sequence[str], out: Path, gem5: Path | None, jobs: int) -> s
     for config in runs.values():
         runner.engine_for(config, gem5)
     if not (out / _MARKER).exists():
-        (runner.claim(out) / _MARKER).touch()
+        (claims.claim(out) / _MARKER).touch()
 
     stale = [(c, out / name) for name, c in runs.items() if not _is_current(c, out / name, gem5)]
     for _, folder in stale:

@@ -1,0 +1,75 @@
+"""What this computer has, and what a run would still have to install or build."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from pccsim.build import gem5, packages, qemu
+from pccsim.support import process
+from pccsim.support.errors import PccsimError
+from pccsim.support.paths import BUNDLE, cache_root
+from pccsim.support.units import GIB
+
+_LEAST_DISK = 4 * GIB
+
+
+def _packages() -> str:
+    names = packages.missing(packages.KERNEL_TOOLS + packages.KERNEL_SOURCE)
+    if BUNDLE:
+        return f"none needed: this is the bundle at {BUNDLE}"
+    if names and not shutil.which("apt-get"):
+        raise PccsimError(packages.off_debian(names))
+    return f"the first run installs {' '.join(names)}" if names else "all installed"
+
+
+def _qemu() -> str:
+    found = qemu.installed()
+    if not found:
+        return "none recent enough; the first QEMU run unpacks Debian's into the cache"
+    return f"{'.'.join(map(str, found.version()))} at {found.program}"
+
+
+def _gem5(flag: Path | None) -> str:
+    if gem5.named(flag) is None:
+        return f"none, so runs use QEMU. For timing, {gem5.how_to_name()}"
+    found = gem5.find(flag)
+    found.check_loadable()
+    variant = found.binary.suffix if found.binary.suffix in (".fast", ".debug") else ".opt"
+    caveat = "" if variant == ".opt" else "; only .opt builds have been tested"
+    return f"{found.version}, {variant}, built by {found.compiler()}, at {found.binary}{caveat}"
+
+
+def _cache() -> str:
+    root = cache_root()
+    nearest = next(folder for folder in (root, *root.parents) if folder.exists())
+    free = shutil.disk_usage(nearest).free
+    if not os.access(nearest, os.W_OK) or free < _LEAST_DISK:
+        raise PccsimError(f"{root} must be writable, with 4GiB free; PCCSIM_CACHE moves it")
+    return f"{root}, {free // GIB}GiB free"
+
+
+def _host() -> str:
+    if (os.uname().sysname, os.uname().machine) != ("Linux", "x86_64"):
+        raise PccsimError("pccsim needs x86-64 Linux")
+    if not shutil.which("setpriv"):
+        raise PccsimError("this computer lacks setpriv, which is part of util-linux")
+    return f"{process.cores()} cores, {process.memory() // GIB}GiB of memory"
+
+
+def examine(gem5_flag: Path | None) -> list[tuple[str, str, str]]:
+    """Rows of subject, `ok` or `PROBLEM`, and detail. It changes nothing."""
+    checks: dict[str, Callable[[], str]] = {
+        "host": _host,
+        "packages": _packages,
+        "gem5": lambda: _gem5(gem5_flag),
+        "QEMU": _qemu,
+        "cache": _cache,
+    }
+    rows = []
+    for subject, check in checks.items():
+        try:
+            rows.append((subject, "ok", check()))
+        except PccsimError as error:
+            rows.append((subject, "PROBLEM", str(error)))
+    return rows

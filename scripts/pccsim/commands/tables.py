@@ -1,0 +1,91 @@
+"""Results as tables for the terminal."""
+
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from pccsim.engines.base import Json
+from pccsim.support.units import MIB, MILLION
+
+
+def _mebibytes(size: float) -> str:
+    return f"{round(size / MIB):,}"
+
+
+def _millions(count: float) -> str:
+    return f"{count / MILLION:,.1f}M" if count else "0"
+
+
+_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "walks": ("page walks", "{:,}".format),
+    "removable_walks_removed": ("share of\nideal's gain", "{:.1%}".format),
+    "peak_huge_bytes": ("peak huge\nMiB", _mebibytes),
+    "peak_bloat_bytes": ("extra\nMiB", _mebibytes),
+    "promotions": ("promotions", "{:,}".format),
+    "scan_instructions": ("cost of\nscanning", _millions),
+    "promotion_instructions": ("cost of\npromoting", _millions),
+    "kernel_instructions": ("other\nkernel work", _millions),
+    "cycles": ("cycles", "{:,}".format),
+    "cycles_ci95": ("95% interval", "±{:,}".format),
+    "speedup": ("speedup", "{:.3f}".format),
+    "speedup_ci95": ("95%\ninterval", "±{:.3f}".format),
+    "speedup_without_policy": ("if the policy\nwere free", "{:.3f}".format),
+}
+_TEXT_WIDTH = 100
+_LEGEND = {
+    "removable_walks_removed": "Ideal's gain is the walks that it saves over base.",
+    "peak_bloat_bytes": "Extra MiB is peak resident memory beyond base's.",
+    "scan_instructions": "Costs are kernel instructions; page faults are among the other work.",
+}
+_SUMMARY = (
+    "instructions accesses l2_hits walks dumps interrupts promotions failed_promotions demotions "
+    "footprint_bytes budget_bytes huge_bytes peak_huge_bytes mean_huge_bytes cycles user_cycles "
+    "kernel_cycles policy_cycles scan_cycles walk_cycles"
+)
+
+
+def show(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: bool = False) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if numbers and index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(markup=False, highlight=False, emoji=False)
+    if numbers or not console.is_terminal:
+        console.width = 200  # so that no figure is folded
+    console.print(table)
+
+
+def comparison(rows: Sequence[Json]) -> None:
+    rows = [
+        {**row, "promotion_instructions": row["policy_instructions"] - row["scan_instructions"]}
+        for row in rows
+    ]
+    columns = {name: each for name, each in _COLUMNS.items() if any(name in row for row in rows)}
+    cells = [
+        [row["policy"], *(f(row[name]) if name in row else "" for name, (_, f) in columns.items())]
+        for row in rows
+    ]
+    show(["policy", *(heading for heading, _ in columns.values())], cells, numbers=True)
+    notes = [note for name, note in _LEGEND.items() if name in columns]
+    if {"base", "ideal"} <= {
+        row["policy"] for row in rows
+    } and "removable_walks_removed" not in columns:
+        notes.append("Ideal saves too few of base's walks for a share of them to mean anything.")
+    print(textwrap.fill(" ".join(notes), _TEXT_WIDTH))
+
+
+def warnings(messages: Iterable[str]) -> None:
+    for message in messages:
+        print(f"Warning: {message}")
+
+
+def summary(result: Json) -> None:
+    metrics = result["metrics"]
+    rows = [[name, f"{metrics[name]:,}"] for name in _SUMMARY.split() if name in metrics]
+    if "sampling" in result:
+        rows.append(["cycles, 95% interval", f"±{result['sampling']['cycles_ci95']:,}"])
+    show(["metric", "in the region"], rows, numbers=True)

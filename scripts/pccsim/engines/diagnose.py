@@ -1,0 +1,129 @@
+"""Decides whether a finished simulation can be trusted, and says why not."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+from pccsim.config.settings import Config, Workload
+from pccsim.engines.base import Engine, Json, Plan
+from pccsim.engines.watch import panic
+from pccsim.guest import outputs
+from pccsim.guest.host_tree import SYSTEM_FOLDERS
+from pccsim.guest.report import Status, last_line, pieces, read_text
+from pccsim.guest.sizing import too_little_memory
+from pccsim.support.errors import PccsimError
+
+_KERNEL_TROUBLE = re.compile(r"^.*(?:WARNING: |BUG: |\bnot ok \d).*$", re.MULTILINE)
+
+
+def _from_init(config: Config, error: str, out: Path) -> PccsimError:
+    kind, _, rest = error.partition(": ")
+    if kind == "memory":
+        return too_little_memory(config, rest)
+    if "pcc/fragment" in error and "No space" in error:
+        return too_little_memory(config, "the footprint and its margin are not free")
+    if kind == "idle":
+        return PccsimError(
+            f"the workload hung: {rest}; if it sleeps, raise limits.idle_seconds", "hang"
+        )
+    if kind == "limit":
+        return PccsimError(f"{rest}, and that limit was passed", "limit")
+    if kind == "daemon":
+        return PccsimError(
+            f"the program exited, and left {rest or 'a process'} waiting. The region ends with "
+            "the last process, so stop it, or raise limits.idle_seconds if it will stop by itself",
+            "hang",
+        )
+    if kind == "module":
+        said = re.findall(r"(?:pcc|user_policy): (.*)", read_text(out / "console.log"))
+        cause = {
+            "File exists": "a built-in policy, tunable or counter has one of its names",
+            "Protocol error": "".join(said[-1:]),
+            "Exec format error": "it was built for another kernel",
+        }.get(rest, rest)
+        return PccsimError(f"the guest refused {config.policy}: {cause}", "guest-failed")
+    for name in config.knobs:
+        if f"/pcc/{name}: " in error:
+            problem = "is out of range" if "Invalid" in error else "is not a tunable of the policy"
+            return PccsimError(f"knobs.{name} {problem}", "guest-failed")
+    if event := re.search(r"/tracing/events/(.*)/enable", error):
+        return PccsimError(f"kernel.trace: there is no tracepoint {event[1]}", "guest-failed")
+    if kind == "markers":
+        return PccsimError(
+            f"{rest}; mark one part at a time, or give region=whole", "workload-failed"
+        )
+    return PccsimError(f"the guest could not run the job: {error}", "guest-failed")
+
+
+def _unshared(workload: Workload) -> str | None:
+    """An argument that names one of the user's files, which the guest does not have."""
+    shared = (*SYSTEM_FOLDERS, "/dev", "/proc", "/sys", *workload.inputs)
+    for word in workload.command[1:]:
+        path = Path(os.path.normpath(Path(workload.folder, word)))
+        is_own = word in workload.outputs or any(map(path.is_relative_to, shared))
+        if os.path.isfile(path) and not is_own:  # noqa: PTH113 (the word may be too long for Path)
+            return word
+    return None
+
+
+def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
+    workload = config.workloads[index]
+    name = Path(workload.command[0]).name if workload.command else workload.name
+    said = last_line(out / f"guest/out/stderr.{index}")
+    killed = code == -signal.SIGKILL and "Out of memory" in read_text(out / "console.log")
+    if killed or (not workload.command and "Cannot allocate memory" in said):
+        return too_little_memory(config, f"{name} ran out")
+    if any("answer: WRONG" in text for text in pieces(out / f"guest/out/stdout.{index}")):
+        return PccsimError(f"{name} computed a wrong answer; see {out}/stdout.txt", "wrong-answer")
+    how = f"exited with status {code}" if code > 0 else f"was killed ({signal.strsignal(-code)})"
+    if code == -signal.SIGILL:
+        how += "; the guest's CPU is plain x86-64, so build with -march=x86-64 and no AVX or SSE4"
+    detail = f": {said[:200]!r}" if said else ""
+    if not config.image and (absent := _unshared(workload)):
+        detail += f"; if it reads {absent}, give that with --input"
+    return PccsimError(f"{name} {how}{detail}; see {out}/stderr.txt", "workload-failed")
+
+
+def check_kernel(config: Config, outcome: Json, out: Path) -> None:
+    if outcome["status"] == "panic":
+        raise panic(config, out)
+    if trouble := _KERNEL_TROUBLE.search(read_text(out / "console.log")):
+        raise PccsimError(
+            f"the guest kernel reported {trouble[0].strip()!r}; see {out}/console.log",
+            "kernel-warning",
+        )
+
+
+def check(config: Config, outcome: Json, out: Path, *, to_the_end: bool = True) -> None:
+    """Raises unless the job ran cleanly. With `to_the_end` off, it may stop at the region."""
+    if outcome["status"] == "panic":
+        raise panic(config, out)
+    status = Status.read(out)
+    if status.errors:
+        raise _from_init(config, status.errors[0], out)
+    for index, code in status.exits.items():
+        if code:
+            raise _from_exit(config, out, index, code)
+    check_kernel(config, outcome, out)
+    complete = outcome["region"] and (status.stopped or len(status.exits) == len(config.workloads))
+    if not status.pids and (skip := config.workloads[0].skip):
+        raise PccsimError(
+            f"the program ended within the {skip} instructions to skip", "workload-failed"
+        )
+    if not status.pids or (to_the_end and (status.unmarked or not complete)):
+        missing = "end" if status.pids else "begin"
+        raise PccsimError(
+            f"a workload exited with no m5ops work {missing} marker; add one, or give region=whole",
+            "workload-failed",
+        )
+
+
+def simulate(engine: Engine, plan: Plan, out: Path, *, to_the_end: bool = True) -> Json:
+    """The outcome, once it has been checked. The workloads' output is gathered in any case."""
+    try:
+        outcome = engine.simulate(plan, out)
+    finally:
+        outputs.collect_streams(plan.config, out)
+    check(plan.config, outcome, out, to_the_end=to_the_end)
+    return outcome

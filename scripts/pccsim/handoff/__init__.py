@@ -1,1 +1,0 @@
-"""Runs the guest on QEMU, and hands it to gem5 for windows in detail."""

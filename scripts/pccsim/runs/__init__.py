@@ -1,0 +1,1 @@
+"""One run from its settings to its result, and a comparison of several policies."""

@@ -1,0 +1,98 @@
+"""Which of a run's settings can have had no effect on it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pccsim.config import policies
+from pccsim.config.changes import defaults, describe
+from pccsim.config.files import machine_table, presets
+from pccsim.config.machine import Machine
+from pccsim.config.settings import Config
+from pccsim.inputs import graphs
+from pccsim.inputs.workloads import SHIPPED
+from pccsim.support.errors import PccsimError
+
+_TRACKING = ("pcc", "pcc-adaptive", "churn", "module")
+_TIME_SCALE = ("pcc.interval", "pcc.clock")
+# Settings, by the start of their names, and the driver's policies that read them.
+_READERS = {
+    "adaptive.": ("pcc-adaptive",),
+    "hawkeye.": ("hawkeye", "hawkeye-pmu"),
+    "ingens.": ("ingens",),
+    "os.demotion": ("pcc",),
+    "os.promote_zero_count": ("pcc",),
+    "os.giant_": _TRACKING,
+    "os.promotion_policy": ("pcc", "pcc-adaptive", "module"),
+    "os.regions_to_promote": (*_TRACKING, "ingens"),
+    "os.promotion_bias_process": (*_TRACKING, "ingens", "hawkeye", "hawkeye-pmu"),
+}
+_TIMING = ("machine.cache.", "machine.dram.", "machine.walker.")
+
+
+def given(config: Config) -> list[str]:
+    """The settings that are not at their defaults. A machine's defaults are its preset's."""
+    machine = config.machine
+    if machine.name in presets():
+        machine = Machine.model_validate(machine_table(machine.name))
+    usual = {name: value for name, value, _ in describe(defaults(machine))}
+    return [
+        name
+        for name, value, _ in describe(config)
+        if value != usual.get(name) and not name.endswith(".source")
+    ]
+
+
+def _uses_seed(config: Config) -> bool:
+    if config.sample.enabled or policies.find(config.policy).driver == "churn":
+        return True
+    for workload in config.workloads:
+        if not workload.command and SHIPPED[workload.name].seeded:
+            return True
+        # A stored run's graph file may be gone.
+        with suppress(PccsimError):
+            graph = workload.parameters.get("graph")
+            if graph and isinstance(graphs.parse(str(graph)), graphs.Generated):
+                return True
+    return False
+
+
+def _idle_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+    """The starts of the names of settings that nothing in this run reads, and why."""
+    policy, label = policies.find(config.policy), policies.label(config.policy)
+    ignored = f"{label} does not use it"
+    yield tuple(name for name, readers in _READERS.items() if policy.driver not in readers), ignored
+    if policy.driver is None:
+        yield (*_TIME_SCALE, "os.promotion_core", "os.start"), ignored
+    if policy.driver not in _TRACKING:
+        hardware = (f"pcc.{name}" for name in type(config.pcc).model_fields)
+        yield ("tracker.", *(name for name in hardware if name not in _TIME_SCALE)), ignored
+    if not policy.budgeted:
+        yield ("os.budget",), ignored
+    if not policy.fragmented:
+        yield ("os.fragmentation",), ignored
+    if not policy.hugetlb:
+        yield ("hugetlb.",), ignored
+    if len(config.workloads) == 1:
+        yield ("os.promotion_bias_process",), "the run has one workload"
+    if config.machine.cores == 1:
+        yield ("pcc.shared",), "the machine has one core"
+    if config.machine.sockets == 1:
+        yield ("os.mem_mode", "os.mem_bind", "os.data_node"), "the machine has one socket"
+    if not config.sample.enabled:
+        yield ("sample.",), "the run is not sampled"
+    if config.engine == "qemu":
+        yield ("gem5.", "machine.core.", *_TIMING), "QEMU counts events, and has no timing"
+    elif config.cpu == "atomic":
+        yield _TIMING, "gem5's atomic CPU has no timing"
+    if config.cpu != "o3":
+        yield ("pcc.train_on_wrong_path",), "only the O3 CPU follows wrong paths"
+    if not _uses_seed(config):
+        yield ("seed",), "nothing in this run draws on it, so other seeds give the same result"
+
+
+def unused(config: Config) -> dict[str, str]:
+    """Each setting that was given in vain, and why."""
+    names = given(config)
+    return {
+        name: why for starts, why in _idle_in(config) for name in names if name.startswith(starts)
+    }

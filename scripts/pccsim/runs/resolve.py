@@ -1,0 +1,122 @@
+"""From names and KEY=VALUE settings to a checked Config."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from pccsim.build import qemu
+from pccsim.config import policies
+from pccsim.config.changes import changed, describe, explain, nest, plain  # noqa: F401
+from pccsim.config.files import machine_table, overlay
+from pccsim.config.settings import MAX_WINDOWS, Config
+from pccsim.guest import disk, replay, sizing
+from pccsim.inputs import workloads
+from pccsim.inputs.attachments import Attachments
+from pccsim.sampling import simpoint
+from pccsim.support.errors import PccsimError
+from pccsim.support.units import MIB
+
+_HANDOFF_WINDOW = 50_000
+
+
+def parse_settings(texts: Sequence[str]) -> dict[str, object]:
+    pairs = [text.partition("=") for text in texts]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise PccsimError(f"--set {name} needs a value, as in --set {name}=VALUE")
+    return {name.strip(): value for name, _, value in pairs}
+
+
+def _check_files(config: Config) -> None:
+    sample = config.sample
+    files = {
+        "--policy": policies.find(config.policy).file,
+        "image": config.image,
+        "gem5.script": config.gem5.script,
+        "tracker.file": config.tracker.file,
+        "sample.simpoints": sample.simpoints,
+        "sample.weights": sample.weights,
+    }
+    for name, file in files.items():
+        if file and not Path(file).is_file():
+            raise PccsimError(f"{name}: {file} is not a file")
+    if config.image:
+        disk.root_offset(Path(config.image))
+    if sample.simpoints and sample.weights:
+        simpoint.read(Path(sample.simpoints), Path(sample.weights))
+    policy = policies.find(config.policy)
+    if policy.steps:
+        replay.read(policy.steps, config)
+    if policy.driver == "replay" and config.os.start == "process":
+        raise PccsimError("a list's times start with the region, so leave os.start out")
+
+
+def _sampling_method(config: Config) -> dict[str, object]:
+    """Settles `auto`, so that a result says how it was made."""
+    sample = config.sample
+    method = sample.method
+    if method == "auto":
+        length = workloads.total(config.workloads, "instructions") or 1 << 60
+        dense = sample.period is not None and length // sample.period > MAX_WINDOWS // 2
+        # These look inside gem5 for the whole region.
+        needs_gem5 = dense or config.gem5.check_hits or config.gem5.debug_flags
+        method = "handoff" if sample.weighted or (qemu.installed() and not needs_gem5) else "gem5"
+    longer = method == "handoff" and not {"window", "period"} & sample.model_fields_set
+    return {
+        "sample.method": method,
+        "sample.fall_back": sample.fall_back or (sample.method == "auto" and not sample.weighted),
+        "sample.window": _HANDOFF_WINDOW if longer else sample.window,
+    }
+
+
+def resolve(
+    *,
+    engine: str = "qemu",
+    policy: str = "pcc",
+    machine: str = "haswell",
+    workload: Sequence[str] = (),
+    graph: str | None = None,
+    command: Sequence[str] = (),
+    attachments: Attachments | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> Config:
+    """Checks everything that can be checked before anything is built or simulated."""
+    if policies.find(policy).file:
+        policy = str(Path(policy).expanduser().absolute())
+    table = {"engine": engine, "policy": policy, "machine": machine_table(machine)}
+    table = overlay(table, nest(settings or {}), "set for this run")
+    try:
+        config = Config.model_validate(
+            {
+                **table,
+                "workloads": workloads.choose(
+                    workload,
+                    graph,
+                    command,
+                    attachments or Attachments(),
+                    in_image=table.get("image") not in (None, "none"),
+                ),
+            }
+        )
+    except ValidationError as error:
+        raise explain(error) from None
+
+    _check_files(config)
+    if config.sample.enabled:
+        config = changed(config, _sampling_method(config))
+    if config.kernel.source:
+        source = Path(config.kernel.source).expanduser().resolve()
+        if not source.exists():
+            raise PccsimError(f"kernel.source: {source} does not exist")
+        config = changed(config, {"kernel.source": str(source)})
+    if config.machine.memory is None:
+        return changed(config, {"machine.memory": sizing.memory(config)})
+    if config.machine.memory < sizing.least_memory(config):
+        raise PccsimError(
+            f"too little guest memory: this workload does not fit in "
+            f"{config.machine.memory // MIB}MiB; set machine.memory="
+            f"{sizing.memory(config) // MIB}MiB, or leave it unset",
+            "out-of-memory",
+        )
+    return config

@@ -1,0 +1,1 @@
+"""What any part may need: errors, units, child processes, progress and the cache."""

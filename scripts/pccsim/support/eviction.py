@@ -1,0 +1,94 @@
+"""Keeps the cache's bulky entries under a cap, and never removes one that a run is using.
+
+A run holds a shared lock on KEY.use for each entry that it has asked for. The file also holds
+the entry's size, and its time is that of the last use. Locks and renames are safe on NFS.
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from pccsim.support.errors import PccsimError
+from pccsim.support.toml_files import user_value
+from pccsim.support.units import parse_size
+
+_BULKY = ("graphs", "gem5-booted", "gem5-loaded", "gem5-parked", "snapshots", "windows")
+_DEFAULT_LIMIT = "50GiB"
+_leases: ContextVar[ExitStack | None] = ContextVar("leases", default=None)
+
+
+def limit() -> int:
+    text = os.environ.get("PCCSIM_CACHE_LIMIT") or user_value("cache_limit") or _DEFAULT_LIMIT
+    try:
+        return parse_size(text)
+    except ValueError as error:
+        raise PccsimError(f"the cache's limit: {error}") from None
+
+
+@contextmanager
+def leasing() -> Iterator[None]:
+    """Entries that this thread asks for within this stay until it ends."""
+    with ExitStack() as stack:
+        token = _leases.set(stack)
+        try:
+            yield
+        finally:
+            _leases.reset(token)
+
+
+def _record(entry: Path) -> Path:
+    return entry.with_name(entry.name + ".use")
+
+
+def lease(entry: Path) -> None:
+    if entry.parent.name not in _BULKY:
+        return
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    _record(entry).touch()
+    if stack := _leases.get():
+        fcntl.flock(stack.enter_context(_record(entry).open("r+")), fcntl.LOCK_SH)
+
+
+def _size(entry: Path) -> int:
+    if (text := _record(entry).read_bytes()).isdigit():
+        return int(text)
+    files = (Path(folder, name) for folder, _, names in os.walk(entry) for name in names)
+    size = sum(512 * file.lstat().st_blocks for file in files)
+    _record(entry).write_text(str(size))
+    return size
+
+
+def _remove_if_idle(entry: Path) -> bool:
+    with _record(entry).open("r+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        doomed = entry.with_name(entry.name + ".partial")
+        shutil.rmtree(doomed, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            entry.rename(doomed)
+        shutil.rmtree(doomed, ignore_errors=True)
+        lock.truncate(0)
+    return True
+
+
+def make_room(newest: Path) -> None:
+    """Removes the entries that were used longest ago, until all fit."""
+    if newest.parent.name not in _BULKY:
+        return
+    entries = []
+    for kind in _BULKY:
+        for record in (newest.parents[1] / kind).glob("*.use"):
+            # Another run may remove the entry meanwhile.
+            with suppress(FileNotFoundError):
+                if (entry := record.with_suffix("")).is_dir():
+                    entries.append((record.stat().st_mtime, _size(entry), entry))
+    excess = sum(size for _, size, _ in entries) - limit()
+    for _, size, entry in sorted(entries):
+        if excess > 0 and entry != newest and _remove_if_idle(entry):
+            excess -= size
