@@ -1,7 +1,5 @@
 """Settings of the hardware and the policies that must change the outcome, and how."""
 
-from collections import Counter
-
 import pytest
 from support import events
 
@@ -44,20 +42,18 @@ def test_lfu_keeps_a_hot_region_that_lru_loses(run, slow_engine, build):
     assert promoted["lru"] > promoted["lfu"] == HOT
 
 
-@pytest.mark.parametrize(("shared", "candidates"), [(False, 8), (True, 4)])
-def test_cores_that_share_a_pcc_share_its_entries(run, slow_engine, shared, candidates):
-    pair = "gups:size=16MiB,updates=600k,cores=0 gups:size=16MiB,updates=600k,cores=1"
-    settings = {"machine.cores": 2, "pcc.entries": 4, "pcc.interval": "100k", "os.budget": "0%"}
+@pytest.mark.parametrize(("shared", "regions"), [(False, 16), (True, 8 + 16)])
+def test_a_shared_pcc_holds_every_cores_regions(run, slow_engine, shared, regions):
+    pair = "gups:size=16MiB,updates=1M,cores=0 gups:size=32MiB,updates=1M,cores=1"
+    settings = {"machine.cores": 2, "pcc.interval": "800k", "os.budget": "0%"}
     result = run("pcc", pair, {**settings, "pcc.shared": shared}, engine=slow_engine)
-    by_round = Counter()
-    for dump in events(result, "dump"):
-        by_round[dump["round"]] += int(dump["value"])
-    assert max(by_round.values()) == candidates
+    # A stack or a program's own data may add a region.
+    assert regions <= max(int(dump["value"]) for dump in events(result, "dump")) <= regions + 4
 
 
 def test_hawkeye_pmu_serves_the_process_that_walks(run, slow_engine):
-    pair = "stream:size=16MiB,passes=4,cores=0 gups:size=16MiB,updates=1500k,cores=1"
-    settings = {"machine.cores": 2, "os.budget": "16MiB", "pcc.interval": "3M"}
+    pair = "stream:size=16MiB,passes=2,cores=0 gups:size=16MiB,updates=1M,cores=1"
+    settings = {"machine.cores": 2, "os.budget": "16MiB", "pcc.interval": "300k"}
     plain, pmu = (
         [
             process["promotions"]
