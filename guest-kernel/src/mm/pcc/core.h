@@ -40,6 +40,7 @@ void pcc_for_each_mm(void (*visit)(struct mm_struct *mm));
 /* process.c */
 void pcc_get_processes(struct pcc_round *round);
 void pcc_put_processes(struct pcc_round *round);
+void pcc_wait_for_teardowns(void);
 
 /* budget.c */
 void pcc_fix_budget(void);

@@ -16,6 +16,9 @@ PCC_COUNTER(processes_skipped);
 
 static struct pcc_process processes[PCC_MAX_PROCESSES];
 
+static atomic_t teardowns;
+static DECLARE_WAIT_QUEUE_HEAD(teardown_wait);
+
 static DEFINE_SPINLOCK(bias_lock);
 static pid_t biased[MAX_BIASED];
 static unsigned int nr_biased;
@@ -80,14 +83,32 @@ void pcc_get_processes(struct pcc_round *round)
 	}
 }
 
+static void tear_down(struct work_struct *work)
+{
+	mmput(container_of(work, struct mm_struct, async_put_work));
+	if (atomic_dec_and_test(&teardowns))
+		wake_up(&teardown_wait);
+}
+
 void pcc_put_processes(struct pcc_round *round)
 {
 	struct pcc_process *p;
 
-	/* Tearing down an exited process is no part of a policy's cost. */
-	pcc_for_each_process(p, round)
-		mmput_async(p->mm);
+	pcc_for_each_process(p, round) {
+		if (atomic_add_unless(&p->mm->mm_users, -1, 1))
+			continue;
+		/* Tearing down an exited process is no part of a policy's cost. */
+		atomic_inc(&teardowns);
+		INIT_WORK(&p->mm->async_put_work, tear_down);
+		schedule_work(&p->mm->async_put_work);
+	}
 	round->nr_processes = 0;
+}
+
+/* Until then, a process that exited during a round still counts as resident. */
+void pcc_wait_for_teardowns(void)
+{
+	wait_event(teardown_wait, !atomic_read(&teardowns));
 }
 
 /* "PID ROOT" for each process, to match the hardware's counts by root to it. */

@@ -204,6 +204,7 @@ static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 				 period_before(round.number));
 	} else if (!on && running) {
 		pcc_device_stop();
+		pcc_wait_for_teardowns();
 	}
 	WRITE_ONCE(running, on);
 	pcc_wake();
