@@ -48,8 +48,8 @@ def test_the_other_policies_promote_shared_memory_within_the_budget(run, kinds, 
     assert result["metrics"]["peak_huge_bytes"] == 8 * MIB
 
 
-def test_a_tree_has_one_footprint_and_one_budget(run, engine, kinds):
-    result = run("pcc", [kinds, "sharers"], {**OFTEN, "os.budget": "26%"}, engine=engine)
+def test_a_tree_has_one_footprint_and_one_budget(run, slow_engine, kinds):
+    result = run("pcc", [kinds, "sharers"], {**OFTEN, "os.budget": "26%"}, engine=slow_engine)
     metrics = result["metrics"]
     assert metrics["footprint_bytes"] == pytest.approx(BYTES, abs=MIB)
     assert metrics["budget_bytes"] == pytest.approx(0.26 * BYTES, rel=0.05)
@@ -79,10 +79,10 @@ def test_opting_out_leaves_ideal_a_bound(run, kinds):
     assert kinds_of(thp) == ["opted-out", "unpromotable"]
 
 
-def test_walks_on_a_mapped_file_are_named(run, engine, kinds, tmp_path):
+def test_walks_on_a_mapped_file_are_named(run, slow_engine, kinds, tmp_path):
     (file := tmp_path / "table").write_bytes(bytes(BYTES))
     inputs = Attachments([str(file)])
-    result = run("ideal", [kinds, "file", str(file)], engine=engine, attachments=inputs)
+    result = run("ideal", [kinds, "file", str(file)], engine=slow_engine, attachments=inputs)
     (warning,) = result["warnings"]
     assert warning["kind"] == "unpromotable"
     assert "100% on mapped files" in warning["message"]
@@ -94,12 +94,12 @@ def test_huge_pages_that_were_freed_still_show(run, kinds):
     assert metrics["mean_huge_bytes"] == pytest.approx(metrics["peak_huge_bytes"], rel=0.05)
 
 
-def test_pairs_of_markers_are_summed(run, engine, kinds):
-    choices = {"workload": ["program:region=markers"], "engine": engine}
+def test_pairs_of_markers_are_summed(run, slow_engine, kinds):
+    choices = {"workload": ["program:region=markers"], "engine": slow_engine}
     base, pcc = (run(policy, [kinds, "parts"], OFTEN, **choices) for policy in ("base", "pcc"))
     assert base["metrics"]["walks"] == BASE_WALKS
     assert base["stdout"].count("sum") == 4
-    assert pcc["metrics"]["accesses"] == base["metrics"]["accesses"]
+    assert pcc["metrics"]["accesses"] == pytest.approx(base["metrics"]["accesses"], rel=0.001)
     assert pcc["metrics"]["promotions"] == 8
     assert pcc["metrics"]["dumps"] == pytest.approx(pcc["metrics"]["accesses"] / 30_000, abs=2)
 

@@ -2,11 +2,11 @@
 //
 //     graph-tool FORMAT INPUT FORMAT OUTPUT [STEP|KEY=VALUE]...
 //
-// scripts/pccsim/inputs/graphs.py drives this. For the formats kron and uniform, the
-// input is "SCALE DEGREE SEED"; the output format json is a description. The
-// steps are symmetrize, group, weigh and unweigh. The keys are those of
-// options.hh, and memory=BYTES. The tool prints the share done and its notes
-// as it goes, and any error last.
+// scripts/pccsim/inputs/graphs.py drives this. For the formats kron and
+// uniform, the input is "SCALE DEGREE SEED"; the output format json is a
+// description. The steps are symmetrize, group, weigh and unweigh. The keys
+// are those of options.hh, and memory=BYTES. The tool prints the share done
+// and its notes as it goes, and any error last.
 
 #include <algorithm>
 #include <fstream>

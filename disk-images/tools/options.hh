@@ -1,6 +1,6 @@
 // What the user has said about a graph file, with the keys after its name.
-// scripts/pccsim/inputs/graph_files.py checks the values, and docs/graphs.md explains
-// them. A member that is empty leaves the choice to the file.
+// scripts/pccsim/inputs/graph_files.py checks the values, and docs/graphs.md
+// explains them. A member that is empty leaves the choice to the file.
 
 #ifndef PCCSIM_DISK_IMAGES_TOOLS_OPTIONS_HH
 #define PCCSIM_DISK_IMAGES_TOOLS_OPTIONS_HH
