@@ -104,6 +104,23 @@ def test_pairs_of_markers_are_summed(run, slow_engine, kinds):
     assert pcc["metrics"]["dumps"] == pytest.approx(pcc["metrics"]["accesses"] / 30_000, abs=2)
 
 
+@pytest.mark.gem5
+@pytest.mark.long
+def test_windows_fall_in_every_pair_of_markers(run, kinds):
+    settings = {"cpu": "timing", "sample.enabled": True, "sample.method": "handoff"}
+    settings |= {"sample.windows": 10, "sample.window": 10_000}
+    result = run(
+        "base", [kinds, "parts"], settings, engine="gem5", workload=["program:region=markers"]
+    )
+    metrics, sampling = result["metrics"], result["sampling"]
+    assert metrics["walks"] == BASE_WALKS
+    assert sampling["window_instructions"] == pytest.approx(100_000, rel=0.01)
+    assert sampling["window_walks"] / 100_000 == pytest.approx(
+        metrics["walks"] / metrics["instructions"], rel=0.1
+    )
+    assert result["processes"][0]["user_cycles"] == pytest.approx(metrics["user_cycles"], rel=0.01)
+
+
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
