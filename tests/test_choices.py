@@ -66,6 +66,7 @@ def test_hawkeye_pmu_serves_the_process_that_walks(run, slow_engine):
 
 
 @pytest.mark.gem5
+@pytest.mark.long
 def test_several_walkers_overlap_independent_misses(run):
     settings = {"cpu": "o3", "gem5.load": "qemu"}
     one, four = (

@@ -35,7 +35,7 @@ void pcc_list_merge(struct pcc_list *list);
 /* round.c */
 void pcc_wake(void);
 u64 pcc_round_number(void);
-void pcc_for_each_mm(void (*visit)(struct mm_struct *mm));
+void pcc_on_every_mm(void (*visit)(struct mm_struct *mm));
 
 /* process.c */
 void pcc_get_processes(struct pcc_round *round);

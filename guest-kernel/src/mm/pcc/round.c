@@ -85,7 +85,7 @@ static void run_round(void)
 }
 
 /* Calls @visit, with the mmap read lock, for each address space of a round. */
-void pcc_for_each_mm(void (*visit)(struct mm_struct *mm))
+void pcc_on_every_mm(void (*visit)(struct mm_struct *mm))
 {
 	struct pcc_process *p;
 

@@ -64,7 +64,7 @@ static ssize_t report_mappings_store(struct kobject *kobj, struct kobj_attribute
 {
 	if (!sysfs_streq(buf, "1"))
 		return -EINVAL;
-	pcc_for_each_mm(pcc_exit_mm);
+	pcc_on_every_mm(pcc_exit_mm);
 	return count;
 }
 PCC_FILE(report_mappings, WO);
