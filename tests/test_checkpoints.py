@@ -10,7 +10,7 @@ from pccsim.engines.base import Plan
 from pccsim.engines.gem5 import SCRIPTS, Gem5Engine
 from pccsim.guest import job
 from pccsim.guest.boot import Boot
-from pccsim.guest.report import Snapshot
+from pccsim.guest.report import Reading
 from pccsim.runs.resolve import resolve
 from pccsim.support.errors import PccsimError
 
@@ -63,7 +63,7 @@ def test_switch_and_restore_in_mid_walk(tmp_path, cpu):
     whole, restored = (region["cores"][0] for region in regions)
     assert whole["instructions"] == restored["instructions"]
     assert whole["dumps"] == restored["dumps"] == 1
-    best = next(e for e in Snapshot(second, "end").events() if e["event"] == "fail")
+    best = next(e for e in Reading(second, "end").events() if e["event"] == "fail")
     assert int(best["value"]) >= 0.95 * restored["walks"] / 8  # the table has 8 regions
 
 

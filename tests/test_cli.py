@@ -5,8 +5,10 @@ import pytest
 from support import refusal
 
 from pccsim import __version__, api
-from pccsim.runs import compare, run_warnings
+from pccsim.runs import run_warnings
+from pccsim.runs.derived import derive
 from pccsim.support import cache
+from pccsim.support.paths import SOURCES
 
 
 def fake_gem5(root, version):
@@ -104,13 +106,18 @@ def test_compare_gives_a_large_program_more_memory(pccsim, tmp_path):
 
 
 def test_ratios_of_noise_are_blank_and_beating_ideal_is_a_warning():
-    def result(walks):
-        return {"metrics": {"walks": walks, "resident_bytes": 0}}
+    stored = api.load(SOURCES / "tests/data/released/result").run
 
-    base = result(1_000_000)
-    assert compare.against(result(750_000), base, result(500_000))["removable_walks_removed"] == 0.5
-    assert "removable_walks_removed" not in compare.against(result(9000), base, result(998_000))
-    assert "removable_walks_removed" not in compare.against(result(50), result(90), result(30))
-    assert run_warnings.against_ideal(result(990_000), base, result(998_000)) == []
-    (warning,) = run_warnings.against_ideal(result(9000), base, result(998_000))
-    assert "989,000 fewer walks than ideal" in warning["message"]
+    def run(walks):
+        return stored.model_copy(
+            update={"metrics": stored.totals.model_copy(update={"walks": walks})}
+        )
+
+    def removed(*walks):
+        return derive(*map(run, walks)).removable_walks_removed
+
+    assert removed(750_000, 1_000_000, 500_000) == 0.5
+    assert removed(9000, 1_000_000, 998_000) is removed(50, 90, 30) is None
+    assert run_warnings.against_ideal(run(990_000), run(1_000_000), run(998_000)) == []
+    (warning,) = run_warnings.against_ideal(run(9000), run(1_000_000), run(998_000))
+    assert "989,000 fewer walks than ideal" in warning.message

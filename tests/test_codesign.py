@@ -20,17 +20,22 @@ from pccsim.runs.resolve import resolve
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import SOURCES
 
+SAVED = re.compile(r"Save \w+ as `([\w.]+)`:\n\n```\w+\n(.*?)```", re.DOTALL)
 PAGE = (SOURCES / "docs/codesign.md").read_text()
-FILES = dict(re.findall(r"Save \w+ as `([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
+FILES = dict(SAVED.findall(PAGE))
+# The released page must go on working as it was written. It is run too if its code differs.
+RELEASED = (SOURCES / "tests/data/released/codesign.md").read_text()
+PAGES = {tuple(re.findall(r"```.*?```", page, re.DOTALL)): page for page in (RELEASED, PAGE)}
+each_page = pytest.mark.parametrize("page", PAGES.values(), ids=range(len(PAGES)))
 GUPS = "gups:size=16MiB,updates=100k"
 QUICK = {"pcc.interval": 30_000, "os.budget": "4MiB"}
 WORDS = ["--workload", GUPS, "--set", "pcc.interval=30k", "--set", "machine.memory=256MiB"]
 
 
-def follow_the_tutorial(folder, wanted):
-    for name, text in FILES.items():
+def follow_the_tutorial(page, folder, wanted):
+    for name, text in SAVED.findall(page):
         (folder / name).write_text(text)
-    first, *steps = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+    first, *steps = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     functions = 'pccsim() { "$PYTHON" -P -m pccsim "$@"; }; python3() { "$PYTHON" "$@"; }\n'
     env = {**os.environ, "PYTHON": sys.executable, "PYTHONPATH": str(SOURCES / "scripts")}
     script = functions + first + "".join(filter(wanted, steps))
@@ -40,9 +45,12 @@ def follow_the_tutorial(folder, wanted):
     assert done.returncode == 0, done.stderr
 
 
-def test_the_tutorial(tmp_path, engine):
+@each_page
+def test_the_tutorial(tmp_path, engine, page):
     on_gem5 = engine == "gem5"
-    follow_the_tutorial(tmp_path, lambda s: ("engine gem5" in s) == on_gem5 and "script" not in s)
+    follow_the_tutorial(
+        page, tmp_path, lambda s: ("engine gem5" in s) == on_gem5 and "script" not in s
+    )
     tracked, promoted = (api.load(tmp_path / f"{kind}{1 + on_gem5}") for kind in "tp")
     assert tracked.tracker["samples"] == pytest.approx(tracked.metrics["walks"] / 16, rel=0.01)
     assert tracked.metrics["huge_bytes"] == promoted.metrics["huge_bytes"] == 4 * MIB
@@ -59,8 +67,9 @@ def test_the_tutorial(tmp_path, engine):
 
 @pytest.mark.gem5
 @pytest.mark.long
-def test_the_tutorials_board(tmp_path):
-    follow_the_tutorial(tmp_path, lambda step: "script" in step)
+@each_page
+def test_the_tutorials_board(tmp_path, page):
+    follow_the_tutorial(page, tmp_path, lambda step: "script" in step)
     assert api.load(tmp_path / "b1").metrics["huge_bytes"] == 4 * MIB
     assert "entries=64" in (tmp_path / "b1/config.ini").read_text()
 

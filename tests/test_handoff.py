@@ -10,7 +10,8 @@ from support import MIB, events
 
 from pccsim.engines import diagnose, snapshots
 from pccsim.engines.gem5 import Gem5Engine
-from pccsim.guest.report import Snapshot, Status
+from pccsim.guest.report import Reading, Status
+from pccsim.inputs.attachments import Attachments
 from pccsim.runs import runner
 from pccsim.runs.resolve import resolve
 from pccsim.sampling import estimate, points, simpoint
@@ -21,6 +22,17 @@ from pccsim.support.errors import PccsimError
 GUPS = "gups:size=16MiB,updates=100k"
 QUICK = {"pcc.interval": 30_000, "os.budget": "4MiB"}
 SAMPLED = {"cpu": "timing", "sample.enabled": True, "sample.windows": 10, "sample.window": 5000}
+REWRITER = """
+#include <fcntl.h>
+#include <unistd.h>
+int main(void) {
+    char byte;
+    int file = open("f", O_CREAT | O_RDWR, 0644);
+    for (volatile int i = 0; i < 40000; i++)
+        if (i % 20000 == 0 && pwrite(file, "a", 1, 0) + pread(file, &byte, 1, 0) != 2)
+            return 1;
+}
+"""
 
 
 def clock_plan(cores, out):
@@ -47,21 +59,19 @@ def hand_off_at_random(cores, count, folder):
     source, taken = snapshots.take(plan, wanted, folder)
     assert len(taken) == count
     promoted = [
-        event["address"]
-        for event in Snapshot(source, "end").events()
-        if event["event"] == "promote"
+        event["address"] for event in Reading(source, "end").events() if event["event"] == "promote"
     ]
     for number, snapshot in enumerate(taken):
         out = claims.claim(folder / str(number))
         outcome = engine.resume(plan, engine.parked(plan, out), snapshot, out)
         diagnose.check(plan.config, outcome, out)
         assert (out / "guest/out/stdout.0").read_text().count("answer: right") == 1
-        end = Snapshot(out, "end")
+        end = Reading(out, "end")
         ours = [event["address"] for event in end.events() if event["event"] == "promote"]
         times = [int(event["time_ns"]) for event in end.events()]
         assert times == sorted(times)
         # A promotion takes over a million instructions, so at least these came before.
-        before = snapshot.record["policy"] // 1_600_000
+        before = snapshot.counts["policy"] // 1_600_000
         assert ours[:before] == promoted[:before]
         assert sorted(ours) == sorted(promoted)
         assert sum(n for _, _, n in end.huge_mappings(Status.read(out).pids[0])) == 6 * MIB
@@ -163,8 +173,18 @@ def test_a_region_too_short_to_hand_off_is_sampled_on_gem5(run):
             engine="gem5",
         )
     # gem5's own sampler then has its say.
-    with pytest.raises(PccsimError, match=r"the region held \d windows"):
+    with pytest.raises(PccsimError, match=r"held \d windows"):
         run("base", "gups:size=16MiB,updates=20k", small, engine="gem5")
+
+
+@pytest.mark.gem5
+def test_a_result_says_why_it_was_not_handed_off(run, build):
+    program = build(REWRITER, "-O2", "-static")
+    settings = {**SAMPLED, "sample.period": 15_000}
+    result = run("base", [program], settings, engine="gem5", attachments=Attachments(outputs=["f"]))
+    assert result["sampling"]["method"] == "gem5"
+    (warning,) = [each for each in result["warnings"] if each["kind"] == "sampling-method"]
+    assert "changed what it had read" in warning["message"]
 
 
 def strata(tmp_path, length, settings, vectors=""):
@@ -221,28 +241,26 @@ def test_each_account_is_scaled_by_its_own_instructions():
     rounds = [window(policy_instructions=10, policy_cycles=c) for c in (30, 70)]
     exact = window(instructions=10**6, walks=7, kernel_instructions=1000, policy_instructions=2000)
     none, policy = estimate.Windows("kernel", [], []), estimate.Windows("policy", rounds, [3, 1])
-    totals, sampling = estimate.estimate([(1, users)], none, policy, exact, 1)
+    found = estimate.estimate([(1, users)], none, policy, exact, 1)
+    totals = found.totals
     parts = [totals[f"{name}_cycles"] for name in ("user", "kernel", "policy")]
     assert parts == [2_000_000, 5000, 8000]
     assert (totals["cycles"], totals["walk_cycles"]) == (sum(parts), 7 * 15)
-    assert sampling["residuals"] == [[0] * 10]
+    assert found.residuals == [[0] * 10]
 
 
 def test_each_process_is_scaled_by_its_own_instructions():
     def met(**cycles):
         rates = {"1": cycles.get("fast"), "2": cycles.get("slow"), "3": cycles.get("rare")}
-        return {
-            "spaces": {r: {"instructions": 10, "user_cycles": c} for r, c in rates.items() if c}
-        }
+        return {r: {"instructions": 10, "user_cycles": c} for r, c in rates.items() if c}
 
     strata = [
         (0.75, [met(fast=10, slow=50)] * 5),
         (0.25, [met(fast=30)] * 4 + [met(fast=30, rare=9)]),
     ]
-    spaces = [{"root": root, "counters": {"instructions": 1000 * root}} for root in (1, 2, 3)]
-    found = estimate.by_space(strata, spaces)
-    assert {root: each["user_cycles"] for root, each in found.items()} == {"1": 1500, "2": 10_000}
-    assert found["2"]["residuals"] == [0] * 10
+    found = estimate.by_owner(strata, {"1": 1000, "2": 2000, "3": 3000})
+    assert {root: each.user_cycles for root, each in found.items()} == {"1": 1500, "2": 10_000}
+    assert found["2"].residuals == [0] * 10
 
 
 def test_the_interval_covers_the_truth():

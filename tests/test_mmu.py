@@ -3,7 +3,7 @@
 import pytest
 from support import TWO_SOCKETS, findings, statistic
 
-from pccsim.guest.report import Snapshot
+from pccsim.guest.report import Reading
 
 NO_FAULT = -1
 PRESENT, WRITE, USER, FETCH = 1, 2, 4, 16
@@ -81,7 +81,7 @@ def test_linux_sees_the_nodes_and_memory_above_the_hole(run, slow_engine):
         engine=slow_engine,
         edit=lambda job: job.end.append(["snapshot", "nodes", *files, "numa_maps"]),
     )
-    seen = {name: text.strip() for name, text in Snapshot(result["out"], "nodes").files.items()}
+    seen = {name: text.strip() for name, text in Reading(result["out"], "nodes").files.items()}
     assert [seen[node + "cpulist"] for node in nodes] == ["0-1", "2-3", "4-5", "6-7"]
     assert [seen[name] for name in files[-8:]] == list("00112233")
     assert seen[nodes[1] + "distance"] == "16 10 16 16"

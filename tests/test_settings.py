@@ -5,7 +5,7 @@ import re
 import pytest
 from support import MIB, TWO_SOCKETS, events
 
-from pccsim.guest.report import Snapshot
+from pccsim.guest.report import Reading
 from pccsim.support.errors import PccsimError
 
 GUPS = "gups:size=16MiB,updates=200k"
@@ -14,7 +14,7 @@ QUICK = {"pcc.interval": 30_000}
 
 def read_at_end(run, names, settings):
     result = run("base", GUPS, settings, edit=lambda job: job.end.append(["snapshot", "s", *names]))
-    return [text.strip() for text in Snapshot(result["out"], "s").files.values()]
+    return [text.strip() for text in Reading(result["out"], "s").files.values()]
 
 
 def first_round(result):

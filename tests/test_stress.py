@@ -5,7 +5,7 @@ import re
 import pytest
 from support import TWO_SOCKETS, statistic
 
-from pccsim.guest.report import Snapshot
+from pccsim.guest.report import Reading
 
 MARKED = ["program:region=markers"]
 
@@ -32,7 +32,7 @@ def stress(run, steps, pause_us, settings):
     )
     assert "answer: right" in result["stdout"]
     assert "Out of memory: Killed" in (result["out"] / "console.log").read_text()
-    before, after = (Snapshot(result["out"], n).pairs("/proc/vmstat") for n in ("before", "after"))
+    before, after = (Reading(result["out"], n).pairs("/proc/vmstat") for n in ("before", "after"))
     assert after["nr_anon_transparent_hugepages"] == 0
     # Init itself grows by a few pages. One leaked huge page would be 512.
     for name in ("nr_anon_pages", "nr_page_table_pages"):

@@ -4,6 +4,7 @@ import os
 import shutil
 import struct
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -161,6 +162,20 @@ def test_an_image_is_the_root_and_is_never_written(run, engine, image):
     )
     assert result["stdout"] == (result["out"] / "files/out").read_text() == "as built\nchanged\n"
     assert image.read_bytes() == before
+
+
+def test_a_gpt_images_root_is_found(image):
+    """Its protective MBR, header and one entry are written here, with their checksums."""
+    sectors = image.stat().st_size // 512
+    entries = (b"\1" * 32 + struct.pack("<QQ", 2048, sectors - 1)).ljust(128 * 128, b"\0")
+    fields = (1, sectors + 33, 34, sectors, b"\2" * 16, 2, 128, 128, zlib.crc32(entries))
+    header = struct.pack("<8sIIII4Q16sQIII", b"EFI PART", 1 << 16, 92, 0, 0, *fields)
+    header = header[:16] + struct.pack("<I", zlib.crc32(header)) + header[20:]
+    mbr = bytes(446) + struct.pack("<4xB3xII", 0xEE, 1, sectors + 33) + bytes(48) + b"\x55\xaa"
+    with image.open("r+b") as stream:
+        stream.write(mbr + header.ljust(512, b"\0") + entries)
+        stream.truncate((sectors + 34) * 512)
+    assert disk.root_offset(image) == 1 << 20
 
 
 def test_bad_images(pccsim, image):

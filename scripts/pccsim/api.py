@@ -1,6 +1,6 @@
-"""pccsim from Python. The command line does all its work through these.
+"""The public Python interface, through which the command line also works.
 
-Every failure that a user can mend is a PccsimError.
+Every failure that a user can fix is raised as a PccsimError.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from pccsim.build import packages
 from pccsim.config.settings import Config
-from pccsim.engines import attended
-from pccsim.engines.base import Json
+from pccsim.engines import interactive
 from pccsim.inputs.attachments import Attachments
 from pccsim.runs import compare as comparing
 from pccsim.runs import runner
 from pccsim.runs.choices import configure
 from pccsim.runs.results import Result
+from pccsim.schema.metrics import Row
 from pccsim.studies import executors, table
 from pccsim.studies import sweep as sweeping
 from pccsim.studies.executors import Slurm
@@ -48,8 +48,8 @@ def run(config: Config, out: Path | str, *, gem5: Path | None = None, gdb: bool 
     """Runs in the new folder `out`. A failure is recorded there, and raised."""
     if gdb and config.sample.enabled:
         raise PccsimError("--gdb needs one simulator from start to end, so leave --sample out")
-    with attended.session(gdb=gdb, shell=False) as attend:
-        return Result(Path(out), runner.run(config, Path(out), gem5=gem5, attend=attend))
+    with interactive.session(gdb=gdb, shell=False) as connect:
+        return Result(Path(out), runner.run(config, Path(out), gem5=gem5, attend=connect))
 
 
 def shell_command(settings: Mapping[str, object]) -> list[str]:
@@ -64,13 +64,13 @@ def shell(
     config: Config, out: Path | str, *, gem5: Path | None = None, gdb: bool = False
 ) -> Result:
     """Runs the first workload on the guest's serial port, which this terminal then shows."""
-    with attended.session(gdb=gdb, shell=True) as attend:
-        data = runner.run(config, Path(out), gem5=gem5, attend=attend, interactive=True)
+    with interactive.session(gdb=gdb, shell=True) as connect:
+        data = runner.run(config, Path(out), gem5=gem5, attend=connect, interactive=True)
     return Result(Path(out), data)
 
 
 def load(path: Path | str) -> Result:
-    """From a run's folder, or its result.json."""
+    """Opens a result, given the run's folder or its result.json."""
     return Result.load(path)
 
 
@@ -80,7 +80,7 @@ def rerun(
     """Runs a result's settings again, and says what else has changed since."""
     old = load(path)
     new = run(old.config, out, gem5=gem5, gdb=gdb)
-    before, after = old.data.get("provenance", {}), new.data["provenance"]
+    before, after = old.run.provenance, new.run.provenance
     if changed := [name for name in before if before[name] != after.get(name)]:
         console.print(f"These differ from the first run's: {', '.join(changed)}")
     return new
@@ -93,10 +93,11 @@ def compare(
     gem5: Path | None = None,
     jobs: int | None = None,
     fit: Collection[str] = (),
-) -> list[Json]:
-    """Runs each in a folder of `out`, and returns the rows of compare.csv.
+) -> list[Row]:
+    """Runs each config in a folder of `out`, and returns the rows of compare.csv.
 
-    For your own program, a base run sets those of pcc.interval and machine.memory in `fit`.
+    `fit` may name pcc.interval and machine.memory, to have them chosen from a base run of your
+    own program.
     """
     return comparing.compare(configs, Path(out), gem5, jobs or process.cores(), fit)
 
@@ -109,7 +110,7 @@ def sweep(
     gem5: Path | None = None,
     jobs: int | None = None,
     slurm: Slurm | None = None,
-) -> list[Json]:
+) -> list[Row]:
     """Runs whatever `out` lacks of a study, and returns the rows of its runs.csv."""
     executor = slurm or executors.Local(jobs or process.cores())
     return sweeping.sweep(Path(study), Path(out), size, gem5, executor)

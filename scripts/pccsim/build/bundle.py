@@ -1,4 +1,4 @@
-"""A folder that runs pccsim from any path, with no root, no apt and no network."""
+"""Makes a bundle: a folder that runs pccsim from any path, with no root, no apt and no network."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from pccsim.support.errors import PccsimError
 from pccsim.support.paths import BUNDLE, SOURCES
 
 _PARTS = ("configs", "disk-images", "examples", "gem5-ext", "guest-kernel", "model", "qemu-ext")
-# These must be the target's own, to match its loader.
+# glibc's libraries are left out, because they must match the loader of the computer that runs them.
 _GLIBC = re.compile(r"lib(c|m|dl|pthread|rt|resolv|util)\.so")
 _LAUNCHER = """#!/bin/sh
 PCCSIM_BUNDLE=$(dirname "$(readlink -f "$0")")
@@ -75,7 +75,9 @@ def _copy_python(root: Path) -> None:
     shutil.copytree(Path(__file__).parents[1], package, ignore=compiled)
     for part in _PARTS:
         shutil.copytree(SOURCES / part, package / "_sources" / part, ignore=compiled)
-    shutil.copy(SOURCES / "SConstruct", package / "_sources")
+    (package / "_sources/scripts").mkdir()
+    for part in ("SConstruct", "scripts/install-packages"):
+        shutil.copy(SOURCES / part, package / "_sources" / part)
     _copy_libraries([program, *library.glob("lib-dynload/*.so")], {}, root / "lib")
 
 

@@ -1,4 +1,4 @@
-"""The user's own gem5 build, and our module for it."""
+"""Finds and checks the user's own gem5 build, and builds our module against it."""
 
 import os
 import re
@@ -56,7 +56,7 @@ class Gem5:
         return f"clang {clang[1]}" if clang else f"gcc {gcc[-1]}" if gcc else "an unknown compiler"
 
     def check_loadable(self) -> None:
-        """Says why no module of ours could run in it."""
+        """Raises an error that says why, if this gem5 could not load our module."""
         if _NEEDED_SYMBOL not in _section(self.binary, ".dynstr"):
             raise PccsimError(
                 f"gem5 at {self.binary} does not export its symbols, so no module can link to it; "

@@ -1,4 +1,4 @@
-"""A Debian disk image: mmdebstrap makes a bare one, and Packer's QEMU builder fills it."""
+"""Builds a Debian disk image: mmdebstrap makes a bare one, and Packer's QEMU builder fills it."""
 
 import json
 import os
@@ -22,7 +22,7 @@ _SIZES = range(GIB, 1024 * GIB + 1)
 
 
 def _bootstrap(mirror: str) -> Path:
-    """root.tar, its kernel and initrd, and a key that only a build lets in."""
+    """Makes root.tar, its kernel and initrd, and an SSH key that works only during a build."""
 
     def make(out: Path) -> None:
         keygen = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", "key"]
@@ -97,7 +97,7 @@ def build(
     with tempfile.TemporaryDirectory(dir=out.parent.absolute(), prefix=".pccsim-") as name:
         work = Path(name)
         _stage(work / "staged", names, files, setup)
-        # One fakeroot for both, so that the files keep their owners.
+        # Both commands run under one fakeroot, so that the files keep their owners.
         script = 'mkdir root && tar -xf "$1" -C root && /sbin/mke2fs -q -t ext4 -d root base "$2"'
         command: process.Command = ["fakeroot", "sh", "-c", script, "sh", base / "root.tar"]
         process.run([*command, f"{size // MIB}M"], "making the file system", cwd=work)

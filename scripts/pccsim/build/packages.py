@@ -1,7 +1,5 @@
 """The Debian packages that each build step needs."""
 
-import os
-import shlex
 import shutil
 import subprocess
 import threading
@@ -9,11 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pccsim.support.errors import PccsimError
-from pccsim.support.progress import console
+from pccsim.support.paths import SOURCES
 
+_INSTALLER = SOURCES / "scripts/install-packages"
 KERNEL_TARBALL = Path("/usr/src/linux-source-6.12.tar.xz")
 
-# Each package's tell-tale: a program on PATH, or a file.
+# A program on PATH, or a file, that shows that each package is there, even off Debian.
 _EVIDENCE = {
     "bc": "bc",
     "bison": "bison",
@@ -61,7 +60,7 @@ def missing(packages: Iterable[str]) -> list[str]:
 
 
 def off_debian(names: Iterable[str]) -> str:
-    """What to look for where there is no apt."""
+    """Tells a user who has no apt what to look for."""
     each = (
         "a Linux 6.12.y tree or tarball, named by --kernel-tree"
         if name in KERNEL_SOURCE
@@ -72,20 +71,12 @@ def off_debian(names: Iterable[str]) -> str:
 
 
 def require(packages: Iterable[str]) -> None:
-    """Says which of `packages` are missing, and installs them."""
+    """Installs whichever of `packages` are missing."""
     with _lock:
-        names = missing(packages)
-        if not names:
+        if not (names := missing(packages)):
             return
-        install = ["apt-get", "install", "-y", "--no-install-recommends", *names]
-        need = f"pccsim needs these Debian packages: {' '.join(names)}"
-        sudo = ["sudo"] if os.geteuid() else []
         if not shutil.which("apt-get"):
             raise PccsimError(off_debian(names))
-        if os.environ.get("PCCSIM_NO_INSTALL") or not all(map(shutil.which, sudo)):
-            raise PccsimError(f"{need}. Install them, or their equivalents: {shlex.join(install)}")
-        console.print(f"{need}. Installing them.")
-        # In the foreground: sudo may ask for a password, and apt shows its own progress.
-        subprocess.run([*sudo, "apt-get", "update"], stdout=2, check=False)
-        if subprocess.run([*sudo, *install], stdout=2, check=False).returncode:
-            raise PccsimError(f"{need}, and installing them failed. Run: {shlex.join(install)}")
+        # It runs in the foreground, because sudo may ask for a password.
+        if subprocess.run(["sh", _INSTALLER, *names], check=False).returncode:
+            raise PccsimError(f"these Debian packages are needed and missing: {' '.join(names)}")

@@ -1,4 +1,4 @@
-"""A QEMU whose plugins can read registers: the user's, or Debian's from backports."""
+"""Finds a QEMU whose plugins can read registers, or else unpacks Debian's into the cache."""
 
 import os
 import re
@@ -25,7 +25,7 @@ class Qemu:
     env: dict[str, str] = field(default_factory=dict)
 
     def version(self) -> tuple[int, ...]:
-        """Empty if it does not run."""
+        """The version is empty if the program does not run."""
         try:
             output = subprocess.run(
                 [self.program, "--version"],

@@ -1,4 +1,4 @@
-"""The command line."""
+"""The entry of the `pccsim` command, which lists the commands and reports their errors."""
 
 import io
 import signal
@@ -54,7 +54,7 @@ def _before_any_command(
 
 
 def main() -> None:
-    # Unwinding is what stops the simulators and removes half-made cache entries.
+    # Treat these as Ctrl-C, whose exception stops the simulators and removes half-made entries.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""What this computer has, and what a run would still have to install or build."""
+"""Checks what this computer has, and what a run would still have to install."""
 
 import os
 import shutil
@@ -58,7 +58,7 @@ def _host() -> str:
 
 
 def examine(gem5_flag: Path | None) -> list[tuple[str, str, str]]:
-    """Rows of subject, `ok` or `PROBLEM`, and detail. It changes nothing."""
+    """Returns a row for each check: its subject, `ok` or `PROBLEM`, and the details."""
     checks: dict[str, Callable[[], str]] = {
         "host": _host,
         "packages": _packages,

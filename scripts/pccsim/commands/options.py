@@ -59,7 +59,7 @@ Params = Annotated[
 ]
 
 _DEFAULT_PARENT = Path("pccsim-out")
-# Options that stand for a setting.
+# These flags are short for the setting beside them.
 _SHORTHANDS = {
     "image": "image",
     "tracker": "tracker.file",
@@ -71,7 +71,7 @@ _SHORTHANDS = {
 
 
 def settings_of(given: Mapping[str, Any]) -> dict[str, object]:
-    """`given` is a command's arguments, by name."""
+    """Collects the settings from a command's arguments, which `given` has by name."""
     short = {name: given[flag] for flag, name in _SHORTHANDS.items() if given.get(flag)}
     texts = {name: str(v) if isinstance(v, Path) else v for name, v in short.items()}
     return texts | parse_settings(given["texts"] or [])
@@ -101,7 +101,7 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def new_folder(label: str) -> Path:
-    """It is created here, so that two commands in one second get different ones."""
+    """Creates a default --out at once, so that two commands in one second get different ones."""
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
     _DEFAULT_PARENT.mkdir(exist_ok=True)
     number = itertools.count(1)

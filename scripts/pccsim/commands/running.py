@@ -1,4 +1,4 @@
-"""Commands that simulate one workload."""
+"""The commands that simulate one workload: run, compare, rerun and shell."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +10,7 @@ from pccsim.commands import options as o
 from pccsim.commands import tables
 from pccsim.config import policies
 from pccsim.config.files import machine_table
-from pccsim.engines import attended
+from pccsim.engines import interactive
 from pccsim.runs import compare as comparing
 from pccsim.runs import fitting
 from pccsim.runs.results import read_json
@@ -18,8 +18,8 @@ from pccsim.runs.results import read_json
 
 def _show(result: api.Result) -> None:
     print(f"{policies.label(result.config.policy)}: {comparing.caption(result.config)}")
-    tables.summary(result.data)
-    tables.warnings(warning["message"] for warning in result.warnings)
+    tables.summary(result.run)
+    tables.warnings(warning.message for warning in result.run.warnings)
     print(f"Everything is in {result.folder / 'result.json'}")
 
 
@@ -127,6 +127,6 @@ def shell(
     """Get a prompt in the guest, with the policy running."""
     given = dict(locals())
     settings = o.settings_of(given)
-    given |= {"command": api.shell_command(settings), "env": [f"PS1={attended.PROMPT}"]}
+    given |= {"command": api.shell_command(settings), "env": [f"PS1={interactive.PROMPT}"]}
     config = o.config_of(given, policy, settings)
     _show(api.shell(config, out or o.new_folder("shell"), gem5=gem5, gdb=gdb))

@@ -12,7 +12,7 @@ from pccsim.commands import doctor as examining
 from pccsim.commands import options as o
 from pccsim.commands import tables
 from pccsim.config import files, policies
-from pccsim.config.changes import describe
+from pccsim.config.declarations import settings_of
 from pccsim.inputs import suites, workloads
 from pccsim.runs.resolve import resolve
 from pccsim.support.units import parse_size
@@ -20,14 +20,9 @@ from pccsim.support.units import parse_size
 
 def settings(machine: o.Machine = "haswell") -> None:
     """Show every setting and its default."""
-    rows = []
-    for name, value, meaning in describe(resolve(machine=machine)):
-        text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-        text = text if value != {} else ""
-        if value is None or isinstance(value, bool):
-            text = text.lower()
-        rows.append([name, text, meaning])
-    tables.show(["setting", "default", "meaning"], rows)
+    found = settings_of(resolve(machine=machine))
+    rows = ([s.name, s.text, s.unit, s.stage.name.lower(), s.help] for s in found)
+    tables.show(["setting", "default", "unit", "first stage", "meaning"], rows)
 
 
 def list_choices() -> None:

@@ -1,4 +1,4 @@
-"""Commands for many runs."""
+"""The commands that make or present many runs: sweep, report, validate and benchmark."""
 
 from pathlib import Path
 from typing import Annotated

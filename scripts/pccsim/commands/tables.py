@@ -1,4 +1,4 @@
-"""Results as tables for the terminal."""
+"""Prints results as tables on the terminal."""
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from pccsim.engines.base import Json
+from pccsim.schema.metrics import Row
+from pccsim.schema.result import Run
 from pccsim.support.units import MIB, MILLION
 
 
@@ -59,7 +60,7 @@ def show(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: boo
     console.print(table)
 
 
-def comparison(rows: Sequence[Json]) -> None:
+def comparison(rows: Sequence[Row]) -> None:
     rows = [
         {**row, "promotion_instructions": row["policy_instructions"] - row["scan_instructions"]}
         for row in rows
@@ -83,9 +84,9 @@ def warnings(messages: Iterable[str]) -> None:
         print(f"Warning: {message}")
 
 
-def summary(result: Json) -> None:
-    metrics = result["metrics"]
+def summary(run: Run) -> None:
+    metrics = run.totals.model_dump()
     rows = [[name, f"{metrics[name]:,}"] for name in _SUMMARY.split() if name in metrics]
-    if "sampling" in result:
-        rows.append(["cycles, 95% interval", f"±{result['sampling']['cycles_ci95']:,}"])
-    show(["metric", "in the region"], rows, numbers=True)
+    if run.sampling:
+        rows.append(["cycles, 95% interval", f"±{run.sampling.cycles_ci95:,}"])
+    show(["metric", "in the region of interest"], rows, numbers=True)

@@ -1,44 +1,26 @@
-"""Lists a Config's settings by their dotted names, and makes copies with some of them changed."""
+"""Applies settings that are given by their dotted names, and explains those that are wrong."""
 
 from collections.abc import Iterator, Mapping
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from pccsim.config.files import machine_table
-from pccsim.config.machine import Machine
+from pccsim.config.declarations import OWN_FLAGS, defaults, settings_of
 from pccsim.config.settings import Config, Profile, Tracker
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.toml_files import Table
 
-_OWN_FLAGS = ("engine", "policy", "workloads")
 
-
-def defaults(machine: Machine | None = None) -> Config:
-    """Every setting at its default. It has no workload, so it cannot be run."""
-    machine = machine or Machine.model_validate(machine_table("haswell"))
-    return Config.model_construct(engine="qemu", policy="base", workloads=(), machine=machine)
-
-
-def describe(group: BaseModel, prefix: str = "") -> Iterator[tuple[str, object, str]]:
-    """Each setting's name, value and meaning."""
-    for name, field in type(group).model_fields.items():
-        value = getattr(group, name)
-        if prefix + name in _OWN_FLAGS:
-            continue
-        if isinstance(value, BaseModel):
-            yield from describe(value, f"{prefix}{name}.")
-        elif isinstance(value, dict) and any(isinstance(v, BaseModel) for v in value.values()):
-            for key, member in value.items():
-                yield from describe(member, f"{prefix}{name}.{key}.")
-        else:
-            yield prefix + name, value, field.description or ""
+def describe(config: Config) -> Iterator[tuple[str, object, str]]:
+    """Each setting's name, value and help."""
+    return ((setting.name, setting.value, setting.help) for setting in settings_of(config))
 
 
 def nest(settings: Mapping[str, object]) -> Table:
+    """Turns {"a.b": 1} into {"a": {"b": 1}}."""
     root: Table = {}
     for name, value in settings.items():
         *groups, last = name.split(".")
-        if name.split(".")[0] in _OWN_FLAGS:
+        if name.split(".")[0] in OWN_FLAGS:
             flag = name.split(".")[0].removesuffix("s")
             raise PccsimError(f"{name} is not a setting; use --{flag}")
         table = root
@@ -51,6 +33,7 @@ def nest(settings: Mapping[str, object]) -> Table:
 
 
 def explain(error: ValidationError) -> PccsimError:
+    """Puts the first of pydantic's complaints in terms of the setting that the user gave."""
     problems = error.errors()
     problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
     name = ".".join(part for part in problem["loc"] if isinstance(part, str))
@@ -59,7 +42,7 @@ def explain(error: ValidationError) -> PccsimError:
         while isinstance(given, dict) and given:
             key, given = next(iter(given.items()))
             name += f".{key}"
-        return unknown("setting", name, (known for known, _, _ in describe(defaults())))
+        return unknown("setting", name, (setting.name for setting in settings_of(defaults())))
     if problem["type"] == "value_error":
         message = problem["msg"].removeprefix("Value error, ")
     elif problem["type"] == "missing":
@@ -82,7 +65,7 @@ def changed(config: Config, settings: Mapping[str, object]) -> Config:
 
 
 def plain(config: Config) -> Config:
-    """The same workload under base, with no pressure, timing or instruments."""
+    """The same workloads under base, with no budget, fragmentation, timing or profiles."""
     unset = {"os.budget": None, "os.fragmentation": None, "os.promotion_bias_process": None}
     fixed = {"cpu": "atomic", "sample.enabled": False, "kernel.trace": "", "gem5.params": ()}
     unset["gem5.script"] = None

@@ -14,7 +14,7 @@ def presets() -> list[str]:
 
 
 def overlay(base: Table, changes: Table, origin: str) -> Table:
-    """`base` with `changes`. A changed table stops claiming its source for every figure."""
+    """Applies `changes` to `base`. A changed table's `source` then says which figures changed."""
     merged = dict(base)
     for key, value in changes.items():
         nested = isinstance(value, dict) and isinstance(base.get(key), dict)
@@ -25,7 +25,7 @@ def overlay(base: Table, changes: Table, origin: str) -> Table:
 
 
 def machine_table(name: str, folder: Path = Path(), seen: tuple[Path, ...] = ()) -> Table:
-    """A preset, or a file with everything that it extends."""
+    """Reads a preset, or a user's file together with everything that it extends."""
     if name in presets():
         path = _PRESETS / f"{name}.toml"
     elif name.lower().endswith(".toml") or "/" in name:

@@ -1,16 +1,28 @@
-"""A simulated machine, and what makes one impossible."""
+"""Declares the settings of the simulated machine, and refuses machines that cannot be built."""
 
 import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from pccsim.config.values import Count, Group, Listed, Size, Unsettable, between
+from pccsim.config.values import (
+    BOOT,
+    NONE,
+    REQUIRED,
+    RUN,
+    WINDOW,
+    Count,
+    Group,
+    Listed,
+    Size,
+    Unsettable,
+    setting,
+)
 from pccsim.support.units import GIB, KIB, MIB
 
 LINE_BYTES = 64
 MEMORY_STEP = 32 * MIB
-# An idle access in gem5's DDR4-2400 model, with its crossbar. `pccsim validate` checks it.
+# The latency of gem5's idle DDR4-2400 and its crossbar. `pccsim validate` checks it.
 _DRAM_NS = 42.0
 PageSize = Literal["4K", "2M", "1G"]
 Kind = Literal["fetch", "load", "store"]
@@ -27,23 +39,25 @@ def count_sets(entries: int, ways: int) -> int:
 
 
 class Part(Group):
-    source: str = "assumed"
+    source: str = setting(NONE, "assumed")
     """Where this table's figures come from."""
 
 
 class Tlb(Part):
-    level: Count = between(1, 2)
-    """1 or 2."""
-    entries: Count = between(1, 1 << 20)
-    """Entries. 0 removes an array that the machine inherits."""
-    ways: Count = 0
-    """Ways; 0 is fully associative."""
-    sizes: Annotated[tuple[PageSize, ...], Listed, Field(min_length=1)]
-    """The page sizes that it holds: 4K, 2M, 1G."""
-    serves: Annotated[tuple[Kind, ...], Listed, Field(min_length=1)]
-    """What looks in it: fetch, load, store."""
-    xor_index: bool = False
-    """Fold the next bits of the page number into the set index."""
+    """One array of a TLB level."""
+
+    level: Count = setting(RUN, REQUIRED, within=(1, 2))
+    """The level of the TLB that this array belongs to."""
+    entries: Count = setting(RUN, REQUIRED, "entries", (1, 1 << 20))
+    """The size of the array. 0 removes an array that the machine inherits."""
+    ways: Count = setting(RUN, 0, "ways")
+    """The associativity of the array. 0 makes it fully associative."""
+    sizes: Annotated[tuple[PageSize, ...], Listed, Field(min_length=1)] = setting(RUN)
+    """The page sizes that the array holds: any of 4K, 2M and 1G."""
+    serves: Annotated[tuple[Kind, ...], Listed, Field(min_length=1)] = setting(RUN)
+    """The accesses that look in the array: any of fetch, load and store."""
+    xor_index: bool = setting(RUN, False)
+    """Choose the set by XORing the page number's low bits with the bits above them."""
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -54,17 +68,17 @@ class Tlb(Part):
 
 
 class Walker(Part):
-    l2_latency: Count = between(0, 1000)
-    """Extra cycles to look in the L2 TLB."""
-    count: Count = between(1, 64)
-    """Walks that can be in flight at once."""
+    l2_latency: Count = setting(WINDOW, REQUIRED, "cycles", (0, 1000))
+    """The extra time that a look in the L2 TLB takes."""
+    count: Count = setting(WINDOW, REQUIRED, "walkers", (1, 64))
+    """How many walks a core can have in flight at once."""
 
 
 class WalkCache(Part):
-    entries: Count = between(0, 4096)
-    """Entries; 0 for no such cache."""
-    ways: Count = 0
-    """Ways; 0 is fully associative."""
+    entries: Count = setting(RUN, REQUIRED, "entries", (0, 4096))
+    """The size of this page-walk cache. 0 leaves it out."""
+    ways: Count = setting(RUN, 0, "ways")
+    """The associativity of this page-walk cache. 0 makes it fully associative."""
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -79,16 +93,17 @@ class WalkCaches(Group):
 
 
 class Cache(Part):
-    size: Size = between(KIB, GIB)
-    """Capacity."""
-    ways: Count = between(1, 64)
-    """Ways."""
-    latency: Count = between(2, 500)
-    """Load-to-use cycles on a hit."""
-    mshrs: Count = between(4, 256)
-    """Misses that can be outstanding."""
-    prefetch: bool = False
-    """Whether it has a stride prefetcher."""
+    # QEMU's run needs the size, to know how many recent lines each snapshot must list.
+    size: Size = setting(RUN, REQUIRED, "bytes", (KIB, GIB))
+    """The capacity of the cache."""
+    ways: Count = setting(WINDOW, REQUIRED, "ways", (1, 64))
+    """The associativity of the cache."""
+    latency: Count = setting(WINDOW, REQUIRED, "cycles", (2, 500))
+    """The load-to-use time of a hit."""
+    mshrs: Count = setting(WINDOW, REQUIRED, "misses", (4, 256))
+    """How many misses can be outstanding at once."""
+    prefetch: bool = setting(WINDOW, False)
+    """Give the cache a stride prefetcher."""
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -115,12 +130,13 @@ class Caches(Group):
 
 
 class Dram(Part):
-    latency_ns: float = Field(gt=0, le=2000)
-    """Load-to-use time of local memory, when idle."""
-    remote_ratio: float = Field(ge=1, le=20)
-    """The same for another socket's memory, as a multiple."""
-    channels: Count = between(1, 16)
-    """DDR4-2400 channels on each node; a power of two."""
+    latency_ns: float = setting(WINDOW, REQUIRED, "ns", (1, 2000))
+    """The load-to-use time of local memory, when it is idle."""
+    # Linux reads the ratio at boot, as the distance between nodes.
+    remote_ratio: float = setting(BOOT, REQUIRED, within=(1, 20))
+    """How many times longer an access to another socket's memory takes."""
+    channels: Count = setting(WINDOW, REQUIRED, "channels", (1, 16))
+    """The DDR4-2400 channels on each node, which must be a power of two."""
 
     @field_validator("channels")
     @classmethod
@@ -131,32 +147,32 @@ class Dram(Part):
 
 
 class Pipeline(Part):
-    mhz: Count = between(500, 10000)
-    """The clock of cores and caches."""
-    width: Count = between(1, 12)
-    """Micro-ops a cycle, on the O3 CPU."""
-    rob: Count = between(16, 2048)
-    """Reorder buffer entries."""
-    issue_queue: Count = between(8, 1024)
-    """Issue queue entries."""
-    load_queue: Count = between(8, 1024)
-    """Load queue entries."""
-    store_queue: Count = between(8, 1024)
-    """Store queue entries."""
+    mhz: Count = setting(BOOT, REQUIRED, "MHz", (500, 10000))
+    """The clock rate of the cores and the caches."""
+    width: Count = setting(WINDOW, REQUIRED, "micro-ops", (1, 12))
+    """How much the O3 CPU fetches and retires in a cycle."""
+    rob: Count = setting(WINDOW, REQUIRED, "entries", (16, 2048))
+    """The size of the O3 CPU's reorder buffer."""
+    issue_queue: Count = setting(WINDOW, REQUIRED, "entries", (8, 1024))
+    """The size of the O3 CPU's issue queue."""
+    load_queue: Count = setting(WINDOW, REQUIRED, "entries", (8, 1024))
+    """The size of the O3 CPU's load queue."""
+    store_queue: Count = setting(WINDOW, REQUIRED, "entries", (8, 1024))
+    """The size of the O3 CPU's store queue."""
 
 
 class Machine(Group):
-    name: str
+    name: str = setting(NONE)
     """What results call the machine."""
-    description: str = ""
-    """One line about it."""
-    cores: Count = between(1, 16, 1)
-    """Cores in all."""
-    sockets: Count = between(1, 4, 1)
-    """1, 2 or 4. Each is a NUMA node."""
-    memory: Annotated[Size | None, Unsettable] = None
-    """Guest memory in all, up to 1024GiB. By default it is sized from the workload."""
-    tlb: dict[str, Tlb]
+    description: str = setting(NONE, "")
+    """One line about the machine."""
+    cores: Count = setting(BOOT, 1, "cores", (1, 16))
+    """The cores of all sockets together."""
+    sockets: Count = setting(BOOT, 1, "sockets", (1, 4))
+    """There can be 1, 2 or 4 sockets, and each is a NUMA node."""
+    memory: Annotated[Size | None, Unsettable] = setting(BOOT, None, "bytes")
+    """The memory of all nodes together, up to 1024GiB. By default it fits the workload."""
+    tlb: dict[str, Tlb] = setting(RUN)
     walker: Walker
     walk_cache: WalkCaches
     cache: Caches
@@ -189,7 +205,7 @@ class Machine(Group):
         return arrays
 
     def controller_ns(self) -> float:
-        """What the memory controller must add to give the stated latency."""
+        """The delay that gem5's memory controller must add to give the stated DRAM latency."""
         return self.dram.latency_ns - self.cache.l3.latency * 1000 / self.core.mhz - _DRAM_NS
 
     @model_validator(mode="after")

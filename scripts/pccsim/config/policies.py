@@ -1,30 +1,33 @@
-"""What each policy asks of the guest kernel."""
+"""The policies that a user can name, and what each one asks of the guest kernel.
 
+A policy's code is in guest-kernel/src/mm/pcc/policies. A new file there is found by itself. It
+needs a line in POLICIES only if it also changes what a page fault does, or has its own settings.
+"""
+
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from pccsim.config.settings import Config
 from pccsim.support.errors import PccsimError, unknown
+from pccsim.support.paths import SOURCES
 
-Knobs = dict[str, int | None]
-
-
-def _shared_knobs(config: Config) -> Knobs:
-    names = (
-        "regions_to_promote",
-        "promotion_policy",
-        "promotion_core",
-        "promote_zero_count",
-        "demotion",
-        "giant_policy",
-        "giant_min_walks",
-    )
-    return {name: getattr(config.os, name) for name in names}
+Tunables = dict[str, int | None]
+# The settings under `os` that are files of the same names in /sys/kernel/mm/pcc.
+_SHARED_TUNABLES = (
+    "regions_to_promote",
+    "promotion_policy",
+    "promotion_core",
+    "promote_zero_count",
+    "demotion",
+    "giant_policy",
+    "giant_min_walks",
+)
 
 
-def _group(name: str) -> Callable[[Config], Knobs]:
-    """A group of settings, each of which is the sysfs file NAME_SETTING."""
+def _group(name: str) -> Callable[[Config], Tunables]:
+    """For a group of settings in which GROUP.SETTING is the sysfs file GROUP_SETTING."""
     return lambda config: {
         f"{name}_{key}": value for key, value in getattr(config, name) if key != "huge_faults"
     }
@@ -34,30 +37,38 @@ def _group(name: str) -> Callable[[Config], Knobs]:
 class Policy:
     summary: str
     driver: str | None = None
-    """The driver's name for it, if it runs in rounds."""
-    own_knobs: Callable[[Config], Knobs] = lambda _: {}
+    """What the driver calls the policy, or None if the policy runs no rounds."""
+    own_tunables: Callable[[Config], Tunables] = lambda _: {}
     huge_faults: Callable[[Config], bool] = lambda _: False
     budgeted: bool = True
+    """Whether os.budget applies."""
     fragmented: bool = True
+    """Whether os.fragmentation applies."""
     hugetlb: bool = False
     start: str = "region"
+    """The default of os.start."""
     zero_page: bool = True
     """Whether reads may map the huge zero page, which a write then splits."""
     eager: bool = False
-    """Whether each region that huge faults miss is collapsed at once."""
+    """Whether a region that a fault could not make huge is promoted as soon as it can be."""
     profiled: bool = False
     """Whether its list of regions comes from a base run's walks."""
+    undeclared: bool = False
+    """Whether all that we have is its C file, so that it may read any of the driver's settings."""
     module: Path | None = None
+    """A user's own policy, as a .c or .ko file."""
     steps: Path | None = None
+    """A user's list of regions and times, as a .csv file."""
 
     @property
     def file(self) -> Path | None:
         return self.module or self.steps
 
-    def knobs(self, config: Config) -> dict[str, int]:
-        """Files under /sys/kernel/mm/pcc, and their values."""
-        knobs = {**_shared_knobs(config), **self.own_knobs(config), **config.knobs}
-        return {name: int(value) for name, value in knobs.items() if value is not None}
+    def tunables(self, config: Config) -> dict[str, int]:
+        """The files to write under /sys/kernel/mm/pcc, and their values."""
+        shared = {name: getattr(config.os, name) for name in _SHARED_TUNABLES}
+        values = {**shared, **self.own_tunables(config), **config.knobs}
+        return {name: int(value) for name, value in values.items() if value is not None}
 
 
 def _hawkeye(summary: str, driver: str) -> Policy:
@@ -102,13 +113,31 @@ POLICIES = {
 }
 
 
+def found_in(folder: Path) -> dict[str, Policy]:
+    """The policies in the folder's C files that POLICIES does not mention.
+
+    The first sentence of a file's opening comment is its summary.
+    """
+    known = {policy.driver for policy in POLICIES.values()}
+    found: dict[str, Policy] = {}
+    for text in map(Path.read_text, sorted(folder.glob("*.c"))):
+        opening = re.search(r"/\*(.*?)(?:\.\s|\*/)", text, re.DOTALL)
+        summary = " ".join(opening[1].replace("*", " ").split()) if opening else ""
+        names = re.findall(r'struct pcc_policy \w+ = \{[^}]*?\.name = "(.+?)"', text)
+        found |= {n: Policy(summary, n, undeclared=True) for n in names if n not in known}
+    return found
+
+
+POLICIES |= found_in(SOURCES / "guest-kernel/src/mm/pcc/policies")
+
+
 def find(name: str) -> Policy:
-    """A shipped policy, or a user's own file."""
+    """Finds a shipped policy by its name, or a user's own by its path."""
     path = Path(name).expanduser()
     if path.suffix.lower() == ".csv":
         return Policy("a list of regions and times", "replay", steps=path)
     if path.suffix in (".c", ".ko"):
-        return Policy("your own", "module", module=path)
+        return Policy("your own", "module", undeclared=True, module=path)
     if "/" in name or path.suffix:
         raise PccsimError(f"--policy {name}: a policy's file must be .c, .ko or .csv")
     if name not in POLICIES:
@@ -117,5 +146,5 @@ def find(name: str) -> Policy:
 
 
 def label(name: str) -> str:
-    """What tables and folders call it."""
+    """What tables and folders call a policy, which may have been given as a path."""
     return Path(name).name

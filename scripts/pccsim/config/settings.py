@@ -1,4 +1,8 @@
-"""Every setting of a run. Each docstring is what `pccsim settings` prints."""
+"""Declares every setting of a run, except for the machine's, which are in machine.py.
+
+`pccsim settings`, the manual's list, the cache's keys and the description of the hardware that the
+engines read are all derived from these declarations.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -6,53 +10,59 @@ from pydantic import Field, field_validator, model_validator
 
 from pccsim.config.machine import Machine, count_sets
 from pccsim.config.values import (
+    BOOT,
+    FILE,
+    LOAD,
+    NONE,
+    RUN,
+    WINDOW,
     Amount,
     Count,
-    File,
     Group,
     Lines,
     Name,
-    Numbers,
+    Names,
+    OptionalCount,
+    OptionalFile,
+    OptionalNumbers,
     Share,
     Size,
     Text,
     Unsettable,
     between,
+    setting,
 )
 from pccsim.support.units import GIB
 
 MAX_PROCESSES = 16
-OptionalCount = Annotated[Count | None, Unsettable]
-OptionalNumbers = Annotated[Numbers | None, Unsettable]
-OptionalFile = Annotated[File | None, Unsettable]
 MAX_WINDOWS = 1000
 
 
 class Pcc(Group):
-    entries: Count = between(1, 4096, 128)
-    """Entries of the 2MB PCC."""
-    ways: Count = 0
-    """Its ways; 0 is fully associative."""
-    giant_entries: Count = between(1, 4096, 8)
-    """Entries of the 1GB PCC."""
-    giant_ways: Count = 0
-    """Its ways; 0 is fully associative."""
-    counter_bits: Count = between(2, 31, 8)
-    """Width of each entry's counter."""
-    replacement: Literal["lru", "lfu"] = "lru"
-    """lru, as in the paper's text, or lfu, as in its artifact."""
-    cold_filter: bool = True
-    """Ignore a walk that finds its region's accessed bit clear."""
-    shared: bool = False
-    """One PCC for all cores."""
-    interval: Count = between(30, 1 << 48, 6_000_000)
-    """Accesses or nanoseconds between dumps. It is every policy's time scale."""
-    clock: Literal["accesses", "time"] = "accesses"
-    """What the interval counts: a core's user accesses, or guest time."""
-    dump_when_full: bool = False
+    entries: Count = setting(RUN, 128, "entries", (1, 4096))
+    """The size of the PCC for 2MB regions."""
+    ways: Count = setting(RUN, 0, "ways")
+    """The associativity of the 2MB PCC. 0 makes it fully associative."""
+    giant_entries: Count = setting(RUN, 8, "entries", (1, 4096))
+    """The size of the PCC for 1GB regions."""
+    giant_ways: Count = setting(RUN, 0, "ways")
+    """The associativity of the 1GB PCC. 0 makes it fully associative."""
+    counter_bits: Count = setting(RUN, 8, "bits", (2, 31))
+    """The width of each entry's counter."""
+    replacement: Literal["lru", "lfu"] = setting(RUN, "lru")
+    """Which entry a full PCC evicts. The paper's text has lru, and its artifact has lfu."""
+    cold_filter: bool = setting(RUN, True)
+    """Ignore the first walk to a region, which finds the region's accessed bit clear."""
+    shared: bool = setting(RUN, False)
+    """Have one PCC for all cores, in place of one for each core."""
+    interval: Count = setting(RUN, 6_000_000, "accesses or ns", (30, 1 << 48))
+    """The time from one dump to the next. Every policy's periods are scaled to it."""
+    clock: Literal["accesses", "time"] = setting(RUN, "accesses")
+    """Whether the interval counts a core's user accesses, or nanoseconds of guest time."""
+    dump_when_full: bool = setting(RUN, False)
     """Also dump as soon as the 2MB PCC is full."""
-    train_on_wrong_path: bool = True
-    """Let O3 walks that never retire train the PCC."""
+    train_on_wrong_path: bool = setting(WINDOW, True)
+    """On the O3 CPU, also count the walks of instructions that never retire."""
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -62,10 +72,10 @@ class Pcc(Group):
 
 
 class Tracker(Group):
-    file: OptionalFile = None
-    """Your own tracker in the PCC's place: a C++ file, or a library built from one."""
-    settings: dict[Name, Text] = Field(default_factory=dict)
-    """Its settings, as tracker.settings.NAME."""
+    file: OptionalFile = setting(RUN, None, FILE)
+    """Your own tracker, in the PCC's place. Give a C++ file, or a library built from one."""
+    settings: dict[Name, Text] = setting(RUN, {})
+    """Your tracker's own settings, each given as tracker.settings.NAME."""
 
     @model_validator(mode="after")
     def _has_a_reader(self) -> Self:
@@ -75,110 +85,114 @@ class Tracker(Group):
 
 
 class Profile(Group):
-    walks: bool = False
-    """Write walks.csv: walks by 2MB region and by time."""
-    reuse: bool = False
-    """Write reuse.csv, on QEMU: each page's reuse distance at 4KB and 2MB."""
+    walks: bool = setting(RUN, False)
+    """Write walks.csv, which counts walks by 2MB region and by time."""
+    reuse: bool = setting(RUN, False)
+    """Write reuse.csv, which has each page's reuse distance at 4KB and 2MB. It needs QEMU."""
 
 
 class Os(Group):
-    budget: Annotated[Amount | None, Unsettable] = None
-    """The cap on live huge pages: 4% of the footprint, or 16MiB."""
-    fragmentation: Annotated[Share | None, Unsettable] = None
-    """Cap free memory, and pin a page in this share of its 2MB blocks."""
-    margin: Amount = "35%"
-    """Free memory beyond the footprint under fragmentation; at least 32MiB is left."""
-    start: Annotated[Literal["region", "process"] | None, Unsettable] = None
-    """When the policy starts: with the region, or the process (pcc-adaptive's default)."""
-    regions_to_promote: Count = between(0, 1 << 20, 128)
-    """Promotions in a round."""
-    promotion_policy: Count = between(0, 1, 1)
-    """0 serves processes in turn; 1 takes the highest frequency first."""
-    promotion_bias_process: OptionalNumbers = None
-    """Workloads to serve first, numbered from 0."""
-    promotion_core: OptionalCount = None
-    """The core that promotes; by default the last."""
-    promote_zero_count: bool = False
-    """Promote entries that were inserted and never hit."""
-    demotion: bool = False
+    budget: Annotated[Amount | None, Unsettable] = setting(RUN, None, "size or share")
+    """The most memory that may be in huge pages, such as 16MiB, or 4% of the footprint."""
+    fragmentation: Annotated[Share | None, Unsettable] = setting(LOAD, None, "share")
+    """Limit free memory to the footprint and its margin, and pin a page in this share of its
+    2MB blocks."""
+    margin: Amount = setting(LOAD, "35%", "size or share")
+    """The free memory that fragmentation leaves beyond the footprint. It is at least 32MiB."""
+    start: Annotated[Literal["region", "process"] | None, Unsettable] = setting(LOAD, None)
+    """Whether the policy starts with the region of interest, or with the process. Only
+    pcc-adaptive starts with the process by default."""
+    regions_to_promote: Count = setting(RUN, 128, "regions", (0, 1 << 20))
+    """The most promotions in one round."""
+    promotion_policy: Count = setting(RUN, 1, within=(0, 1))
+    """With 0, processes take turns. With 1, the region with the most walks goes first."""
+    promotion_bias_process: OptionalNumbers = setting(RUN, None, "workloads")
+    """The workloads to serve before all others, numbered from 0."""
+    promotion_core: OptionalCount = setting(RUN, None, "core")
+    """The core that runs the policy. By default it is the last."""
+    promote_zero_count: bool = setting(RUN, False)
+    """Also promote regions that entered the PCC and made no further walk."""
+    demotion: bool = setting(RUN, False)
     """Let pcc split a huge page to make room for a better candidate."""
-    giant_policy: Count = between(0, 1, 0)
-    """1GB advice: 0 compares the two PCCs; 1 counts walks to 2MB pages."""
-    giant_min_walks: OptionalCount = None
-    """The fewest walks in a round that earn 1GB advice; by default the driver's."""
-    cpu_bind: OptionalNumbers = None
-    """The cores that workloads may use, as numactl --physcpubind."""
-    mem_bind: OptionalNumbers = None
-    """The nodes that workloads take memory from."""
-    mem_mode: Literal["bind", "interleave", "preferred"] = "bind"
-    """How they use those nodes, as numactl's options of these names."""
-    data_node: OptionalCount = None
-    """The node of a shipped workload's arrays. mem_bind then places its page tables."""
-    min_free_kbytes: Count = between(1024, 1 << 20, 4096)
-    """Linux's free reserve, the same under every policy."""
-    compaction_proactiveness: Count = between(0, 100, 0)
-    """Linux's background compaction, the same under every policy."""
+    giant_policy: Count = setting(RUN, 0, within=(0, 1))
+    """The rule for advising a 1GB page. 0 compares the two PCCs; 1 counts walks to 2MB pages."""
+    giant_min_walks: OptionalCount = setting(RUN, None, "walks")
+    """The fewest walks in a round for which a 1GB page is advised. The driver has a default."""
+    cpu_bind: OptionalNumbers = setting(LOAD, None, "cores")
+    """The cores that workloads may use, as with numactl --physcpubind."""
+    mem_bind: OptionalNumbers = setting(LOAD, None, "nodes")
+    """The NUMA nodes that workloads take memory from."""
+    mem_mode: Literal["bind", "interleave", "preferred"] = setting(LOAD, "bind")
+    """How workloads use the nodes in mem_bind, as with numactl's options of these names."""
+    data_node: OptionalCount = setting(LOAD, None, "node")
+    """The node for a shipped workload's arrays. Its page tables stay where mem_bind says."""
+    min_free_kbytes: Count = setting(LOAD, 4096, "KiB", (1024, 1 << 20))
+    """Linux's reserve of free memory, which is kept the same under every policy."""
+    compaction_proactiveness: Count = setting(LOAD, 0, within=(0, 100))
+    """How hard Linux compacts memory in the background, under every policy."""
 
 
 class Adaptive(Group):
-    persistence: Count = between(1, 1000, 3)
-    """Rounds for which a region must be hot."""
-    min_walks: Count = between(1, 1 << 48, 1024)
-    """Walks that make a round hot."""
+    persistence: Count = setting(RUN, 3, "rounds", (1, 1000))
+    """How long a region must stay hot before pcc-adaptive promotes it."""
+    min_walks: Count = setting(RUN, 1024, "walks", (1, 1 << 48))
+    """The fewest walks in a round that make a region hot."""
 
 
 class Hawkeye(Group):
-    regions: Count = between(0, 1 << 20, 8)
-    """Promotions in a round: 8 in the PCC paper; 128 equals pcc's rate."""
-    weight: Count = between(1, 100, 10)
-    """The newest scan's weight in the moving average, in percent."""
-    huge_faults: bool = False
+    regions: Count = setting(RUN, 8, "regions", (0, 1 << 20))
+    """The most promotions in one round. The PCC paper gave HawkEye 8, and pcc 128."""
+    weight: Count = setting(RUN, 10, "percent", (1, 100))
+    """The weight of the newest scan in each region's moving average."""
+    huge_faults: bool = setting(LOAD, False)
     """Also give huge pages at fault time, as the HawkEye kernel does."""
-    prezero: Count = between(0, 1024, 0)
-    """Zeroed 2MB pages to keep ready for those faults."""
-    bloat_pages: Count = between(0, 512, 0)
-    """All-zero 4KB pages that get a huge page split under pressure; 0 is never."""
-    walk_cycles: Count = between(1, 10000, 22)
-    """Cycles a walk that hawkeye-pmu assumes where the engine has no timing."""
+    prezero: Count = setting(RUN, 0, "2MB pages", (0, 1024))
+    """How many zeroed pages to keep ready for huge faults."""
+    bloat_pages: Count = setting(RUN, 0, "4KB pages", (0, 512))
+    """When memory is short, split a huge page that has so many all-zero pages. 0 means never."""
+    walk_cycles: Count = setting(RUN, 22, "cycles", (1, 10000))
+    """What hawkeye-pmu assumes that a walk costs, when the engine has no timing."""
 
 
 class Ingens(Group):
-    utilisation: Count = between(1, 100, 90)
-    """The percentage of a region's pages that must be mapped."""
+    utilisation: Count = setting(RUN, 90, "percent", (1, 100))
+    """The share of a region's pages that must be mapped before Ingens promotes it."""
 
 
 class Hugetlb(Group):
-    size: Literal["2M", "1G"] = "2M"
-    """The size of the explicit huge pages."""
+    size: Literal["2M", "1G"] = setting(BOOT, "2M")
+    """The size of the pages that the hugetlb policy reserves."""
 
 
 class Sample(Group):
-    enabled: bool = False
-    """Time only windows of the region."""
-    method: Literal["auto", "handoff", "gem5"] = "auto"
-    """What runs between windows: QEMU, or gem5's atomic CPU. auto takes QEMU if it is there."""
-    fall_back: bool = False
-    """Hand-off: use gem5 alone if the windows cannot be placed. auto turns this on."""
-    windows: Count = between(10, MAX_WINDOWS, 30)
-    """Hand-off: windows of user code, unless the period is set."""
-    select: Literal["periodic", "bbv"] = "periodic"
-    """Hand-off: spread windows evenly, or over clusters of basic-block vectors."""
-    simpoints: OptionalFile = None
-    """Hand-off: your SimPoint file, in place of that choice."""
-    weights: OptionalFile = None
-    """The weights that go with it."""
-    interval: OptionalCount = None
-    """The instructions in each of its intervals."""
-    tlb_warmup: Count = between(1, 1 << 40, 100_000)
-    """Hand-off: user instructions on the atomic CPU before each window's warmup."""
-    period: OptionalCount = None
-    """User instructions from one window to the next; by default sized from the workload."""
-    window: Count = between(100, 1 << 40, 8000)
-    """User instructions that a window measures; 50k by default after a hand-off."""
-    warmup: Count = between(1, 1 << 40, 2000)
-    """User instructions in detail before each window."""
-    policy_ops: Count = between(1, 1 << 60, 10_000_000)
-    """Policy micro-ops to run in detail; past these, a tenth are."""
+    enabled: bool = setting(RUN, False)
+    """Time only short windows of the region of interest, and estimate the rest."""
+    method: Literal["auto", "handoff", "gem5"] = setting(RUN, "auto")
+    """What runs between windows: QEMU with handoff, or else gem5's atomic CPU. auto chooses
+    handoff if QEMU is installed."""
+    fall_back: bool = setting(NONE, False)
+    """If the hand-off cannot place its windows, sample on gem5 alone, with a warning. The method
+    auto turns this on."""
+    windows: Count = setting(RUN, 30, "windows", (10, MAX_WINDOWS))
+    """How many windows of user code a hand-off times, unless the period is set."""
+    select: Literal["periodic", "bbv"] = setting(RUN, "periodic")
+    """Whether a hand-off spreads its windows evenly, or over clusters of basic-block vectors."""
+    simpoints: OptionalFile = setting(RUN, None, FILE)
+    """A SimPoint file, whose intervals a hand-off then puts its windows in."""
+    weights: OptionalFile = setting(RUN, None, FILE)
+    """The file of weights that goes with the SimPoint file."""
+    interval: OptionalCount = setting(RUN, None, "instructions")
+    """The length of each interval in the SimPoint file."""
+    tlb_warmup: Count = setting(RUN, 100_000, "instructions", (1, 1 << 40))
+    """After a hand-off, how long the atomic CPU runs to warm the TLBs."""
+    period: OptionalCount = setting(RUN, None, "instructions")
+    """The distance from one window to the next. By default it follows the workload's length."""
+    window: Count = setting(RUN, 8000, "instructions", (100, 1 << 40))
+    """The length of a window. A hand-off makes it 50k, unless you set it or the period."""
+    warmup: Count = setting(RUN, 2000, "instructions", (1, 1 << 40))
+    """How long the detailed CPU runs before each window, to warm its pipeline."""
+    policy_ops: Count = setting(WINDOW, 10_000_000, "micro-ops", (1, 1 << 60))
+    """On gem5 alone, how much of the policy's work is all timed. After that, a tenth is."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -188,7 +202,7 @@ class Sample(Group):
         if any(given) and not all(given):
             raise ValueError("simpoints, weights and interval must be given together")
         if self.method == "gem5" and self.weighted:
-            raise ValueError("weighted regions need sample.method=handoff")
+            raise ValueError("SimPoint files and sample.select=bbv need sample.method=handoff")
         return self
 
     @property
@@ -201,49 +215,49 @@ class Sample(Group):
 
 
 class Kernel(Group):
-    source: Annotated[str | None, Unsettable] = None
-    """A Linux 6.12.y tree or tarball; by default Debian's."""
-    debug: bool = False
-    """Build with lockdep, DEBUG_VM, KASAN and the KUnit tests."""
-    trace: str = Field("", pattern=r"^[A-Za-z0-9_:*,]*$")
-    """Tracepoints to bring back in trace.txt, such as pcc:*,compaction:*."""
+    source: Annotated[str | None, Unsettable] = setting(BOOT, None)
+    """A Linux 6.12.y tree or tarball to build the guest from. By default it is Debian's."""
+    debug: bool = setting(BOOT, False)
+    """Build the kernel with lockdep, DEBUG_VM and KASAN, and run its KUnit tests at boot."""
+    trace: Annotated[str, Field(pattern=r"^[A-Za-z0-9_:*,]*$")] = setting(RUN, "")
+    """Tracepoints to record in trace.txt, such as pcc:*,compaction:*."""
 
 
 class Gem5(Group):
-    checkpoints: bool = True
-    """Reuse checkpoints of the booted guest and the loaded workload."""
-    load: Literal["gem5", "qemu"] = "gem5"
-    """Which simulator boots and loads. QEMU is far sooner, and hands the guest over."""
-    script: OptionalFile = None
+    checkpoints: bool = setting(NONE, True)
+    """Reuse checkpoints of the booted guest and of the loaded workload."""
+    load: Literal["gem5", "qemu"] = setting(LOAD, "gem5")
+    """Which simulator boots and loads. QEMU is far faster, and then hands the guest to gem5."""
+    script: OptionalFile = setting(WINDOW, None, FILE)
     """Your own gem5 script, which calls pccsim_gem5.attach()."""
-    params: Lines = ()
+    params: Lines = setting(WINDOW, ())
     """Assignments to any SimObject's parameters, as for gem5's --param."""
-    check_hits: bool = False
-    """Compare every TLB hit with the page tables."""
-    debug_flags: str = Field("", pattern=r"^[A-Za-z0-9_,]*$")
-    """gem5 debug flags for the region, such as PCC or PCCWalk."""
+    check_hits: bool = setting(WINDOW, False)
+    """Check every TLB hit against the page tables, which is slow."""
+    debug_flags: Names = setting(WINDOW, "")
+    """gem5's debug flags for the region of interest, such as PCC or PCCWalk."""
 
 
 class Qemu(Group):
-    model_kernel: bool = True
-    """Send the kernel's accesses through the TLBs too. Off is faster for kernel-heavy runs."""
+    model_kernel: bool = setting(RUN, True)
+    """Send the kernel's accesses through the TLBs too. Turning it off makes QEMU faster."""
 
 
 class Limits(Group):
-    seconds: OptionalCount = None
-    """Host seconds that one simulation may take."""
-    instructions: OptionalCount = None
-    """User instructions in all; a shipped workload gets 50 times its estimate."""
-    stall: OptionalCount = None
-    """Kernel instructions with no user one; by default 1G plus one a byte of memory."""
-    idle_seconds: Count = between(1, 1_000_000, 10)
-    """Guest seconds for which nothing may run."""
-    output: Size = 64 * GIB
-    """All that the workloads may write to the host: their streams and --output files."""
+    seconds: OptionalCount = setting(NONE, None, "host seconds")
+    """The longest that one simulation may take."""
+    instructions: OptionalCount = setting(NONE, None, "instructions")
+    """The most user instructions. By default a shipped workload gets 50 times its estimate."""
+    stall: OptionalCount = setting(NONE, None, "instructions")
+    """The most kernel instructions in a row. The default is 1G, and one for each byte of memory."""
+    idle_seconds: Count = setting(LOAD, 10, "guest seconds", (1, 1_000_000))
+    """The longest that every process may sleep."""
+    output: Size = setting(NONE, 64 * GIB, "bytes")
+    """The most that the workloads may write to their streams and their --output files."""
 
 
 class Expected(Group):
-    """What a program must have written."""
+    """What a suite's program must write, if its answer is right."""
 
     output: str
     """One of its outputs, or "-" for standard output and "!" for standard error."""
@@ -255,6 +269,8 @@ class Expected(Group):
 
 
 class Workload(Group):
+    """One program that the guest starts. inputs/workloads.py makes these from the flags."""
+
     name: str
     parameters: dict[str, int | str] = Field(default_factory=dict)
     """A shipped workload's parameters, with defaults filled in."""
@@ -271,11 +287,12 @@ class Workload(Group):
     environment: dict[str, str] = Field(default_factory=dict)
     expected: tuple[Expected, ...] = ()
     memory: Count | None = None
-    """What a suite says that it needs."""
+    """The bytes of memory that its suite says that it needs."""
     region: Literal["markers", "whole"] = "markers"
+    """Whether its region of interest lies between m5ops work markers, or is the whole program."""
     skip: Count = between(0, 1 << 60, 0)
     measure: Count = between(0, 1 << 60, 0)
-    """With `skip`, it narrows a whole program to so many user instructions."""
+    """The region of interest is so many user instructions, after `skip` of them. 0 is all."""
     cores: OptionalNumbers = None
     nodes: OptionalNumbers = None
 
@@ -289,20 +306,22 @@ class Workload(Group):
 
 
 class Config(Group):
-    engine: Literal["gem5", "qemu"]
-    policy: str
-    cpu: Literal["atomic", "timing", "o3"] = "atomic"
-    """gem5's CPU model for the region: atomic, timing or o3."""
-    seed: Count = between(0, (1 << 32) - 1, 1)
-    """Seeds graphs, workloads and the placing of sampled windows."""
-    workloads: tuple[Workload, ...]
+    """All that decides what a run does."""
+
+    engine: Literal["gem5", "qemu"] = setting(BOOT)
+    policy: str = setting(RUN)
+    cpu: Literal["atomic", "timing", "o3"] = setting(WINDOW, "atomic")
+    """gem5's CPU model for the region of interest. The atomic one gives no cycles."""
+    seed: Count = setting(LOAD, 1, within=(0, (1 << 32) - 1))
+    """Seeds generated graphs, the shipped workloads and the places of sampled windows."""
+    workloads: tuple[Workload, ...] = setting(LOAD)
     machine: Machine
-    image: OptionalFile = None
-    """A raw disk image to be the guest's root, copy-on-write."""
+    image: OptionalFile = setting(LOAD, None, FILE)
+    """A raw disk image to be the guest's root file system. It is never written to."""
     pcc: Pcc = Pcc()
     tracker: Tracker = Tracker()
-    knobs: dict[Name, Count] = Field(default_factory=dict)
-    """Your own policy's tunables, as knobs.NAME."""
+    knobs: dict[Name, Count] = setting(RUN, {})
+    """The tunables of a policy that has no settings of its own, each given as knobs.NAME."""
     profile: Profile = Profile()
     os: Os = Os()
     adaptive: Adaptive = Adaptive()
@@ -371,5 +390,5 @@ class Config(Group):
 
     @property
     def whole_program(self) -> bool:
-        """Whether the region starts at exec, before there is a footprint to see."""
+        """Whether measuring starts at exec, when the program has no footprint yet."""
         return self.workloads[0].region == "whole" and not self.workloads[0].skip

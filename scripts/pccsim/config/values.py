@@ -1,7 +1,8 @@
-"""The kinds of value that settings take, and the base of every group of settings."""
+"""What settings are declared with: the types of their values, and the stages of a run."""
 
 import re
 from decimal import Decimal
+from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,7 +23,33 @@ from pccsim.support.units import (  # noqa: F401
 )
 
 
+class Stage(IntEnum):
+    """The stages of a run, in order. The cache keeps what each of them produces.
+
+    A setting names the first stage that it affects, and so it affects every later one too.
+    """
+
+    BOOT = 1
+    """Linux starts."""
+    LOAD = 2
+    """The workloads start, and run up to the region of interest."""
+    RUN = 3
+    """The region of interest runs, and its events are counted."""
+    WINDOW = 4
+    """gem5 times the region of interest, or one window of it."""
+    NONE = 5
+    """For a label, or a setting that only decides when to give up or what to reuse."""
+
+
+BOOT, LOAD, RUN, WINDOW, NONE = Stage
+REQUIRED = ...
+FILE = "file"
+"""The unit of a setting that names a file. Cache keys depend on the file's content."""
+
+
 class Group(BaseModel):
+    """A table of settings, which refuses names that it does not know."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -80,8 +107,20 @@ def _lines(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-def between(least: int, most: int, default: object = ...) -> Any:
+def between(least: int, most: int, default: object = REQUIRED) -> Any:
     return Field(default, ge=least, le=most)
+
+
+def setting(
+    stage: Stage,
+    default: object = REQUIRED,
+    unit: str = "",
+    within: tuple[float, float] | None = None,
+) -> Any:
+    """Declares a setting. Its annotation is its type, and the docstring under it is its help."""
+    least, most = within or (None, None)
+    notes = {"stage": stage.name.lower(), "unit": unit}
+    return Field(default, ge=least, le=most, json_schema_extra={**notes})
 
 
 Size = Annotated[int, BeforeValidator(parse_size)]
@@ -92,7 +131,11 @@ Numbers = Annotated[tuple[Count, ...], BeforeValidator(_numbers)]
 File = Annotated[str, BeforeValidator(_file)]
 Text = Annotated[str, BeforeValidator(_text)]
 Lines = Annotated[tuple[str, ...], BeforeValidator(_lines)]
+Names = Annotated[str, Field(pattern=r"^[A-Za-z0-9_,]*$")]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,64}$")]
 Listed = BeforeValidator(_words)
 # Lets an optional setting be given as "none" or "auto".
 Unsettable = BeforeValidator(_unset)
+OptionalCount = Annotated[Count | None, Unsettable]
+OptionalNumbers = Annotated[Numbers | None, Unsettable]
+OptionalFile = Annotated[File | None, Unsettable]

@@ -17,7 +17,10 @@ def _tool(*command: str | Path) -> list[str]:
 
 
 def _places(binary: Path, frames: Iterable[tuple[str, int, int, bool]]) -> Iterable[str | None]:
-    """Each frame is a function, an offset, the function's size, and whether it is a call's end."""
+    """The source line of each frame, or None if the frame is not in this binary.
+
+    A frame is a function, an offset, the function's size, and whether it is a return address.
+    """
     symbols: dict[str, list[tuple[int, str, int]]] = {}
     for line in _tool("objdump", "-t", binary):
         if match := re.fullmatch(r"([0-9a-f]+) .{6}F (\S+)\s+([0-9a-f]+) +(\S+)", line):
@@ -35,7 +38,7 @@ def _places(binary: Path, frames: Iterable[tuple[str, int, int, bool]]) -> Itera
 
 
 def annotate(out: Path, binaries: Iterable[Path]) -> str | None:
-    """Writes backtrace.txt, and returns the place of the first frame."""
+    """Writes backtrace.txt, and returns the source line of the innermost frame."""
     lines = read_text(out / "console.log").splitlines()
     found = {
         n: m for n, line in enumerate(lines) if " ? " not in line and (m := _FRAME.search(line))

@@ -1,43 +1,45 @@
-"""What an engine is given, and what it gives back."""
+"""The interface that gem5, QEMU and the sampler that combines them all have."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from pccsim.config.settings import Config
 from pccsim.guest.boot import Boot
 from pccsim.guest.job import Job
-
-Json = dict[str, Any]
+from pccsim.schema.outcome import Outcome
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All that an engine needs for one simulation."""
+
     config: Config
     boot: Boot
     job: Job
     title: str | None
-    """Names the run in the progress display, if it is to be shown."""
+    """What the progress display calls the run. With None, no progress is shown."""
     gdb: Path | None = None
     """A socket on which to wait for a debugger before the guest runs."""
     terminal: Path | None = None
     """A socket for the guest's serial port."""
 
     @property
-    def attended(self) -> bool:
+    def interactive(self) -> bool:
         return bool(self.gdb or self.terminal)
+
+    @property
+    def guest_identity(self) -> dict[str, object]:
+        """What must be the same for a saved guest to be restored."""
+        return self.boot.identity(self.config.machine.core.mhz * 1000)
 
 
 class Engine(Protocol):
-    def provenance(self) -> Json:
-        """Builds what the engine needs, and says exactly what that is."""
+    def provenance(self) -> dict[str, str]:
+        """Builds what the engine needs, and returns the versions and hashes of it."""
 
-    def simulate(self, plan: Plan, out: Path) -> Json:
-        """Runs the job in `out`, where it leaves console.log and guest/out.
-
-        Returns `status` (done or panic), `region` (the model's report, or None) and `host`
-        (what it cost). An engine with timing adds `timing`, and a sampled run `sampling`.
-        """
+    def simulate(self, plan: Plan, out: Path) -> Outcome:
+        """Runs the job in `out`, where it leaves console.log and guest/out."""
 
     def measures(self, config: Config, counter: str) -> bool:
         """Whether one of the model's counters means anything in this run."""

@@ -1,11 +1,15 @@
-"""Stages of a run that are kept in the cache."""
+"""Keeps what a stage of a run produces in the cache, for other runs to start from."""
 
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from pccsim.engines.base import Json
+from pccsim.config.declarations import values_up_to
+from pccsim.config.values import Stage
+from pccsim.engines.base import Plan
 from pccsim.guest import system_files
+from pccsim.schema.outcome import Outcome
+from pccsim.support import cache
 from pccsim.support.errors import PccsimError
 from pccsim.support.seals import SEAL
 
@@ -13,18 +17,39 @@ from pccsim.support.seals import SEAL
 class EndedEarlyError(Exception):
     """The guest finished or panicked before the stage that was wanted."""
 
-    def __init__(self, outcome: Json) -> None:
+    def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
 
 
+def settings_in_force(plan: Plan, stage: Stage) -> Stage:
+    """A policy that starts with the process brings the run's own settings into the loading."""
+    return Stage.RUN if stage is Stage.LOAD and plan.job.policy_runs_in_load else stage
+
+
+def key(plan: Plan, stage: Stage) -> str:
+    """A hash of all that the guest has met by the end of `stage`. The caller adds the simulator.
+
+    The job's scripts and files are in it as well as the settings, because they hold what no setting
+    does: the content of inputs, and what a policy with huge faults sets up before loading.
+    """
+    job = plan.job
+    given = {Stage.BOOT: [], Stage.LOAD: [job.load, job.files]}.get(stage, vars(job))
+    settings = values_up_to(plan.config, settings_in_force(plan, stage))
+    return cache.digest(settings, plan.guest_identity, given)
+
+
 def copy_logs(folder: Path, out: Path) -> None:
-    """All of a simulation's folder but its bulk."""
-    bulk = shutil.ignore_patterns("checkpoint", "snapshots", "boot", "in", SEAL)
-    shutil.copytree(folder, out, symlinks=True, dirs_exist_ok=True, ignore=bulk)
+    """Copies a simulation's folder, without the saved guest and the inputs."""
+    large = shutil.ignore_patterns("checkpoint", "snapshots", "boot", "in", SEAL)
+    shutil.copytree(folder, out, symlinks=True, dirs_exist_ok=True, ignore=large)
 
 
-def stage(kind: str, key: str, make: Callable[[Path], None], out: Path) -> Path:
-    """A cache entry. If making it fails, its logs go to `out`, and the error names that."""
+def entry(kind: str, key: str, make: Callable[[Path], None], out: Path) -> Path:
+    """A cache entry that `make` fills by simulating.
+
+    If that fails, the entry is discarded. Its logs are therefore copied to `out`, and the error is
+    changed to point there.
+    """
 
     def guarded(folder: Path) -> None:
         try:
@@ -37,3 +62,11 @@ def stage(kind: str, key: str, make: Callable[[Path], None], out: Path) -> Path:
         system_files.record(folder)
 
     return system_files.entry(kind, key, guarded)
+
+
+def save_outcome(outcome: Outcome, folder: Path) -> None:
+    (folder / "engine.json").write_text(outcome.model_dump_json(by_alias=True))
+
+
+def read_outcome(folder: Path) -> Outcome:
+    return Outcome.model_validate_json((folder / "engine.json").read_bytes())

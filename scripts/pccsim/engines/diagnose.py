@@ -6,18 +6,20 @@ import signal
 from pathlib import Path
 
 from pccsim.config.settings import Config, Workload
-from pccsim.engines.base import Engine, Json, Plan
+from pccsim.engines.base import Engine, Plan
 from pccsim.engines.watch import panic
 from pccsim.guest import outputs
 from pccsim.guest.host_tree import SYSTEM_FOLDERS
 from pccsim.guest.report import Status, last_line, pieces, read_text
 from pccsim.guest.sizing import too_little_memory
+from pccsim.schema.outcome import Outcome
 from pccsim.support.errors import PccsimError
 
 _KERNEL_TROUBLE = re.compile(r"^.*(?:WARNING: |BUG: |\bnot ok \d).*$", re.MULTILINE)
 
 
 def _from_init(config: Config, error: str, out: Path) -> PccsimError:
+    """Turns an error that the guest's init reported into one that tells the user what to do."""
     kind, _, rest = error.partition(": ")
     if kind == "memory":
         return too_little_memory(config, rest)
@@ -31,7 +33,7 @@ def _from_init(config: Config, error: str, out: Path) -> PccsimError:
         return PccsimError(f"{rest}, and that limit was passed", "limit")
     if kind == "daemon":
         return PccsimError(
-            f"the program exited, and left {rest or 'a process'} waiting. The region ends with "
+            f"the program exited, and left {rest or 'a process'} waiting. The run ends with "
             "the last process, so stop it, or raise limits.idle_seconds if it will stop by itself",
             "hang",
         )
@@ -57,7 +59,7 @@ def _from_init(config: Config, error: str, out: Path) -> PccsimError:
 
 
 def _unshared(workload: Workload) -> str | None:
-    """An argument that names one of the user's files, which the guest does not have."""
+    """Finds an argument that names a file on the host which the guest was not given."""
     shared = (*SYSTEM_FOLDERS, "/dev", "/proc", "/sys", *workload.inputs)
     for word in workload.command[1:]:
         path = Path(os.path.normpath(Path(workload.folder, word)))
@@ -85,8 +87,8 @@ def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
     return PccsimError(f"{name} {how}{detail}; see {out}/stderr.txt", "workload-failed")
 
 
-def check_kernel(config: Config, outcome: Json, out: Path) -> None:
-    if outcome["status"] == "panic":
+def check_kernel(config: Config, outcome: Outcome, out: Path) -> None:
+    if outcome.status == "panic":
         raise panic(config, out)
     if trouble := _KERNEL_TROUBLE.search(read_text(out / "console.log")):
         raise PccsimError(
@@ -95,9 +97,9 @@ def check_kernel(config: Config, outcome: Json, out: Path) -> None:
         )
 
 
-def check(config: Config, outcome: Json, out: Path, *, to_the_end: bool = True) -> None:
-    """Raises unless the job ran cleanly. With `to_the_end` off, it may stop at the region."""
-    if outcome["status"] == "panic":
+def check(config: Config, outcome: Outcome, out: Path, *, to_the_end: bool = True) -> None:
+    """Raises unless the job ran cleanly. Without `to_the_end`, it may have stopped once loaded."""
+    if outcome.status == "panic":
         raise panic(config, out)
     status = Status.read(out)
     if status.errors:
@@ -106,7 +108,7 @@ def check(config: Config, outcome: Json, out: Path, *, to_the_end: bool = True) 
         if code:
             raise _from_exit(config, out, index, code)
     check_kernel(config, outcome, out)
-    complete = outcome["region"] and (status.stopped or len(status.exits) == len(config.workloads))
+    complete = outcome.roi and (status.stopped or len(status.exits) == len(config.workloads))
     if not status.pids and (skip := config.workloads[0].skip):
         raise PccsimError(
             f"the program ended within the {skip} instructions to skip", "workload-failed"
@@ -119,8 +121,8 @@ def check(config: Config, outcome: Json, out: Path, *, to_the_end: bool = True) 
         )
 
 
-def simulate(engine: Engine, plan: Plan, out: Path, *, to_the_end: bool = True) -> Json:
-    """The outcome, once it has been checked. The workloads' output is gathered in any case."""
+def simulate(engine: Engine, plan: Plan, out: Path, *, to_the_end: bool = True) -> Outcome:
+    """Simulates, and checks the outcome. The workloads' output is kept even after a failure."""
     try:
         outcome = engine.simulate(plan, out)
     finally:

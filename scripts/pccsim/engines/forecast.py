@@ -1,4 +1,4 @@
-"""Estimates of a run's host time and memory, from rates seen on one 2-core computer."""
+"""Estimates a run's host time and memory, from rates that were measured on one 2-core computer."""
 
 from datetime import timedelta
 
@@ -8,13 +8,13 @@ from pccsim.support import process
 from pccsim.support.progress import console
 from pccsim.support.units import GIB, MIB
 
-# User instructions a second.
+# How many user instructions are simulated in a second.
 _RATES = {"qemu": 35e6, "atomic": 1.8e6, "sampled": 0.5e6, "timing": 0.3e6, "o3": 0.12e6}
-# Bytes of the workload's memory a second.
+# How many bytes of the workload's memory are loaded in a second.
 _LOADING = {"qemu": 200e6, "gem5": 2e6}
 _WINDOW_SECONDS = 5
-_PASS_OVER_SURVEY = 2
-_WORTH_SAYING = 120
+_PASS_OVER_SURVEY = 2  # how many times longer QEMU takes with the model than for the survey
+_WORTH_SAYING = 120  # seconds
 
 
 def _window_memory(config: Config) -> int:
@@ -26,7 +26,7 @@ def windows_at_once(config: Config) -> int:
 
 
 def memory(config: Config) -> int:
-    """For a run that has one core."""
+    """The host memory of a run that is given one host core."""
     guest = config.machine.memory or 0
     return guest + guest // 4 * config.sample.hands_off + GIB
 
@@ -37,7 +37,7 @@ def _windows(config: Config, count: int) -> float:
 
 
 def seconds(config: Config) -> float | None:
-    """On one core, with nothing cached but the builds. None for a program of unknown length."""
+    """The time on one host core, with only the builds cached. None if the length is unknown."""
     length = workloads.total(config.workloads, "instructions")
     if length is None:
         return None
@@ -66,6 +66,6 @@ def announce(title: str | None, time: float | None) -> None:
 
 
 def announce_run(title: str | None, config: Config) -> None:
-    """A hand-off says it later, once it has surveyed the region."""
+    """A hand-off announces its time later, when its survey has found the program's length."""
     if not config.sample.hands_off:
         announce(title, seconds(config))

@@ -1,4 +1,7 @@
-"""The gem5 engine. It boots and loads once, and starts later runs from checkpoints."""
+"""The gem5 engine. It boots and loads once, and starts later runs from those checkpoints.
+
+gem5 runs the scripts in configs/gem5, which get all that they need from one file, gem5.json.
+"""
 
 import json
 import re
@@ -6,23 +9,27 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pccsim.build import gem5, kernel
-from pccsim.config.files import machine_table
-from pccsim.config.machine import Machine
-from pccsim.config.settings import Config, Pcc, Tracker
+from pccsim.config.declarations import only_up_to
+from pccsim.config.settings import Config
+from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, hardware, snapshots, watch
-from pccsim.engines.base import Json, Plan
+from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.snapshots import Snapshot
 from pccsim.guest.boot import APIC_KHZ, write_blobs
 from pccsim.guest.job import Job
 from pccsim.guest.report import read_text
 from pccsim.inputs import workloads
+from pccsim.schema.outcome import Outcome
 from pccsim.support import cache
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import SOURCES
 
+Spec = dict[str, Any]
+"""The content of gem5.json."""
 SCRIPTS = SOURCES / "configs" / "gem5"
 # Skipping these changes nothing that a program can see. Linux runs SGDT only to ask whether
 # it has switched to the read-only GDT yet, and at boot it has not.
@@ -32,6 +39,7 @@ _SPECULATIVE = ("merged_misses", "wrong_path_walks", "cancelled_walks")
 
 
 def _check_line(line: str) -> None:
+    """gem5 skips an instruction that it lacks with only a warning, so we must stop it."""
     match = re.search(r"instruction '([^']*)' unimplemented", line)
     if match and not _HARMLESS.search(match[1]):
         raise PccsimError(
@@ -42,28 +50,18 @@ def _check_line(line: str) -> None:
 
 
 def _period(config: Config) -> int:
+    """The user instructions from one window to the next, when gem5 samples alone."""
     sample = config.sample
     estimate = workloads.total(config.workloads, "instructions")
     least = 10 * (sample.window + sample.warmup)
     return sample.period or max(estimate // _WINDOWS if estimate else 2_000_000, least)
 
 
-def _neutral(config: Config) -> Config:
-    """The hardware that boots and loads, whatever the run's own.
-
-    A run's results then do not depend on which run made its checkpoints.
-    """
-    own, fixed = config.machine, Machine.model_validate(machine_table("haswell"))
-    kept = {name: getattr(own, name) for name in ("cores", "sockets", "memory", "core")}
-    parts = {"machine": fixed.model_copy(update=kept), "pcc": Pcc(), "tracker": Tracker()}
-    return config.model_copy(update=parts)
-
-
 class Gem5Engine:
     def __init__(self, binary: Path | None = None) -> None:
         self.gem5 = gem5.find(binary)
 
-    def provenance(self) -> Json:
+    def provenance(self) -> dict[str, str]:
         return {
             "gem5": self.gem5.version,
             "gem5_sha256": cache.file_hash(self.gem5.binary),
@@ -76,7 +74,7 @@ class Gem5Engine:
             return config.cpu != "atomic" and not config.sample.enabled
         return True
 
-    def spec(self, plan: Plan, config: Config, out: Path) -> Json:
+    def spec(self, plan: Plan, config: Config, out: Path) -> Spec:
         """What configs/gem5/run.py reads. Relative paths start at `out`."""
         boot, khz = plan.boot, config.machine.core.mhz * 1000
         symbols = config.gem5.debug_flags or config.gem5.script
@@ -91,31 +89,28 @@ class Gem5Engine:
             "blobs": write_blobs(boot.blobs(khz), out),
             "e820": boot.e820(),
             "spans": boot.topology.spans(),
-            "identity": self._identity(plan),
+            "identity": plan.guest_identity,
             "restore": None,
             "checkpoint_at": None,
             "gdb": plan.gdb and str(plan.gdb),
             "terminal": plan.terminal and str(plan.terminal),
         }
 
-    def _identity(self, plan: Plan) -> Json:
-        return plan.boot.identity(plan.config.machine.core.mhz * 1000)
-
     def launch(
         self,
         plan: Plan,
-        spec: Json,
+        spec: Spec,
         out: Path,
         script: Path = SCRIPTS / "run.py",
         arguments: Sequence[str] = ("gem5.json",),
-    ) -> Json:
+    ) -> Outcome:
         (out / "gem5.json").write_text(json.dumps(spec, indent=1))
         if spec["restore"] and not spec.get("snapshot"):
             earlier = Path(spec["restore"]).parent
             shutil.copytree(earlier / "guest/out", out / "guest/out", dirs_exist_ok=True)
             shutil.copyfile(earlier / "console.log", out / "console.log")
         # The only listeners are Unix sockets that the spec names.
-        listen = f"--listener-mode={'on' if plan.attended else 'off'}"
+        listen = f"--listener-mode={'on' if plan.interactive else 'off'}"
         command = [str(self.gem5.binary), "--outdir=.", listen]
         command += ["--dot-config=", "--json-config=", str(script), *arguments]
         # gem5 embeds its own Python, which must not see this one's packages.
@@ -133,43 +128,41 @@ class Gem5Engine:
                     console.write(read_text(terminal))
                     terminal.unlink()
 
-    def _checkpoint(self, plan: Plan, stage: str, key: str, start: Path | None, out: Path) -> Path:
+    def _checkpoint(
+        self, plan: Plan, name: str, stage: Stage, start: Path | None, out: Path
+    ) -> Path:
+        """Simulates from `start` up to the event `name`, unless the cache has that checkpoint."""
         plan = replace(plan, gdb=None, terminal=None)
 
         def make(folder: Path) -> None:
-            own = stage == "loaded" and plan.job.policy_runs_in_load
-            spec = self.spec(plan, plan.config if own else _neutral(plan.config), folder)
-            spec.update(restore=start and str(start), checkpoint_at=stage, cpu="atomic")
-            spec["sample"]["enabled"] = spec["gem5"]["check_hits"] = False
-            spec["gem5"]["params"], spec["profile"]["walks"] = [], False
+            config = only_up_to(plan.config, checkpoints.settings_in_force(plan, stage))
+            spec = self.spec(plan, config, folder)
+            spec.update(restore=start and str(start), checkpoint_at=name)
+            spec["sample"]["enabled"] = spec["profile"]["walks"] = False
             plan.job.install(folder)
             outcome = self.launch(plan, spec, folder)
-            if outcome["status"] != stage:
+            if outcome.status != name:
                 raise EndedEarlyError(outcome)
 
-        return checkpoints.stage(f"gem5-{stage}", key, make, out) / "checkpoint"
-
-    def _booted(self, plan: Plan, out: Path) -> tuple[str, Path]:
-        ours = [SOURCES / "model", SOURCES / "gem5-ext", SCRIPTS]
-        key = cache.digest(self.gem5.binary, ours, self._identity(plan))
-        return key, self._checkpoint(plan, "booted", key, None, out)
+        simulator = [self.gem5.binary, SOURCES / "model", SOURCES / "gem5-ext", SCRIPTS]
+        key = cache.digest(simulator, checkpoints.key(plan, stage))
+        return checkpoints.entry(f"gem5-{name}", key, make, out) / "checkpoint"
 
     def loaded(self, plan: Plan, out: Path) -> Path:
-        """The checkpoint at the start of the region."""
-        key, booted = self._booted(plan, out)
-        key = cache.digest(key, snapshots.load_key(plan))
-        return self._checkpoint(plan, "loaded", key, booted, out)
+        """The checkpoint at the start of the region of interest."""
+        booted = self._checkpoint(plan, "booted", Stage.BOOT, None, out)
+        return self._checkpoint(plan, "loaded", Stage.LOAD, booted, out)
 
     def parked(self, plan: Plan, out: Path) -> Path:
-        """The checkpoint whose cores wait for a snapshot's memory."""
+        """The checkpoint for a hand-off, in which each core spins until it is given a snapshot."""
         plan = replace(plan, job=Job(load=[["park"]]))
-        key, booted = self._booted(plan, out)
-        return self._checkpoint(plan, "parked", key, booted, out)
+        booted = self._checkpoint(plan, "booted", Stage.BOOT, None, out)
+        return self._checkpoint(plan, "parked", Stage.BOOT, booted, out)
 
     def resume(
-        self, plan: Plan, parked: Path, snapshot: Snapshot, out: Path, window: Json | None = None
-    ) -> Json:
-        """Goes on from a snapshot that QEMU took: to the job's end, or through a window."""
+        self, plan: Plan, parked: Path, snapshot: Snapshot, out: Path, window: Spec | None = None
+    ) -> Outcome:
+        """Goes on from a snapshot that QEMU took, through one window or else to the job's end."""
         plan.job.install(out)
         snapshot.restore_files(out)
         spec = self.spec(plan, plan.config, out)
@@ -177,16 +170,16 @@ class Gem5Engine:
         spec["apic_khz"] = plan.config.machine.core.mhz * 1000
         return self.launch(plan, spec, out, SCRIPTS / ("window.py" if window else "run.py"))
 
-    def _own_script(self, plan: Plan, script: Path, out: Path) -> Json:
+    def _own_script(self, plan: Plan, script: Path, out: Path) -> Outcome:
         plan.job.install(out)
         outcome = self.launch(plan, self.spec(plan, plan.config, out), out, script, ())
-        if outcome["region"] and plan.config.cpu != "atomic":
-            accounts = ("user", "kernel", "policy", "scan", "idle")
-            first = outcome["region"]["cores"][0]
-            outcome["timing"] = {"cycles": sum(first[f"{name}_cycles"] for name in accounts)}
+        if outcome.roi and plan.config.cpu != "atomic":
+            # The user's script keeps no time for us, but any core's accounts add up to all of it.
+            accounts, core = ("user", "kernel", "policy", "scan", "idle"), outcome.roi.cores[0]
+            outcome.timing = {"cycles": sum(getattr(core, f"{name}_cycles") for name in accounts)}
         return outcome
 
-    def simulate(self, plan: Plan, out: Path) -> Json:
+    def simulate(self, plan: Plan, out: Path) -> Outcome:
         settings = plan.config.gem5
         try:
             if settings.script:

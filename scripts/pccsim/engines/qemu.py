@@ -1,4 +1,4 @@
-"""The QEMU engine: exact event counts, and no timing."""
+"""The QEMU engine, which runs our model as a plugin. It counts events, and has no timing."""
 
 import json
 import socket
@@ -6,23 +6,27 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from struct import pack
 
+from elftools.elf.elffile import ELFFile
+
 from pccsim.build import native, qemu
 from pccsim.config.settings import Config
 from pccsim.engines import hardware, watch
-from pccsim.engines.base import Json, Plan
+from pccsim.engines.base import Plan
 from pccsim.guest import acpi
 from pccsim.guest.boot import Boot, write_blobs
+from pccsim.schema.outcome import Outcome
 from pccsim.support import cache
 
 # With -icount shift=0, an instruction takes a nanosecond.
 _TSC_KHZ = 1_000_000
 _PAGE_TABLES = 0x70000  # as in disk-images/firmware/boot.S
-# What configs/gem5/cpus.py shows the guest.
+# The same CPUID as configs/gem5/cpus.py gives, so that a guest can move between the engines.
 _CPU = (
     "qemu64,vendor=HygonGenuine,family=15,model=5,stepping=1,level=13,xlevel=0x80000008,"
     "-pni,-cx16,-svm,-hypervisor,+pdpe1gb,+rdtscp,+clflushopt,+clwb,cpuid-0xb=off"
 )
-# QEMU's own walker takes the faults and sets the bits, and it never speculates.
+# Our model sees none of these on QEMU, whose own walker takes faults and sets accessed bits, and
+# which never speculates.
 _UNMEASURED = (
     "merged_misses",
     "wrong_path_walks",
@@ -33,9 +37,9 @@ _UNMEASURED = (
 
 
 def _identity_map(boot: Boot) -> bytes:
-    """The kernel's entry point, and then page tables for the first gigabyte."""
+    """What the boot ROM needs: the kernel's entry point, and tables that map the first gigabyte."""
     with boot.vmlinux.open("rb") as stream:
-        entry = stream.read(32)[24:]
+        entry = pack("<Q", ELFFile(stream)["e_entry"])
     upper = [pack("<Q", _PAGE_TABLES + 4096 * level | 3).ljust(4096, b"\0") for level in (1, 2)]
     return entry + b"".join(upper) + b"".join(pack("<Q", n << 21 | 0x83) for n in range(512))
 
@@ -83,7 +87,7 @@ class QemuEngine:
     warm_lines: int = 0
     """How many recently used cache lines each snapshot lists, for gem5 to fill its caches with."""
 
-    def provenance(self) -> Json:
+    def provenance(self) -> dict[str, str]:
         version = ".".join(map(str, qemu.find().version()))
         return {"qemu": version, "plugin_sha256": cache.file_hash(native.plugin())}
 
@@ -92,7 +96,7 @@ class QemuEngine:
             return config.qemu.model_kernel
         return not counter.endswith(("_cycles", "_ops")) and counter not in _UNMEASURED
 
-    def _options(self, config: Config) -> Json:
+    def _options(self, config: Config) -> dict[str, object]:
         """What qemu-ext/options.cc reads."""
         counted = any(workload.skip or workload.measure for workload in config.workloads)
         return {
@@ -103,7 +107,7 @@ class QemuEngine:
             "exact_instructions": counted or self.survey or self.snapshots,
         }
 
-    def simulate(self, plan: Plan, out: Path) -> Json:
+    def simulate(self, plan: Plan, out: Path) -> Outcome:
         found = qemu.find()
         plan.job.install(out)
         command = bare_command(found.program, plan.boot, out, plan.terminal)

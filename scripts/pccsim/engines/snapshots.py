@@ -1,4 +1,4 @@
-"""QEMU's passes over a job, and the snapshots that they leave in the cache."""
+"""Runs a job on QEMU, and saves the guest at chosen points so that gem5 can go on from them."""
 
 import json
 import shutil
@@ -6,37 +6,52 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pccsim.config.changes import changed
-from pccsim.config.settings import Config
+from pccsim.config.declarations import only_up_to
+from pccsim.config.settings import Config, Profile
+from pccsim.config.values import Stage
 from pccsim.engines import checkpoints
-from pccsim.engines.base import Json, Plan
+from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.qemu import QemuEngine
 from pccsim.guest.report import read_text
 from pccsim.support import cache
 
 Point = tuple[str, int]
-"""An account, and a count of its instructions in the region."""
+"""An account (user, kernel or policy), and a count of its instructions in the ROI."""
 _LINE_BYTES = 64
 
 
 @dataclass(frozen=True)
 class Snapshot:
     folder: Path
-    """Of the pass that took it."""
-    record: Json
-    """As qemu-ext/handoff.cc writes it."""
+    """The folder of the QEMU run that took the snapshot."""
+    name: str
+    files: dict[str, int]
+    """The size that each of the guest's output files had."""
+    counts: dict[str, int]
+    """Each account's instructions in the region of interest. It is empty before that starts."""
+    points: dict[str, list[int]]
+    """For each account, the requested points that this snapshot was taken for."""
+
+    @classmethod
+    def read(cls, folder: Path, line: str) -> "Snapshot":
+        """From a line that qemu-ext/handoff.cc wrote."""
+        record = json.loads(line)
+        accounts = [name for name in record if f"{name}_points" in record]
+        counts = {name: record[name] for name in accounts}
+        points = {name: record[f"{name}_points"] for name in accounts}
+        return cls(folder, record["name"], record["files"], counts, points)
 
     @property
     def file(self) -> Path:
-        return self.folder / "snapshots" / str(self.record["name"])
+        return self.folder / "snapshots" / self.name
 
     def restore_files(self, out: Path) -> None:
-        """Gives `out` what the guest had written by then, and no more."""
-        is_window = "user" in self.record
-        for name, size in self.record["files"].items():
+        """Gives `out` what the guest had written by the time of the snapshot, and no more."""
+        is_window = bool(self.counts)
+        for name, size in self.files.items():
             copy = out / "guest/out" / name
-            # Nothing reads what a window adds to the program's streams.
+            # Nothing reads a window's standard streams, so only their sizes matter.
             if not (is_window and name.startswith(("stdout.", "stderr."))):
                 shutil.copyfile(self.folder / "guest/out" / name, copy)
             with copy.open("ab") as stream:
@@ -45,65 +60,52 @@ class Snapshot:
             shutil.copyfile(self.folder / "console.log", out / "console.log")
 
 
-def _hardware(config: Config) -> object:
-    """All that QEMU's model of translation depends on."""
-    parts = config.model_dump(
-        include={"machine": {"tlb", "walk_cache"}, "pcc": True, "tracker": {"settings"}}
-    )
-    return parts, config.tracker.file and Path(config.tracker.file)
-
-
-def load_key(plan: Plan) -> str:
-    """Stands for all that a guest has met by the time that its workload has loaded."""
-    job = plan.job
-    return cache.digest(job.load, job.files, job.policy_runs_in_load and _hardware(plan.config))
-
-
 def _warm_lines(config: Config) -> int:
-    """Half as many again as the caches hold, since sets fill unevenly."""
+    """How many lines to warm gem5's caches with: half as many again as they hold.
+
+    Sets fill unevenly, so an exact number would leave some of them part empty.
+    """
     machine = config.machine
     private = (machine.cache.l1d.size + machine.cache.l2.size) * machine.cores
     return (private + machine.cache.l3.size * machine.sockets) * 3 // 2 // _LINE_BYTES
 
 
 def on_qemu(plan: Plan, title: str) -> Plan:
-    """The plan with gem5's clock rates, so that QEMU runs one instruction a cycle."""
+    """The plan with gem5's clock rates, so that the guest's clocks survive a hand-off."""
     boot = replace(plan.boot, clock_khz=plan.config.machine.core.mhz * 1000)
     return replace(plan, boot=boot, title=plan.title and title, gdb=None, terminal=None)
 
 
-def _pass(plan: Plan, points: Iterable[Point], lines: int, key: object, out: Path) -> Path:
+def _run(
+    plan: Plan, stage: Stage, points: Iterable[Point], out: Path
+) -> tuple[Path, list[Snapshot]]:
     listing = "".join(f"{account} {count}\n" for account, count in sorted(set(points)))
-    identity = plan.boot.identity(plan.config.machine.core.mhz * 1000)
-    engine = QemuEngine(snapshots=True, warm_lines=lines)
+    config = only_up_to(plan.config, checkpoints.settings_in_force(plan, stage))
+    if stage is Stage.LOAD:
+        config = config.model_copy(update={"profile": Profile()})
+    engine = QemuEngine(snapshots=True, warm_lines=_warm_lines(config) * (stage is Stage.RUN))
 
     def make(folder: Path) -> None:
         (folder / "snapshots").mkdir()
         (folder / "snapshots/points").write_text(listing)
-        (folder / "snapshots/pccsim.json").write_text(json.dumps({"identity": identity}))
-        outcome = engine.simulate(on_qemu(plan, f"{plan.title}, QEMU's pass"), folder)
-        if outcome["status"] != "loaded" and (not outcome["region"] or outcome["status"] != "done"):
+        (folder / "snapshots/pccsim.json").write_text(json.dumps({"identity": plan.guest_identity}))
+        own = on_qemu(replace(plan, config=config), f"{plan.title}, QEMU's pass")
+        outcome = engine.simulate(own, folder)
+        if outcome.status != "loaded" and (not outcome.roi or outcome.status != "done"):
             raise EndedEarlyError(outcome)
-        (folder / "engine.json").write_text(json.dumps(outcome))
+        checkpoints.save_outcome(outcome, folder)
 
-    whole = cache.digest(engine.provenance(), identity, listing, lines, key)
-    return checkpoints.stage("snapshots", whole, make, out)
-
-
-def _taken(folder: Path) -> list[Snapshot]:
+    key = cache.digest(engine.provenance(), checkpoints.key(plan, stage), listing)
+    folder = checkpoints.entry("snapshots", key, make, out)
     lines = read_text(folder / "snapshots/taken").splitlines()
-    return [Snapshot(folder, json.loads(line)) for line in lines]
+    return folder, [Snapshot.read(folder, line) for line in lines]
 
 
 def loaded(plan: Plan, out: Path) -> Snapshot:
-    """The guest as its workload has loaded."""
-    config = changed(plan.config, {"profile.walks": False})
-    return _taken(_pass(replace(plan, config=config), [("loaded", 0)], 0, load_key(plan), out))[0]
+    """The guest at the moment when its workloads have loaded."""
+    return _run(plan, Stage.LOAD, [("loaded", 0)], out)[1][0]
 
 
 def take(plan: Plan, points: Iterable[Point], out: Path) -> tuple[Path, list[Snapshot]]:
-    """Runs the whole job. Returns the pass's folder, and the snapshots of the points reached."""
-    config = plan.config
-    key = [vars(plan.job), _hardware(config), config.profile.walks]
-    folder = _pass(plan, points, _warm_lines(config), key, out)
-    return folder, _taken(folder)
+    """Runs the whole job. Returns its folder, and the snapshots of the points that it reached."""
+    return _run(plan, Stage.RUN, points, out)

@@ -1,6 +1,5 @@
-"""Follows a simulator: shows its progress, and stops one that hangs."""
+"""Starts a simulator, shows its progress, and stops it if it hangs or passes a limit."""
 
-import json
 import re
 import signal
 import time
@@ -9,10 +8,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from pccsim.config.settings import Config
-from pccsim.engines.base import Json, Plan
+from pccsim.engines import checkpoints
+from pccsim.engines.base import Plan
 from pccsim.guest.report import read_text
 from pccsim.guest.sizing import too_little_memory
 from pccsim.inputs import workloads
+from pccsim.schema.outcome import HostCost, Outcome
 from pccsim.support import process, progress
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import GIB, KIB, format_size
@@ -23,7 +24,7 @@ _SILENT_POLLS = 4 * 600  # about ten minutes, not counting time that this proces
 
 
 class Follower:
-    """Yields the whole lines that a file has gained."""
+    """Follows a growing file. Each call gives the whole lines that it has gained."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._offset = path, 0
@@ -39,7 +40,10 @@ class Follower:
 
 
 class Watch:
-    """Reads the `progress` file, whose lines are: stage, user and kernel instructions, time."""
+    """Follows the simulator's `progress` file.
+
+    Each line has the stage, the user and the kernel instructions so far, and the host's time.
+    """
 
     def __init__(self, plan: Plan, out: Path) -> None:
         self._plan, self._out = plan, out
@@ -56,7 +60,7 @@ class Watch:
         self._estimate = workloads.total(plan.config.workloads, "instructions")
 
     def _share(self) -> float:
-        """Of the current stage, from estimates of its length."""
+        """How much of the current stage is done, going by an estimate of its length."""
         user, kernel = self._user - self._stage_start[0], self._kernel - self._stage_start[1]
         if self._stage == "region":
             return user / self._estimate if self._estimate else 0
@@ -89,13 +93,13 @@ class Watch:
 
     def check_output(self) -> None:
         limit, written = self._plan.config.limits.output, (self._out / "guest/out").glob("*.*")
-        # An output.N is the last copy of a spool file.
+        # An output.N repeats a file that has been counted already.
         if sum(f.stat().st_size for f in written if f.stem != "output") > limit:
             raise PccsimError(
                 f"the workloads wrote over {format_size(limit)} (limits.output)", "limit"
             )
 
-    def region_seconds(self) -> float | None:
+    def roi_seconds(self) -> float | None:
         start, end = self._entered.get("region"), self._entered.get("finish")
         return round(end - start, 3) if start and end else None
 
@@ -122,7 +126,7 @@ class Watch:
             if "---[ end Kernel panic" in line:
                 raise panic(self._plan.config, self._out)
         self.check_output()
-        if not self._plan.attended:
+        if not self._plan.interactive:
             self._check_limits()
 
 
@@ -145,7 +149,7 @@ def simulate(
     env: Mapping[str, str] | None = None,
     pass_fds: Sequence[int] = (),
     check_line: Callable[[str], None] = lambda line: None,
-) -> Json:
+) -> Outcome:
     """Runs a simulator in `out` and returns its engine.json. `check_line` sees its log."""
     log = out / f"{name}.log"
     watch, follower = Watch(plan, out), Follower(log)
@@ -177,5 +181,6 @@ def simulate(
                 f"{name} stopped with status {status}: {cause.strip()}; see {log}", "engine-failed"
             )
     (out / "progress").unlink(missing_ok=True)
-    outcome: Json = json.loads((out / "engine.json").read_text())
-    return {**outcome, "host": {"region_seconds": watch.region_seconds(), "peak_bytes": peak}}
+    outcome = checkpoints.read_outcome(out)
+    outcome.host = HostCost(region_seconds=watch.roi_seconds(), peak_bytes=peak)
+    return outcome

@@ -45,7 +45,7 @@ def _slit(topology: Topology) -> bytes:
 
 
 def tables(topology: Topology) -> bytes:
-    """To be loaded at ADDRESS, where Linux starts to look for them."""
+    """All the tables as one block, which belongs at ADDRESS, where Linux looks for them."""
     blob, addresses = bytes(64), b""
     for table in (_madt(topology), _srat(topology), _slit(topology)):
         addresses += pack("<Q", ADDRESS + len(blob))

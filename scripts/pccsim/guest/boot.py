@@ -1,4 +1,4 @@
-"""What is in memory when Linux starts: there is no boot loader on either engine."""
+"""Lays out what must be in memory when Linux starts, since neither engine runs a boot loader."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +34,7 @@ class Boot:
     topology: Topology
     options: str = ""
     clock_khz: int | None = None
-    """For a guest that will change simulators: the rate of its TSC and its APIC timer on both."""
+    """If the guest is to be handed off, its TSC and APIC timer have this rate on both engines."""
 
     @classmethod
     def of(cls, config: Config) -> "Boot":
@@ -48,17 +48,17 @@ class Boot:
         return cls(vmlinux, native.guest() / "init", Topology.of(config.machine), options)
 
     def command_line(self, tsc_khz: int) -> str:
-        """It spares the guest every calibration that a simulator makes needless."""
+        """States the clock rates, so that the guest spends no simulated time on calibration."""
         tsc_khz, apic_khz = self.clock_khz or tsc_khz, self.clock_khz or APIC_KHZ
         return (
             "console=ttyS0 idle=halt tsc=reliable no_timer_check cpu_init_udelay=100 "
-            # That call only names enums in tracefs's format files, and triples a boot.
+            # trace_eval_init only names enums in tracefs, and would triple the time of a boot.
             f"lpj={tsc_khz * 1000 // _HZ} initcall_blacklist=trace_eval_init "
             f"norandmaps oops=panic reboot=triple pccsim.clocks={tsc_khz},{apic_khz} {self.options}"
         ).strip()
 
     def identity(self, tsc_khz: int) -> dict[str, object]:
-        """What a saved guest cannot go on without."""
+        """What must be the same for a saved guest to be restored."""
         return {
             **vars(self.topology),
             "kernel": cache.file_hash(self.vmlinux),
@@ -67,7 +67,7 @@ class Boot:
         }
 
     def e820(self) -> list[tuple[int, int, int]]:
-        """Start, size and type of each range."""
+        """The BIOS memory map: the start, size and type of each range."""
         first, *others = self.topology.spans()
         return [
             (0, _LOW_RAM_END, _RAM),
@@ -77,7 +77,7 @@ class Boot:
         ]
 
     def blobs(self, tsc_khz: int) -> dict[int, bytes]:
-        """All but the kernel, by physical address."""
+        """Everything to load apart from the kernel, by physical address."""
         initramfs = _cpio_member("init", 0o100755, self.init.read_bytes())
         initramfs += _cpio_member("TRAILER!!!", 0)
         params = bytearray(4096)

@@ -1,4 +1,4 @@
-"""What a user's executable needs in order to run."""
+"""Checks that the guest can run a user's executable, and finds its loader and libraries."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _BASELINE = 1  # the bit of plain x86-64 among a file's ISA levels
 class Needs:
     loader: str | None = None
     libraries: list[Path] = field(default_factory=list)
-    """By the paths at which the loader finds them."""
+    """The paths are those at which the loader finds them, links and all."""
 
 
 def _isa_levels(elf: ELFFile) -> int:
@@ -78,7 +78,7 @@ def needs(program: Path, library_path: str) -> Needs:
 
 
 def interpreter(program: Path) -> list[str]:
-    """The words of a script's #! line, or none if it is no script."""
+    """The words of a script's #! line. There are none if the file is not a script."""
     with program.open("rb") as stream:
         line = stream.readline(256).removesuffix(b"\n")
     if not line.startswith(b"#!"):

@@ -1,4 +1,4 @@
-"""The parts of the host's file tree that the guest sees, each at its own path."""
+"""Collects the host's files and folders that the guest is to see, each at its path on the host."""
 
 import os
 from dataclasses import dataclass, field
@@ -20,10 +20,10 @@ class HostTree:
     files: set[Path] = field(default_factory=set)
     links: dict[Path, str] = field(default_factory=dict)
     passed: set[Path] = field(default_factory=set)
-    """Folders that a path enters and leaves again."""
+    """Folders that a path enters and then leaves with `..`, which must exist in the guest too."""
 
     def _follow(self, path: Path) -> list[Path]:
-        """Notes each link on the way to a file. Returns the names that the file has, real last."""
+        """Records each link on the way to a file. Returns its names, the real one last."""
         names, here, rest = [], Path("/"), list(path.parts[1:])
         followed = 0
         while rest:
@@ -50,8 +50,9 @@ class HostTree:
 
     def add_program(self, path: Path, working_folder: Path) -> None:
         """A program in PREFIX/bin brings PREFIX, as conda and Python's environments need."""
-        self.add_file(path)
-        for name in self._follow(path):
+        names = self._follow(path)
+        self.files.add(names[-1])
+        for name in names:
             prefix = name.parent.parent
             if name.parent.name not in _PROGRAM_FOLDERS or prefix == Path("/"):
                 continue
@@ -65,7 +66,7 @@ class HostTree:
         return not self.folders.isdisjoint(path.parents)
 
     def reduced(self) -> "HostTree":
-        """Without what lies in a system folder, and so is seen already."""
+        """Leaves out whatever lies inside a system folder, since the guest sees that already."""
         return HostTree(
             {folder for folder in self.folders if not self._is_covered(folder)},
             {file for file in self.files if not self._is_covered(file)},

@@ -1,4 +1,7 @@
-"""The scripts that the guest's init runs. disk-images/init/script.c reads them."""
+"""Writes the job: the scripts that the guest's init carries out for one run.
+
+A script is a list of commands, each a list of words. disk-images/init/script.c defines them.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -28,18 +31,18 @@ class Job:
     load: Script = field(default_factory=list)
     """Runs after boot, and starts the workloads."""
     begin: Script = field(default_factory=list)
-    """Runs while they are held at the start of the region."""
+    """Runs while the workloads are held at the start of the region of interest."""
     resume: Script = field(default_factory=list)
     """Runs in place of `begin` for each later pair of work markers."""
     end: Script = field(default_factory=list)
-    """Runs while they are held at its end, or at each end marker."""
+    """Runs while the workloads are held at its end, or at each end marker."""
     finish: Script = field(default_factory=list)
-    """Runs after they exit."""
+    """Runs after the workloads exit."""
     files: dict[str, Path] = field(default_factory=dict)
     late_files: dict[str, Path] = field(default_factory=dict)
-    """Files that loading does not read, and that therefore key no checkpoint."""
+    """Files that loading does not read, so that changing one needs no new checkpoint."""
     system_folders: list[str] = field(default_factory=list)
-    """Too large to hash, so guest/system_files.py tracks what is used of them."""
+    """These are too large to hash, so guest/system_files.py tracks what the guest uses of them."""
     policy_runs_in_load: bool = False
 
     def install(self, out: Path) -> None:
@@ -71,12 +74,13 @@ def _starts_early(config: Config) -> bool:
 
 
 def _budget_before_load(config: Config) -> bool:
-    """Whether the budget must hold before the guest can know the footprint."""
+    """Whether the budget must be in force before the guest can know the footprint."""
     faults = policies.find(config.policy).huge_faults(config)
     return faults or config.whole_program or _starts_early(config)
 
 
 def needs_footprint(config: Config) -> bool:
+    """Whether a base run must measure the workloads' footprint before this run can start."""
     policy = policies.find(config.policy)
     relative = policy.budgeted and (config.os.budget or "").endswith("%")
     fragmented = policy.fragmented and config.os.fragmentation is not None
@@ -105,7 +109,7 @@ def _memory_nodes(config: Config) -> list[int]:
 def _set_up_memory(config: Config, needed: int) -> Script:
     policy = policies.find(config.policy)
     script = [write(THP + "shrink_underused", 0), write(THP + "defrag", "always")]
-    # As the root file system has. mm/pcc/budget.c gives huge faults only to policies with them.
+    # The driver gives shared memory huge faults only under the policies that have huge faults.
     script.append(write(THP + "shmem_enabled", "within_size"))
     # A host would grant a large mapping that a small guest refuses, though little of it is used.
     script.append(write("/proc/sys/vm/overcommit_memory", 1))
@@ -115,7 +119,7 @@ def _set_up_memory(config: Config, needed: int) -> Script:
         script.append(write(THP + "enabled", "always"))
     if not policy.zero_page:
         script.append(write(THP + "use_zero_page", 0))
-    # After enabling huge faults, which raises min_free_kbytes.
+    # These come after huge faults are enabled, because enabling them raises min_free_kbytes.
     for name in ("min_free_kbytes", "compaction_proactiveness"):
         script.append(write(f"/proc/sys/vm/{name}", getattr(config.os, name)))
     if page := sizing.hugetlb_page(config):
@@ -132,7 +136,7 @@ def _set_up_memory(config: Config, needed: int) -> Script:
 
 def _start_policy(config: Config) -> Script:
     policy = policies.find(config.policy)
-    script = [write(DRIVER + name, value) for name, value in policy.knobs(config).items()]
+    script = [write(DRIVER + name, value) for name, value in policy.tunables(config).items()]
     script.append(write(DRIVER + "policy", policy.driver or "none"))
     return [*script, write(DRIVER + "enabled", 1)]
 
@@ -188,7 +192,7 @@ def _spawn(config: Config, program: programs.Program) -> list[str]:
 
 
 def _show_files(job: Job, prepared: Sequence[programs.Program], tree: HostTree) -> None:
-    """Each mount hides what was at its path, so the order matters."""
+    """Mounts the host's files in the guest. A mount hides what was under it, so order matters."""
     job.system_folders = sorted(map(str, tree.folders))
     for number, folder in enumerate(job.system_folders):
         job.load.append(["overlay", f"{programs.SHARED}/system/{number}", folder])
@@ -202,7 +206,7 @@ def _show_files(job: Job, prepared: Sequence[programs.Program], tree: HostTree) 
     inputs = {path: shared for program in prepared for path, shared in program.inputs.items()}
     job.load += [["bind", shared, path] for path, shared in inputs.items()]
 
-    # Commands may name the working folder by its fixed name, where nothing else has that.
+    # A command may also call the working folder /work, unless something else is there.
     paths = [*tree.folders, *tree.files, *tree.links, *folders, *map(PurePosixPath, inputs)]
     working = [program.folder for program in prepared if not program.ours]
     if working and not any(path.is_relative_to(WORKING_FOLDER) for path in paths):
@@ -243,9 +247,9 @@ def build(
     job = Job(policy_runs_in_load=_starts_early(config))
     job.load += _set_up_memory(config, max(footprint, demand))
     if not interactive:
-        # The other tasks would go on without the one that was killed, and do less work.
+        # Otherwise the OOM killer would end one task, and the rest would go on and do less work.
         job.load.append(write("/proc/sys/vm/panic_on_oom", 2))
-    # Whatever can wait for the region does, so that policies share the loaded guest.
+    # Whatever can wait until after loading does wait, so that policies can share a loaded guest.
     early = _budget_before_load(config) and not config.whole_program
     (job.load if early else job.begin).extend(_budget(config, footprint))
     (job.load if job.policy_runs_in_load else job.begin).extend(_load_policy(job, module, steps))

@@ -9,7 +9,7 @@ from pccsim.support.errors import PccsimError
 
 
 def named(config: Config) -> dict[str, str]:
-    """The files to bring back, and their paths in the guest. It copies the Nth to output.N."""
+    """The --output files, and their paths in the guest, which copies the Nth to output.N."""
     return {name: posixpath.join(w.folder, name) for w in config.workloads for name in w.outputs}
 
 
@@ -24,8 +24,9 @@ def collect_streams(config: Config, out: Path) -> None:
 
 def collect_files(config: Config, out: Path) -> None:
     missing = []
-    for spool in (out / "guest/out").glob("spool.*"):
-        spool.unlink()
+    # These held the files' contents while the guest ran.
+    for backing in (out / "guest/out").glob("spool.*"):
+        backing.unlink()
     for number, name in enumerate(named(config)):
         copy, target = out / f"guest/out/output.{number}", out / "files" / name
         if copy.exists():

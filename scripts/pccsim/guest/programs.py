@@ -1,4 +1,4 @@
-"""A workload as the guest runs it: files to share, and a command."""
+"""Turns each workload into a command for the guest, and the host's files that it needs."""
 
 import os
 import pwd
@@ -75,7 +75,7 @@ def _user(name: str) -> tuple[int, int]:
 
 
 def _bring_libraries(program: Program, executable: Path, tree: HostTree) -> None:
-    """Of the host's LD_LIBRARY_PATH, the guest gets the folders that supply a library."""
+    """The guest gets only those folders of the host's LD_LIBRARY_PATH that supply a library."""
     given = program.environment.get("LD_LIBRARY_PATH", "").split(":")
     hosts = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     needs = elf.needs(executable, ":".join(filter(None, given + hosts)))
@@ -87,7 +87,7 @@ def _bring_libraries(program: Program, executable: Path, tree: HostTree) -> None
 
 
 def _through_env(program: Program, workload: Workload, script: Path, words: list[str]) -> Path:
-    """The interpreter that #!/usr/bin/env finds on the host, which the guest's PATH then has."""
+    """Finds the interpreter as #!/usr/bin/env would on the host, and adds it to PATH."""
     name = next((w for w in words if not w.startswith("-") and "=" not in w), "")
     found = shutil.which(name, path=workload.environment.get("PATH"))
     if not found:

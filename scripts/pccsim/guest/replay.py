@@ -1,4 +1,7 @@
-"""Lists of regions and times, which the guest's replay policy carries out."""
+"""Makes the list of promotions and demotions for the driver's replay policy.
+
+The list comes from a user's CSV file, or for the oracle from a profile of a base run.
+"""
 
 import csv
 import difflib
@@ -46,7 +49,7 @@ def _step(row: dict[str, str], config: Config) -> Step:
 
 
 def read(path: Path, config: Config) -> list[Step]:
-    """In order of time, and in the file's order within one tick."""
+    """Returns the steps in order of time, and in the file's order within one tick."""
     steps: list[Step] = []
     columns: Sequence[str] = _COLUMNS
     for place, words in textfiles.rows(path):
@@ -89,7 +92,7 @@ def oracle(
                 totals[region] += int(row["walks"])
                 mapped_by.setdefault(region, int(row["end"]))
     if config.workloads[0].region == "markers":
-        # All is mapped already, and the kernel stops where the room runs out.
+        # Everything is mapped by the first marker, and the driver stops when the budget is spent.
         return [Step(1, region[1], regions[region]) for region, _ in totals.most_common(MAX_STEPS)]
     fit = amount_in_bytes(config.os.budget or "100%", footprint) // HUGE_PAGE
     best = totals.most_common(min(fit, MAX_STEPS))

@@ -1,4 +1,4 @@
-"""Reads what the guest's init wrote to the host."""
+"""Reads what the guest's init wrote to the host: its status, and copies of /proc and /sys files."""
 
 import csv
 import re
@@ -15,7 +15,7 @@ def read_text(path: Path) -> str:
 
 
 def pieces(path: Path) -> Iterator[str]:
-    """A file of any size, a few MiB at a time. Only a line of over 1MiB is ever cut."""
+    """Reads a file of any size, a few MiB at a time. Only a line of over 1MiB is ever cut."""
     if path.exists():
         with path.open(errors="replace") as stream:
             while piece := stream.read(4 * MIB):
@@ -31,16 +31,18 @@ def last_line(path: Path) -> str:
 
 @dataclass
 class Status:
+    """How the workloads started and ended."""
+
     pids: dict[int, int] = field(default_factory=dict)
     exits: dict[int, int] = field(default_factory=dict)
-    """By workload; a signal is negative."""
+    """Each workload's exit status, or minus the signal that killed it."""
     orphans: list[int] = field(default_factory=list)
     """The status of each process that failed after its parent had gone."""
     errors: list[str] = field(default_factory=list)
     unmarked: bool = False
-    """Whether a workload exited while it still owed a work marker."""
+    """Whether a workload exited while it had yet to reach a work marker."""
     stopped: bool = False
-    """Whether the job ended with its region, and the workload never exited."""
+    """Whether the job ended with the region of interest, before the workload exited."""
 
     @classmethod
     def read(cls, out: Path) -> "Status":
@@ -70,15 +72,15 @@ def _moments(out: Path, name: str) -> list[dict[str, str]]:
     return moments
 
 
-class Snapshot:
-    """Guest files as they were at one moment: by default the last that has this name."""
+class Reading:
+    """Guest files as they were at one moment. By default it is the last reading of that name."""
 
     def __init__(self, out: Path, name: str, files: dict[str, str] | None = None) -> None:
         self.files = _moments(out, name)[-1] if files is None else files
 
     @classmethod
-    def series(cls, out: Path, name: str) -> list["Snapshot"]:
-        """One for each pair of work markers."""
+    def series(cls, out: Path, name: str) -> list["Reading"]:
+        """Every reading of that name. There is one for each pair of work markers."""
         return [cls(out, name, files) for files in _moments(out, name)]
 
     def workloads(self) -> list[dict[str, int]]:
@@ -118,3 +120,6 @@ class Snapshot:
 
     def events(self) -> list[dict[str, str]]:
         return list(csv.DictReader(self.files["/proc/pcc_events"].splitlines()))
+
+
+Snapshot = Reading  # its released name

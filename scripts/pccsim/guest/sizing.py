@@ -1,4 +1,4 @@
-"""How much memory a guest needs."""
+"""Decides how much memory a guest gets, and explains it when there was too little."""
 
 from pccsim.config import policies
 from pccsim.config.machine import MEMORY_STEP
@@ -32,17 +32,17 @@ def hugetlb_page(config: Config) -> int:
 
 
 def hugetlb_pages(config: Config) -> int:
-    """The pool: what shipped workloads map, or half of memory for a user's program."""
+    """How many pages to reserve: what shipped workloads map, or half of memory for any other."""
     page = hugetlb_page(config)
     if workloads.total(config.workloads, "memory") is None:
         return (config.machine.memory or 2 * _UNKNOWN_PROGRAM) // 2 // page
-    # Gaps between arrays count where arrays share a page.
+    # Several arrays can share a 1GB page, so the gaps between them take room too.
     mapped = [(workloads.total([w], "memory") or 0) + 5 * HUGE_PAGE for w in config.workloads]
     return sum(_round_up(size, page) // page for size in mapped)
 
 
 def memory(config: Config, measured: int = 0) -> int:
-    """The default. Each node can hold the whole workload, so that any binding works.
+    """The default of machine.memory. Each node can hold all the workloads, so any binding works.
 
     It does not depend on the policy, so that policies share checkpoints. `measured` is what
     a base run took, if one has been made.

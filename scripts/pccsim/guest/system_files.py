@@ -1,7 +1,7 @@
-"""Which of the host's system files a guest used, and whether they have changed since.
+"""Records which of the host's system files a guest used, and notices when they change.
 
 That is known only after a simulation, so it cannot be part of the key that finds the
-simulation's result. A result whose files have changed leads on to another key instead.
+simulation's result. If a result's files have changed, a new key is made from the old one and them.
 """
 
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 from pccsim.support import cache
 
 RECORD = "system-files.json"
-_USES = {"s": "found", "l": "listed", "r": "read"}  # as model/host_files.hh logs them
+_USES = {"s": "found", "l": "listed", "r": "read"}  # the letters in the model's log
 
 Record = dict[str, dict[str, str]]
 """For each kind of use, the paths and what the guest saw there."""
@@ -62,12 +62,12 @@ def _then_and_now(file: Path) -> tuple[Record, Record]:
 
 
 def adopt(folder: Path) -> None:
-    """For a result from another computer: later changes are judged from this one's files."""
+    """Takes over a result from another computer, so that changes are judged by this one's files."""
     _save(_then_and_now(folder / RECORD)[1], folder / f"local-{RECORD}")
 
 
 def current_key(parent: Path, key: str) -> str:
-    """`key`, unless the result in that folder of `parent` used files that have changed."""
+    """Returns `key`, or a new key if the result in `parent`/`key` used files that have changed."""
     while True:
         local = parent / key / f"local-{RECORD}"
         try:

@@ -1,4 +1,4 @@
-"""Cores, nodes and the physical memory map, which both engines show alike."""
+"""The guest's cores, NUMA nodes and physical memory map, which are the same on both engines."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Topology:
     sockets: int
     memory: int
     distance: int
-    """Between nodes, where a node is 10 from itself."""
+    """The ACPI distance between nodes, on a scale where a node is 10 from itself."""
 
     @classmethod
     def of(cls, machine: Machine) -> "Topology":
@@ -34,7 +34,7 @@ class Topology:
         return core * self.sockets // self.cores
 
     def spans(self) -> list[Span]:
-        """Each node's equal share of memory, in two parts if it crosses the hole."""
+        """Each node's equal share of memory, in two parts if it crosses the hole at 3GiB."""
         share = self.memory // self.sockets
         spans = []
         for node in range(self.sockets):

@@ -1,4 +1,4 @@
-"""What goes into the guest with a user's program, and what comes back."""
+"""Checks a program's --input, --output, --stdin and --env, and places the files in the guest."""
 
 import os
 import posixpath
@@ -10,7 +10,7 @@ from pccsim.support.errors import PccsimError
 from pccsim.support.toml_files import Table
 
 WORKING_FOLDER = "/work"
-"""Where a program runs that cannot run in the host's current folder, or has no need to."""
+"""Where a suite's program runs, or any program if the guest cannot use the current folder."""
 _GUESTS_OWN = ("/host", "/proc", "/sys", "/dev", "/init")
 _SCRIPTS = (".py", ".sh", ".pl", ".rb", ".js", ".lua", ".php", ".r", ".awk", ".java", ".jar")
 
@@ -28,7 +28,7 @@ def _existing(flag: str, name: str, *, folder_too: bool) -> str:
 
 @dataclass(frozen=True)
 class Attachments:
-    """As typed: each path is the same for the program as it is on the host."""
+    """The flags as they were typed. The program sees each file at its path on the host."""
 
     inputs: Sequence[str] = ()
     outputs: Sequence[str] = ()

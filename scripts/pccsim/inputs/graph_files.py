@@ -1,4 +1,7 @@
-"""The name of a graph file, with the keys after it that say how to read the file."""
+"""Parses the name of a graph file, and the keys after it that say how to read the file.
+
+The readers themselves are in disk-images/tools. _FORMATS maps each suffix to one of them.
+"""
 
 import re
 from collections.abc import Mapping

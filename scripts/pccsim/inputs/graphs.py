@@ -1,4 +1,4 @@
-"""Graph inputs, generated or read, and the tool that converts them."""
+"""Generates or converts graphs, by running the graph tool in disk-images/tools."""
 
 import gzip
 import json
@@ -75,7 +75,7 @@ def _unpack(graph: GraphFile, plain: IO[bytes]) -> None:
 
 @contextmanager
 def _input(graph: Graph, seed: int) -> Iterator[tuple[str, str | Path]]:
-    """The tool's first two arguments."""
+    """Yields the tool's first two arguments, after unpacking the file if it is compressed."""
     if isinstance(graph, Generated):
         yield graph.kind, f"{graph.scale} {graph.degree} {seed}"
     elif graph.path.suffix.lower() != ".gz":
@@ -147,7 +147,7 @@ def for_guest(graph: Graph, seed: int, *, weighted: bool = False) -> Path:
 
 
 def for_gap(graph: Graph, seed: int, kind: str) -> Path:
-    """As .sg or .wsg."""
+    """The file that GAP's programs read. `kind` is sg or wsg."""
     return _cached(graph, seed, kind, weighted=kind == "wsg")
 
 

@@ -1,4 +1,4 @@
-"""A SPEC CPU run directory, as `runcpu --action setup` or a whole run leaves it."""
+"""Reads a SPEC CPU run directory, as `runcpu --action setup` or a whole run leaves it."""
 
 import shlex
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ def _split(words: list[str]) -> tuple[list[str], dict[str, str]]:
 
 
 def _comparisons(folder: Path) -> Iterator[Table]:
-    """Options that loosen specdiff in other ways are not followed, so ours is no laxer."""
+    """The checks in compare.cmd. Only tolerances and case are followed, so ours are no laxer."""
     if not (folder / "compare.cmd").exists():
         raise PccsimError(f"{folder} has no compare.cmd, which says what the outputs must be")
     for words in _lines(folder / "compare.cmd"):

@@ -1,4 +1,4 @@
-"""Benchmark suites, which configs/suites describes and whose binaries users bring."""
+"""Makes workloads of benchmark suites, which configs/suites describes and users bring."""
 
 import os
 from pathlib import Path
@@ -20,7 +20,7 @@ class Benchmark(Group):
     """In any text, {NAME} stands for a parameter."""
 
     program: str = ""
-    """Below the user's folder. Empty if the folder is a SPEC run directory."""
+    """Its path below the user's folder, or empty if that folder is a SPEC run directory."""
     arguments: tuple[str, ...] = ()
     graph_format: str | None = None
     inputs: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The shipped workloads, and users' own programs."""
+"""Lists the shipped workloads, and parses --workload for them, for suites and for any program."""
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -24,18 +24,18 @@ _COMMON = ("region", "skip", "measure", "cores", "nodes")
 class Shipped:
     summary: str
     defaults: Parameters
-    """In the order of the program's arguments."""
+    """The parameters, in the order of the program's arguments."""
     memory: Callable[[Parameters], int]
     """The most bytes that it maps."""
     instructions: Callable[[Parameters], int]
-    """An estimate for its region, for progress and limits only."""
+    """An estimate of the measured instructions, which only the progress display and limits use."""
     seeded: bool = False
     weighted: bool = False
     region: str = "markers"
 
 
 def _graph_memory(per_edge: int, per_vertex: int) -> Callable[[Parameters], int]:
-    """For a kernel with so many 8-byte words, in arrays that are rounded up to 2MB."""
+    """The memory of a graph program with so many 8-byte words, in arrays rounded up to 2MB."""
 
     def memory(parameters: Parameters) -> int:
         vertices, edges = graphs.size(graphs.parse(parameters["graph"]))
@@ -169,7 +169,7 @@ def choose(
     *,
     in_image: bool = False,
 ) -> list[Table]:
-    """The processes of a run. The command is the workload that is named `program`."""
+    """The fields of each Workload of a run. The command after -- is the one named `program`."""
     texts = list(texts)
     if command and not any(text.partition(":")[0] == "program" for text in texts):
         texts.append("program")

@@ -1,4 +1,4 @@
-"""Figures that set runs side by side: where translation goes, and when promotions come."""
+"""Draws runs side by side: their TLB misses, their cycles, and when they promote."""
 
 import csv
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ MOST_BARS = 24
 
 
 def sample(entries: Sequence[Entry], most: int) -> tuple[list[Entry], str]:
-    """At most so many, evenly spaced, and a sentence if some are left out."""
+    """Picks evenly spaced entries, and gives a sentence for the caption if any are left out."""
     if len(entries) <= most:
         return list(entries), ""
     chosen = [entries[n * (len(entries) - 1) // (most - 1)] for n in range(most)]

@@ -1,13 +1,14 @@
-"""One figure of a study's table: a metric over an axis."""
+"""Draws a study's figures, each of which shows one metric against one axis."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from pccsim.engines.base import Json
 from pccsim.reports.drawing import COLOURS, Chart, engines, panels, short
+from pccsim.schema.metrics import Row
 from pccsim.studies.study import Figure, flatten
 from pccsim.studies.table import Entry, Runs, text_of
 
@@ -23,19 +24,19 @@ _REFERENCES = {"base": ":", "ideal": "--"}
 _MOST_PANELS, _MOST_SERIES, _MOST_TICKS = 12, 16, 24
 
 
-def _distinct(rows: Sequence[Json], name: str | None) -> list[object]:
+def _distinct(rows: Sequence[Row], name: str | None) -> list[object]:
     return list({row[name]: None for row in rows if name and name in row})
 
 
 def _draw_series(
     axes: Axes,
     spec: Figure,
-    rows: Sequence[Json],
+    rows: Sequence[Row],
     xs: list[object],
     slot: tuple[int, int],
     label: str,
 ) -> None:
-    """Each mark is a mean. Its bar spans the rows behind it, and their 95% intervals."""
+    """Each mark is a mean of rows. Its error bar spans those rows and their 95% intervals."""
     index, count = slot
     places, means, below, above = [], [], [], []
     for place, x in enumerate(xs):
@@ -55,8 +56,8 @@ def _draw_series(
         axes.bar(centres, means, width, yerr=errors, color=colour, label=label)
 
 
-def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Json], series: list[object]) -> None:
-    def is_reference(row: Json) -> bool:
+def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: list[object]) -> None:
+    def is_reference(row: Row) -> bool:
         return spec.x not in row and row["policy"] in _REFERENCES
 
     marks = [row for row in rows if spec.x in row]
@@ -71,7 +72,7 @@ def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Json], series: list[obj
             axes.axhline(level, color="black", linestyle=dashes, linewidth=0.8, label=f" {policy}")
     step = -(-len(xs) // _MOST_TICKS) or 1
     labels = [short(x, 24) for x in xs[::step]]
-    slant: Json = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 36 else {}
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 36 else {}
     axes.set_xticks(range(0, len(xs), step), labels, **slant)
     axes.set_xlabel(spec.x)
     if spec.y in _SHARES:
@@ -83,16 +84,16 @@ def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Json], series: list[obj
         axes.yaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def _panel(spec: Figure, facet: object, entries: Sequence[Entry], served: set[str]) -> list[Json]:
-    """A facet's rows. Of the runs in `served`, it has those that are its own points' baselines."""
+def _panel(spec: Figure, facet: object, entries: Sequence[Entry], served: set[str]) -> list[Row]:
+    """The rows of one panel: its points, and their own baselines. `served` names all baselines."""
 
-    def is_in_facet(row: Json) -> bool:
+    def is_in_facet(row: Row) -> bool:
         return bool(row.get(spec.facet or "", facet) == facet)
 
     points = [e for e in entries if e.row["run"] not in served and is_in_facet(e.row)]
     baselines = {run for entry in points for run in entry.baselines}
 
-    def belongs(row: Json) -> bool:
+    def belongs(row: Row) -> bool:
         if row["run"] not in served or (spec.facet in row and spec.x in row):
             return is_in_facet(row)
         return row["run"] in baselines
@@ -101,7 +102,7 @@ def _panel(spec: Figure, facet: object, entries: Sequence[Entry], served: set[st
 
 
 def draw(spec: Figure, entries: Sequence[Entry]) -> Chart | None:
-    """None if no run has the metric, as on QEMU for a speedup."""
+    """Returns None if no run has the metric, as with a speedup on QEMU."""
     served = {run for e in entries if e.row["run"] not in e.baselines for run in e.baselines}
     where = {name: text_of(value) for name, value in flatten(spec.where).items()}
     entries = [
@@ -135,7 +136,7 @@ def draw(spec: Figure, entries: Sequence[Entry]) -> Chart | None:
 
 
 def defaults(runs: Runs) -> Iterator[Figure]:
-    """For a study that asks for no figures of its own."""
+    """The figures for a study that asks for none of its own."""
     rows = [entry.row for entry in runs.entries]
     names = {name: None for entry in runs.entries for name in entry.values if name != "seed"}
     axes = [name for name in names if len(_distinct(rows, name)) > 1]

@@ -1,4 +1,4 @@
-"""What all figures share."""
+"""The style, colours and layout that all of a report's figures share."""
 
 import textwrap
 from collections.abc import Iterable
@@ -31,13 +31,13 @@ class Chart:
 
 
 def engines(entries: Iterable[Entry]) -> str:
-    """Says where the figures came from."""
+    """Names the engines that made these runs, as every figure must."""
     names = set()
     for entry in entries:
         if entry.result:
-            config = entry.result.data["config"]
-            sampled = ", sampled" * config["sample"]["enabled"]
-            names.add("QEMU" if entry.result.engine == "qemu" else f"gem5 {config['cpu']}{sampled}")
+            config = entry.result.config
+            sampled = ", sampled" * config.sample.enabled
+            names.add("QEMU" if config.engine == "qemu" else f"gem5 {config.cpu}{sampled}")
     return "; ".join(sorted(names))
 
 

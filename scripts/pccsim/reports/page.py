@@ -1,4 +1,4 @@
-"""A report: one HTML page that needs no other file, its figures as PDF and PNG, and runs.csv."""
+"""Writes a report: an HTML page that needs no other file, its figures, and runs.csv."""
 
 import base64
 import re
@@ -80,7 +80,7 @@ def _charts(runs: Runs) -> Iterator[Chart | None]:
 def _figure(number: int, chart: Chart, out: Path) -> str:
     stem = f"{number:02}-" + "-".join(re.findall(r"[a-z0-9]+", chart.title.lower()))[:50].strip("-")
     chart.figure.savefig(out / f"{stem}.png", dpi=130, metadata={"Software": None})
-    # The layout is settled, and finding it again would take as long as drawing.
+    # Keep the layout that the PNG got, since finding it again would take as long as drawing.
     chart.figure.set_layout_engine("none")
     chart.figure.savefig(out / f"{stem}.pdf", dpi=200, metadata={"CreationDate": None})
     data = base64.b64encode((out / f"{stem}.png").read_bytes()).decode()
@@ -131,7 +131,7 @@ def _warnings(runs: Runs) -> Iterator[str]:
 
 
 def write(folder: Path, out: Path) -> Path:
-    """It replaces an earlier report in `out`, and nothing else."""
+    """Replaces an earlier report in `out`, but refuses a folder that holds anything else."""
     runs, page = table.read(folder), out / "index.html"
     ours = page.exists() and 'content="pccsim"' in page.read_text(errors="replace")[:400]
     if out.exists() and not ours and any(out.iterdir()):

@@ -1,4 +1,4 @@
-"""Figures of one run's walks.csv and reuse.csv."""
+"""Draws one run's walks.csv and reuse.csv."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -24,17 +24,17 @@ _MOST_PAGES = 64
 
 
 def _table(path: Path) -> NDArray[np.float64]:
-    """Addresses and counts are below 2^53, and so exact."""
+    """Reads a CSV file as doubles, which hold any user address or count exactly."""
     lines = path.read_text().splitlines()[1:] if path.exists() else []
     return np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.empty((0, 5))
 
 
 def _walks(result: Result) -> Iterator[tuple[Region, int, int, int]]:
-    """Each region's walks, from a start to an end."""
+    """Yields a region, the start and end of a stretch of time, and the walks in that stretch."""
     owners = {
         root: number
-        for number, process in enumerate(result.data["processes"])
-        for root in (process.get("root"), *process.get("roots", ()))
+        for number, process in enumerate(result.run.processes)
+        for root in (process.root, *(process.roots or ()))
     }
     for start, end, root, address, walks in (
         _table(result.folder / "walks.csv").astype(int).tolist()
@@ -44,18 +44,18 @@ def _walks(result: Result) -> Iterator[tuple[Region, int, int, int]]:
 
 
 def _promoted(result: Result) -> list[tuple[Region, str]]:
-    owners = {str(process["pid"]): n for n, process in enumerate(result.data["processes"])}
-    # The log names processes, and only with one workload is it known whose every child is.
+    owners = {str(process.pid): n for n, process in enumerate(result.run.processes)}
+    # The log gives process IDs. A child's workload is known only if the run has just one.
     log = (e for e in events(result, "promote") if e["id"] in owners or len(owners) == 1)
     return [((owners.get(e["id"], 0), int(e["address"], 16)), e["round"]) for e in log]
 
 
 def _name(result: Result, region: Region) -> str:
-    processes = result.data["processes"]
-    owner = f"{processes[region[0]]['workload']} " * (len(processes) > 1)
-    for name, array in processes[region[0]]["arrays"].items():
-        if array["address"] <= region[1] < array["address"] + array["bytes"]:
-            return f"{owner}{name}+{(region[1] - array['address']) >> 20}M"
+    processes = result.run.processes
+    owner = f"{processes[region[0]].workload} " * (len(processes) > 1)
+    for name, array in processes[region[0]].arrays.items():
+        if array.address <= region[1] < array.address + array.bytes:
+            return f"{owner}{name}+{(region[1] - array.address) >> 20}M"
     return f"{owner}{region[1]:#x}"
 
 
@@ -82,7 +82,7 @@ def heat_map(entry: Entry) -> Chart | None:
         interpolation="nearest",
     )
     figure.colorbar(image, label="Walks", format=EngFormatter(sep=""))
-    times = result.data.get("rounds", {})
+    times = result.run.rounds or {}
     marks = [
         (times[n] / MILLION, row_of[r]) for r, n in _promoted(result) if n in times and r in row_of
     ]
@@ -103,7 +103,7 @@ def heat_map(entry: Entry) -> Chart | None:
 
 
 def bought(entry: Entry) -> Chart | None:
-    """It needs the walks of a base run too."""
+    """The walks that each promotion saved, which takes a profiled base run to compare with."""
     result, base = entry.result, entry.base
     regions = list(dict(_promoted(result))) if result else []
     if not (result and base and regions and (base.folder / "walks.csv").exists()):

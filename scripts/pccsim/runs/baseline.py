@@ -1,4 +1,4 @@
-"""What some runs must first learn from a base run of their workload."""
+"""Measures a workload under base, for runs whose settings depend on how it behaves there."""
 
 import csv
 import json
@@ -8,31 +8,33 @@ from pathlib import Path
 
 from pccsim.config.changes import changed, plain
 from pccsim.config.settings import Config
-from pccsim.engines import diagnose
+from pccsim.config.values import Stage
+from pccsim.engines import checkpoints, diagnose
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.qemu import QemuEngine
 from pccsim.guest import job, replay, system_files
 from pccsim.guest.boot import Boot
-from pccsim.guest.report import Snapshot
+from pccsim.guest.report import Reading
 from pccsim.runs import metrics
+from pccsim.schema.outcome import PromotableRange
 from pccsim.support import cache
 
 
 @dataclass(frozen=True)
 class Needs:
-    """Of the workloads, with 4KB pages."""
+    """What the workloads need when they have only 4KB pages."""
 
     footprint: int
     demand: int = 0
     """For a user's program: the most memory that it took, with its files and page tables."""
     accesses: int = 0
-    """For a user's program: those of the busiest core in the region."""
+    """For a user's program: the accesses that the busiest core made."""
 
 
 def needs(engine: Engine, config: Config, out: Path) -> Needs:
     base = plain(config)
     plan = Plan(base, Boot.of(base), job.build(base), "footprint")
-    # A shipped workload takes no more memory once its region has begun.
+    # A shipped workload takes no more memory once it has loaded.
     users_own = any(workload.command for workload in base.workloads)
     to_the_end = base.whole_program or users_own
     if not to_the_end:
@@ -42,22 +44,21 @@ def needs(engine: Engine, config: Config, out: Path) -> Needs:
         shutil.rmtree(probe := out / "footprint", ignore_errors=True)
         probe.mkdir()
         outcome = diagnose.simulate(engine, plan, probe, to_the_end=to_the_end)
-        begin, end = Snapshot.series(probe, "begin")[0], Snapshot(probe, "end")
+        begin, end = Reading.series(probe, "begin")[0], Reading(probe, "end")
         found = Needs(sum(metrics.footprints(base, begin, end)))
         if users_own:
-            busiest = max(core["accesses"] for core in outcome["region"]["cores"])
+            busiest = max(core.accesses for core in outcome.measured.cores)
             found = Needs(found.footprint, end.driver("demand_bytes"), busiest)
         (folder / "needs.json").write_text(json.dumps(asdict(found)))
         system_files.record(probe, folder)
         shutil.rmtree(probe)
 
-    guest = [plan.boot.identity(0), plan.job.load, plan.job.files]
-    key = cache.digest(type(engine).__name__, guest)
+    key = cache.digest(type(engine).__name__, checkpoints.key(plan, Stage.LOAD))
     folder = system_files.entry("footprints", key, measure)
     return Needs(**json.loads((folder / "needs.json").read_text()))
 
 
-def _promotable(walks: Path, ranges: list[list[int]]) -> list[tuple[int, int, int]]:
+def _promotable(walks: Path, ranges: list[PromotableRange]) -> list[tuple[int, int, int]]:
     """The root, address and workload of each region that made a walk and can be promoted."""
     with walks.open() as stream:
         walked = {(int(row["root"]), int(row["address"])) for row in csv.DictReader(stream)}
@@ -69,21 +70,20 @@ def _promotable(walks: Path, ranges: list[list[int]]) -> list[tuple[int, int, in
 
 
 def oracle(config: Config, resident: int, out: Path) -> list[replay.Step]:
-    """The profile is made on QEMU for either engine: they count the same walks."""
+    """The oracle policy's list. QEMU profiles for both engines, which count the same walks."""
     base = changed(plain(config), {"profile.walks": True})
     plan, engine = Plan(base, Boot.of(base), job.build(base), "the oracle's profile"), QemuEngine()
 
     def profile(folder: Path) -> None:
         (probe := out / "profile").mkdir()
         outcome = diagnose.simulate(engine, plan, probe)
-        regions = _promotable(probe / "walks.csv", outcome["region"]["promotable"])
+        regions = _promotable(probe / "walks.csv", outcome.measured.promotable)
         system_files.record(probe, folder)
         (folder / "regions.json").write_text(json.dumps(regions))
         shutil.copyfile(probe / "walks.csv", folder / "walks.csv")
         shutil.rmtree(probe)
 
-    tlbs = base.machine.model_dump(include={"tlb"})
-    key = cache.digest(engine.provenance(), plan.boot.identity(0), vars(plan.job), tlbs)
+    key = cache.digest(engine.provenance(), checkpoints.key(plan, Stage.RUN))
     folder = system_files.entry("profiles", key, profile)
     regions = json.loads((folder / "regions.json").read_text())
     owners = {(root, address): index for root, address, index in regions}

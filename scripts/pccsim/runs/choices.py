@@ -1,4 +1,4 @@
-"""A run's Config from the choices that the command line and studies offer."""
+"""Makes a Config from the flags of the command line, which studies and the API share."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

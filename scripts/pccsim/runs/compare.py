@@ -1,4 +1,4 @@
-"""One workload under several policies."""
+"""Runs one workload under several policies, and writes their table and plot."""
 
 import csv
 import json
@@ -8,58 +8,37 @@ from pathlib import Path
 
 from pccsim.config import policies
 from pccsim.config.settings import Config
-from pccsim.engines.base import Json
-from pccsim.runs import fitting, plots, run_warnings, runner
-from pccsim.sampling.estimate import speedup_margin
+from pccsim.runs import fitting, plots, results, run_warnings, runner
+from pccsim.runs.derived import derive
+from pccsim.schema.metrics import Row
+from pccsim.schema.result import SCHEMA, Run
 from pccsim.support import cache, claims, eviction, process
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import format_size
 
 POLICIES = ("base", "thp", "hawkeye", "pcc", "ideal")
 FRAGMENTATION = "90%"
-_COPIED = ("walks", "promotions", "demotions", "huge_bytes", "cycles", "cycles_without_policy")
-_ALSO_COPIED = ("peak_huge_bytes", "mean_huge_bytes", "scan_instructions", "kernel_instructions")
-# If ideal removes a smaller share of base's walks than this, a share of that is noise.
-_LEAST_REMOVABLE = 0.05
+# Those of compare.csv, after the policy and the engine.
+_COLUMNS = """walks promotions demotions huge_bytes cycles cycles_without_policy policy_instructions
+bloat_bytes peak_bloat_bytes removable_walks_removed speedup speedup_ci95 speedup_without_policy
+cycles_ci95 peak_huge_bytes mean_huge_bytes scan_instructions kernel_instructions"""
 
 
-def run_all(runs: Sequence[tuple[Config, Path]], gem5: Path | None, jobs: int) -> list[Json]:
-    """The results in order. The first failure stops the other runs."""
-    return process.in_parallel([partial(runner.run, *run, gem5=gem5) for run in runs], jobs)
+def run_all(runs: Sequence[tuple[Config, Path]], gem5: Path | None, jobs: int) -> list[Run]:
+    """Returns the results in order. The first failure stops the other runs."""
+    return process.in_parallel([partial(runner.carry_out, *run, gem5=gem5) for run in runs], jobs)
 
 
-def against(result: Json, base: Json | None, ideal: Json | None) -> Json:
-    """The figures that need base or ideal. Each is absent without that run."""
-    if not base:
-        return {}
-    metrics, plain = result["metrics"], base["metrics"]
-    row = {"bloat_bytes": metrics["resident_bytes"] - plain["resident_bytes"]}
-    if all("peak_resident_bytes" in each for each in (metrics, plain)):
-        row["peak_bloat_bytes"] = metrics["peak_resident_bytes"] - plain["peak_resident_bytes"]
-    removable = plain["walks"] - ideal["metrics"]["walks"] if ideal else 0
-    if removable >= max(_LEAST_REMOVABLE * plain["walks"], run_warnings.NOISE_WALKS):
-        row["removable_walks_removed"] = (plain["walks"] - metrics["walks"]) / removable
-    if "cycles" in metrics:
-        row["speedup"] = plain["cycles"] / metrics["cycles"]
-        if (margin := speedup_margin(base, result)) is not None:
-            row["speedup_ci95"] = margin
-    if "cycles_without_policy" in metrics:
-        row["speedup_without_policy"] = plain["cycles"] / metrics["cycles_without_policy"]
-    return row
-
-
-def rows(results: Sequence[Json]) -> list[Json]:
-    by_policy = {policies.label(result["config"]["policy"]): result for result in results}
+def rows(runs: Sequence[Run]) -> list[Row]:
+    by_policy = {policies.label(run.config.policy): run for run in runs}
     table = []
-    for policy, result in by_policy.items():
-        metrics, row = result["metrics"], {"policy": policy, "engine": result["engine"]}
-        row.update({name: metrics[name] for name in _COPIED if name in metrics})
-        row["policy_instructions"] = metrics["policy_instructions"] + metrics["scan_instructions"]
-        row.update(against(result, by_policy.get("base"), by_policy.get("ideal")))
-        if "sampling" in result:
-            row["cycles_ci95"] = result["sampling"]["cycles_ci95"]
-        row.update({name: metrics[name] for name in _ALSO_COPIED if name in metrics})
-        table.append(row)
+    for policy, run in by_policy.items():
+        derived = derive(run, by_policy.get("base"), by_policy.get("ideal"))
+        figures = run.totals.model_dump() | derived.model_dump()
+        # In this table alone, the column includes the scans.
+        figures["policy_instructions"] += run.totals.scan_instructions
+        shown = {name: figures[name] for name in _COLUMNS.split() if name in figures}
+        table.append({"policy": policy, "engine": run.engine, **shown})
     return table
 
 
@@ -78,38 +57,36 @@ def caption(config: Config) -> str:
 
 
 def setup(config: Config) -> str:
-    """What every policy was given, beyond the caption."""
+    """A second line under the caption, with the settings that compare may have chosen itself."""
     cores = f"{config.machine.cores} core{'s' * (config.machine.cores > 1)}"
     unit = "accesses" if config.pcc.clock == "accesses" else "ns"
     memory = format_size(config.machine.memory or 0)
     return f"{cores}, {memory} of memory, a PCC dump every {config.pcc.interval:,} {unit}"
 
 
-def _warnings(results: Sequence[Json], folders: Sequence[Path]) -> list[str]:
+def _warnings(runs: dict[str, Run], out: Path) -> list[str]:
     """Adds to each result.json the warnings that need the other runs, and gathers them all."""
-    by_name = {folder.name: result for folder, result in zip(folders, results, strict=True)}
-    for folder, result in zip(folders, results, strict=True):
-        if more := run_warnings.against_ideal(result, by_name.get("base"), by_name.get("ideal")):
-            result["warnings"] += more
-            runner.save(result, folder)
-    return run_warnings.gather(
-        [(name, Config.model_validate(r["config"]), r["warnings"]) for name, r in by_name.items()]
-    )
+    for name, run in runs.items():
+        if more := run_warnings.against_ideal(run, runs.get("base"), runs.get("ideal")):
+            run.warnings += more
+            results.save(run, out / name)
+    return run_warnings.gather([(name, run.config, run.warnings) for name, run in runs.items()])
 
 
-def _write(summary: Json, out: Path) -> None:
-    table = summary["rows"]
+def _write(config: Config, table: list[Row], warnings: list[str], out: Path) -> None:
     with (out / "compare.csv").open("w", newline="") as stream:
         writer = csv.DictWriter(stream, list({name: None for row in table for name in row}))
         writer.writeheader()
         writer.writerows(table)
-    plots.comparison(table, summary["caption"], out / "compare.svg")
+    plots.comparison(table, caption(config), out / "compare.svg")
+    summary = {"schema": SCHEMA, "caption": caption(config), "setup": setup(config)}
+    summary |= {"rows": table, "warnings": warnings}
     cache.write_atomically(out / "compare.json", json.dumps(summary, indent=1) + "\n")
 
 
 def compare(
     configs: Sequence[Config], out: Path, gem5: Path | None, jobs: int, fit: Collection[str] = ()
-) -> list[Json]:
+) -> list[Row]:
     """Runs each in a folder of `out`, and writes compare.json, .csv and .svg there."""
     names = [policies.label(config.policy) for config in configs]
     if len(set(names)) < len(names):
@@ -119,14 +96,7 @@ def compare(
     with claims.claimed(out) as out:
         with eviction.leasing():
             configs = fitting.fit(configs, fit, engine, out)
-        folders = [out / name for name in names]
-        results = run_all(list(zip(configs, folders, strict=True)), gem5, jobs)
-        summary: Json = {
-            "schema": runner.SCHEMA,
-            "caption": caption(configs[0]),
-            "setup": setup(configs[0]),
-            "rows": rows(results),
-            "warnings": _warnings(results, folders),
-        }
-        _write(summary, out)
-    return list(summary["rows"])
+        runs = run_all([(c, out / n) for c, n in zip(configs, names, strict=True)], gem5, jobs)
+        table = rows(runs)
+        _write(configs[0], table, _warnings(dict(zip(names, runs, strict=True)), out), out)
+    return table

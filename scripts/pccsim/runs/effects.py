@@ -1,10 +1,10 @@
-"""Which of a run's settings can have had no effect on it."""
+"""Finds the settings that a user gave and that nothing in the run reads, so as to warn of them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
 from pccsim.config import policies
-from pccsim.config.changes import defaults, describe
+from pccsim.config.declarations import defaults, settings_of
 from pccsim.config.files import machine_table, presets
 from pccsim.config.machine import Machine
 from pccsim.config.settings import Config
@@ -14,7 +14,7 @@ from pccsim.support.errors import PccsimError
 
 _TRACKING = ("pcc", "pcc-adaptive", "churn", "module")
 _TIME_SCALE = ("pcc.interval", "pcc.clock")
-# Settings, by the start of their names, and the driver's policies that read them.
+# For each prefix of a setting's name, the driver's policies that read it.
 _READERS = {
     "adaptive.": ("pcc-adaptive",),
     "hawkeye.": ("hawkeye", "hawkeye-pmu"),
@@ -34,12 +34,9 @@ def given(config: Config) -> list[str]:
     machine = config.machine
     if machine.name in presets():
         machine = Machine.model_validate(machine_table(machine.name))
-    usual = {name: value for name, value, _ in describe(defaults(machine))}
-    return [
-        name
-        for name, value, _ in describe(config)
-        if value != usual.get(name) and not name.endswith(".source")
-    ]
+    usual = {setting.name: setting.value for setting in settings_of(defaults(machine))}
+    changed = [s.name for s in settings_of(config) if s.value != usual.get(s.name)]
+    return [name for name in changed if not name.endswith(".source")]
 
 
 def _uses_seed(config: Config) -> bool:
@@ -56,14 +53,15 @@ def _uses_seed(config: Config) -> bool:
     return False
 
 
-def _idle_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The starts of the names of settings that nothing in this run reads, and why."""
+def _unread_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yields prefixes of the settings that this run does not read, each lot with its reason."""
     policy, label = policies.find(config.policy), policies.label(config.policy)
     ignored = f"{label} does not use it"
-    yield tuple(name for name, readers in _READERS.items() if policy.driver not in readers), ignored
-    if policy.driver is None:
+    driver = "module" if policy.undeclared else policy.driver
+    yield tuple(name for name, readers in _READERS.items() if driver not in readers), ignored
+    if driver is None:
         yield (*_TIME_SCALE, "os.promotion_core", "os.start"), ignored
-    if policy.driver not in _TRACKING:
+    if driver not in _TRACKING:
         hardware = (f"pcc.{name}" for name in type(config.pcc).model_fields)
         yield ("tracker.", *(name for name in hardware if name not in _TIME_SCALE)), ignored
     if not policy.budgeted:
@@ -91,8 +89,8 @@ def _idle_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
 
 
 def unused(config: Config) -> dict[str, str]:
-    """Each setting that was given in vain, and why."""
+    """Each setting that was given and had no effect, with the reason."""
     names = given(config)
     return {
-        name: why for starts, why in _idle_in(config) for name in names if name.startswith(starts)
+        name: why for starts, why in _unread_in(config) for name in names if name.startswith(starts)
     }

@@ -1,4 +1,4 @@
-"""Settings that suit a program of unknown size and length, from a base run of it."""
+"""Chooses the interval and the memory for a user's program, from a base run of it."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ from pccsim.support.units import format_size
 
 SETTINGS = ("pcc.interval", "machine.memory")
 _INTERVALS = 30
-# Below this a dump holds too few walks to rank regions by.
+# With a shorter interval, a dump holds too few walks to rank regions by.
 _LEAST_INTERVAL = 30_000
 _GROWTH = 4
 
@@ -37,12 +37,12 @@ def _base_run(engine: Engine, config: Config, out: Path, *, may_grow: bool) -> b
 def fit(
     configs: Sequence[Config], names: Collection[str], engine: Engine, out: Path
 ) -> list[Config]:
-    """The configs, with those of SETTINGS that are in `names` set for their workload."""
+    """Returns the configs, with each of SETTINGS that is in `names` chosen to suit the program."""
     if not names or not any(workload.command for workload in configs[0].workloads):
         return list(configs)
     needs = _base_run(engine, configs[0], out, may_grow="machine.memory" in names)
     interval = max(int(float(f"{needs.accesses / _INTERVALS:.2g}")), _LEAST_INTERVAL)
-    # A list's times are rounded to the interval, so it is left as its author had it.
+    # The times in a .csv policy are rounded to the interval, so then the interval must not change.
     is_listed = any(policies.find(config.policy).steps for config in configs)
     fitted = []
     for config in configs:

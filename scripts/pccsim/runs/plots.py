@@ -1,9 +1,9 @@
-"""Figures."""
+"""Draws the plot of a comparison."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from pccsim.engines.base import Json
+from pccsim.schema.metrics import Row
 from pccsim.support.units import MIB, MILLION
 
 _PANELS = (
@@ -13,8 +13,8 @@ _PANELS = (
 )
 
 
-def comparison(rows: Sequence[Json], caption: str, path: Path) -> None:
-    # Importing it takes a second, which no other command should pay.
+def comparison(rows: Sequence[Row], caption: str, path: Path) -> None:
+    # Importing Matplotlib takes a second, which no other command should pay.
     import matplotlib
     from matplotlib.figure import Figure
 

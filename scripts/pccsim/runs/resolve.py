@@ -1,4 +1,4 @@
-"""From names and KEY=VALUE settings to a checked Config."""
+"""Turns what the user asked for into a checked Config, with nothing left to choose."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from pccsim.build import qemu
 from pccsim.config import policies
 from pccsim.config.changes import changed, describe, explain, nest, plain  # noqa: F401
+from pccsim.config.declarations import files_of
 from pccsim.config.files import machine_table, overlay
 from pccsim.config.settings import MAX_WINDOWS, Config
 from pccsim.guest import disk, replay, sizing
@@ -29,37 +30,28 @@ def parse_settings(texts: Sequence[str]) -> dict[str, object]:
 
 
 def _check_files(config: Config) -> None:
-    sample = config.sample
-    files = {
-        "--policy": policies.find(config.policy).file,
-        "image": config.image,
-        "gem5.script": config.gem5.script,
-        "tracker.file": config.tracker.file,
-        "sample.simpoints": sample.simpoints,
-        "sample.weights": sample.weights,
-    }
-    for name, file in files.items():
-        if file and not Path(file).is_file():
+    sample, policy = config.sample, policies.find(config.policy)
+    for name, file in {"--policy": policy.file, **files_of(config)}.items():
+        if file and not file.is_file():
             raise PccsimError(f"{name}: {file} is not a file")
     if config.image:
         disk.root_offset(Path(config.image))
     if sample.simpoints and sample.weights:
         simpoint.read(Path(sample.simpoints), Path(sample.weights))
-    policy = policies.find(config.policy)
     if policy.steps:
         replay.read(policy.steps, config)
     if policy.driver == "replay" and config.os.start == "process":
-        raise PccsimError("a list's times start with the region, so leave os.start out")
+        raise PccsimError("a list's times start when measuring does, so leave os.start out")
 
 
 def _sampling_method(config: Config) -> dict[str, object]:
-    """Settles `auto`, so that a result says how it was made."""
+    """Replaces `auto` with a method, so that the stored settings say what was done."""
     sample = config.sample
     method = sample.method
     if method == "auto":
         length = workloads.total(config.workloads, "instructions") or 1 << 60
         dense = sample.period is not None and length // sample.period > MAX_WINDOWS // 2
-        # These look inside gem5 for the whole region.
+        # A hand-off would take too many snapshots, or would hide most of the run from debugging.
         needs_gem5 = dense or config.gem5.check_hits or config.gem5.debug_flags
         method = "handoff" if sample.weighted or (qemu.installed() and not needs_gem5) else "gem5"
     longer = method == "handoff" and not {"window", "period"} & sample.model_fields_set

@@ -1,18 +1,25 @@
-"""A finished run, as read from its folder."""
+"""Saves a run's result.json, and opens one that this or an earlier release saved."""
 
 import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from pccsim.config.settings import Config
-from pccsim.engines.base import Json
-from pccsim.runs.runner import SCHEMA
+from pccsim.schema.result import SCHEMA, Run
+from pccsim.support import cache
 from pccsim.support.errors import PccsimError
 
 
-def read_json(file: Path, what: str, *keys: str) -> Json:
-    """One of our own files, which has a schema number."""
+def save(run: Run, folder: Path) -> None:
+    cache.write_atomically(folder / "result.json", json.dumps(run.as_json(), indent=1) + "\n")
+
+
+def read_json(file: Path, what: str, *keys: str) -> dict[str, Any]:
+    """Reads one of our own files, and checks that it has a known schema and these keys."""
     try:
         data = json.loads(file.read_bytes())
     except OSError as error:
@@ -30,14 +37,28 @@ def read_json(file: Path, what: str, *keys: str) -> Json:
 
 @dataclass(frozen=True)
 class Result:
+    """A finished run, with the folder that holds its files."""
+
     folder: Path
-    data: Json
-    """All of result.json."""
+    data: dict[str, Any]
+    """All of result.json, as it is stored."""
 
     @classmethod
     def load(cls, path: Path | str) -> "Result":
         file = Path(path, "result.json") if Path(path).is_dir() else Path(path)
         return cls(file.parent, read_json(file, "result", "status", "engine", "config"))
+
+    @cached_property
+    def run(self) -> Run:
+        """All of result.json, checked and with types."""
+        try:
+            return Run.model_validate(self.data)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"]))
+            raise PccsimError(
+                f"{self.folder}/result.json is damaged: {place}: {problem['msg']}"
+            ) from None
 
     @property
     def status(self) -> str:
@@ -47,32 +68,25 @@ class Result:
     def engine(self) -> str:
         return str(self.data["engine"])
 
-    @cached_property
+    @property
     def config(self) -> Config:
-        stored = self.data["config"]
-        try:
-            # A result with no sample.method was sampled on gem5 alone.
-            sample = {"method": "gem5" if stored["sample"]["enabled"] else "auto"}
-            return Config.model_validate({**stored, "sample": sample | stored["sample"]})
-        except (ValueError, KeyError, TypeError) as error:
-            cause = " ".join(str(error).splitlines()[1:3]) or error
-            raise PccsimError(f"{self.folder}/result.json has a damaged config: {cause}") from None
+        return self.run.config
 
     @property
     def metrics(self) -> dict[str, int]:
-        """Empty if the run failed."""
+        """The metrics by their names. There are none if the run failed."""
         return dict(self.data.get("metrics", {}))
 
     @property
-    def warnings(self) -> list[Json]:
+    def warnings(self) -> list[dict[str, str]]:
         """Each has a `kind` and a `message`."""
         return list(self.data.get("warnings", []))
 
     @property
     def driver(self) -> dict[str, int]:
-        """The kernel's counters, a policy's own among them."""
-        return dict(self.data.get("driver", {}))
+        """The driver's counters, including any that the policy added."""
+        return dict(self.run.driver)
 
     @property
     def tracker(self) -> dict[str, int]:
-        return dict(self.data.get("tracker", {}))
+        return dict(self.run.tracker)

@@ -1,4 +1,4 @@
-"""Says when a result's numbers are not what they seem. Each warning has a kind and a message."""
+"""Warns when a result's figures may not mean what they seem to."""
 
 import signal
 from collections.abc import Iterator, Sequence
@@ -6,14 +6,16 @@ from pathlib import Path
 
 from pccsim.config import policies
 from pccsim.config.settings import Config
-from pccsim.engines.base import Json
 from pccsim.guest.job import THP
-from pccsim.guest.report import Snapshot, Status
+from pccsim.guest.report import Reading, Status
 from pccsim.runs import effects
+from pccsim.schema.metrics import Metrics
+from pccsim.schema.outcome import Outcome
+from pccsim.schema.result import Caveat, Run
 from pccsim.support.units import HUGE_PAGE, KIB
 
 NOISE_WALKS = 1000
-"""Starting a process makes about so many, under any policy."""
+"""Starting a process makes about so many walks under any policy, so fewer mean nothing."""
 _NOTABLE_SHARE = 0.1
 _BEYOND_IDEAL = 0.01
 _MEMORY = {
@@ -25,16 +27,17 @@ _MEMORY = {
 }
 
 
-def _warning(kind: str, message: str, **more: str) -> Json:
-    return {"kind": kind, "message": message, **more}
+def _warning(kind: str, message: str, setting: str | None = None) -> Caveat:
+    return Caveat(kind=kind, message=message, setting=setting)
 
 
-def _about_memory(config: Config, metrics: Json, census: dict[str, int]) -> Iterator[Json]:
-    policy, sampled = policies.find(config.policy), sum(census.values())
+def _about_memory(config: Config, metrics: Metrics, sample: dict[str, int]) -> Iterator[Caveat]:
+    """`sample` counts some of the walks to 4KB pages, by the kind of memory."""
+    policy, sampled = policies.find(config.policy), sum(sample.values())
     if not sampled or not (policy.driver or policy.eager or policy.hugetlb):
         return
-    small = metrics["walks"] - metrics["walks_2m"] - metrics["walks_1g"]
-    walks = {kind: small * count / sampled for kind, count in census.items()}
+    small = metrics.walks - metrics.walks_2m - metrics.walks_1g
+    walks = {kind: small * count / sampled for kind, count in sample.items()}
     if walks["opted_out"] >= NOISE_WALKS:
         yield _warning(
             "opted-out",
@@ -44,35 +47,35 @@ def _about_memory(config: Config, metrics: Json, census: dict[str, int]) -> Iter
     beyond = ["file", "partial", "opted_out"]
     beyond += ["private", "shared"] * policy.hugetlb
     lost = sum(walks[kind] for kind in beyond)
-    if lost > max(_NOTABLE_SHARE * metrics["walks"], NOISE_WALKS):
-        shares = {kind: walks[kind] / metrics["walks"] for kind in beyond}
+    if lost > max(_NOTABLE_SHARE * metrics.walks, NOISE_WALKS):
+        shares = {kind: walks[kind] / metrics.walks for kind in beyond}
         parts = [
             f"{share:.0%} on {_MEMORY[kind]}" for kind, share in shares.items() if share > 0.01
         ]
         yield _warning(
             "unpromotable",
-            f"Of the {metrics['walks']:,} walks left, some are on memory that the policy cannot "
+            f"Of the {metrics.walks:,} walks left, some are on memory that the policy cannot "
             f"promote: about {', and '.join(parts)}.",
         )
 
 
-def _about_policy(config: Config, metrics: Json) -> Iterator[Json]:
-    if policies.find(config.policy).driver and not metrics["rounds"]:
+def _about_policy(config: Config, metrics: Metrics) -> Iterator[Caveat]:
+    if policies.find(config.policy).driver and not metrics.rounds:
         yield _warning(
             "no-round",
-            f"The region ended, after {metrics['accesses']:,} accesses, before the policy's first "
+            f"Measuring ended, after {metrics.accesses:,} accesses, before the policy's first "
             f"round. Lower pcc.interval from {config.pcc.interval:,}.",
         )
-    if metrics.get("budget_bytes", HUGE_PAGE) < HUGE_PAGE and config.os.budget not in ("0", "0%"):
+    budget = metrics.budget_bytes
+    if budget is not None and budget < HUGE_PAGE and config.os.budget not in ("0", "0%"):
         yield _warning(
             "small-budget",
-            f"The budget of {config.os.budget} comes to {metrics['budget_bytes'] // KIB:,}KiB, "
+            f"The budget of {config.os.budget} comes to {budget // KIB:,}KiB, "
             "which is under one huge page, so nothing could be promoted.",
         )
 
 
-def _about_processes(config: Config, out: Path) -> Iterator[Json]:
-    end = Snapshot(out, "end")
+def _about_processes(config: Config, end: Reading, out: Path) -> Iterator[Caveat]:
     for number in sorted({workload["crash"] for workload in end.workloads()} - {0}):
         advice = " The guest's CPU is plain x86-64." * (number == signal.SIGILL)
         yield _warning(
@@ -92,31 +95,40 @@ def _about_processes(config: Config, out: Path) -> Iterator[Json]:
         )
 
 
-def of_run(config: Config, metrics: Json, region: Json, out: Path) -> list[Json]:
+def _about_sampling(outcome: Outcome) -> Iterator[Caveat]:
+    if outcome.sampling and (reason := outcome.sampling.fell_back):
+        message = f"It was sampled on gem5 alone, and not by hand-off, because {reason}."
+        yield _warning("sampling-method", message)
+
+
+def of_run(
+    config: Config, metrics: Metrics, outcome: Outcome, end: Reading, out: Path
+) -> list[Caveat]:
     return [
-        *_about_processes(config, out),
+        *_about_processes(config, end, out),
         *_about_policy(config, metrics),
-        *_about_memory(config, metrics, dict(region["census"])),
+        *_about_memory(config, metrics, dict(outcome.measured.sampled_walks)),
+        *_about_sampling(outcome),
         *(
-            _warning("unused-setting", f"{name} had no effect: {why}.", setting=name)
+            _warning("unused-setting", f"{name} had no effect: {why}.", name)
             for name, why in effects.unused(config).items()
         ),
     ]
 
 
-def against_ideal(result: Json, base: Json | None, ideal: Json | None) -> list[Json]:
-    """Ideal is meant as a bound. Without base, the tolerance is taken from ideal's own walks."""
+def against_ideal(run: Run, base: Run | None, ideal: Run | None) -> list[Caveat]:
+    """Warns if the run did better than ideal, which readers take to be a bound."""
     if not ideal:
         return []
-    ours, bound = result["metrics"], ideal["metrics"]
-    tolerance = max(_BEYOND_IDEAL * (base or ideal)["metrics"]["walks"], NOISE_WALKS)
+    ours, bound = run.totals, ideal.totals
+    tolerance = max(_BEYOND_IDEAL * (base or ideal).totals.walks, NOISE_WALKS)
     found = []
-    if (fewer := bound["walks"] - ours["walks"]) > tolerance:
+    if (fewer := bound.walks - ours.walks) > tolerance:
         found.append(f"made {fewer:,} fewer walks")
-    if "cycles" in ours and "cycles" in bound:
-        unsure = sum(r.get("sampling", {}).get("cycles_ci95", 0) for r in (result, ideal))
-        if (fewer := bound["cycles"] - ours["cycles"]) > _BEYOND_IDEAL * bound["cycles"] + unsure:
-            found.append(f"took {fewer / bound['cycles']:.1%} fewer cycles")
+    if ours.cycles and bound.cycles:
+        error = sum(each.sampling.cycles_ci95 for each in (run, ideal) if each.sampling)
+        if (fewer := bound.cycles - ours.cycles) > _BEYOND_IDEAL * bound.cycles + error:
+            found.append(f"took {fewer / bound.cycles:.1%} fewer cycles")
     message = (
         f"It {' and '.join(found)} than ideal, so ideal is no bound here. Ideal has only 2MB "
         "pages, and pays to clear all of each one."
@@ -124,15 +136,18 @@ def against_ideal(result: Json, base: Json | None, ideal: Json | None) -> list[J
     return [_warning("beat-ideal", message)] if found else []
 
 
-def gather(runs: Sequence[tuple[str, Config, Sequence[Json]]]) -> list[str]:
-    """A line for each warning of these named runs, but for settings that one of them used."""
-    used: set[str] = set()
-    if any("setting" in warning for _, _, warnings in runs for warning in warnings):
+def gather(runs: Sequence[tuple[str, Config, Sequence[Caveat]]]) -> list[str]:
+    """A line for each distinct warning, which names the runs that have it.
+
+    The runs share their settings, so a setting is called unused only if none of them used it.
+    """
+    used: set[str | None] = set()
+    if any(warning.setting for _, _, warnings in runs for warning in warnings):
         for _, config, warnings in runs:
-            used |= set(effects.given(config)) - {w.get("setting") for w in warnings}
+            used |= set(effects.given(config)) - {warning.setting for warning in warnings}
     names: dict[str, list[str]] = {}
     for name, _, warnings in runs:
         for warning in warnings:
-            if warning.get("setting") not in used:
-                names.setdefault(warning["message"], []).append(name)
+            if warning.setting not in used:
+                names.setdefault(warning.message, []).append(name)
     return [f"{', '.join(dict.fromkeys(each))}: {message}" for message, each in names.items()]

@@ -1,30 +1,30 @@
-"""One run, from a checked Config to result.json."""
+"""Carries out one run, from a checked Config to result.json."""
 
-import json
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pccsim import __version__
 from pccsim.build import extensions
 from pccsim.config import policies
 from pccsim.config.settings import Config
 from pccsim.engines import backtrace, diagnose, forecast
-from pccsim.engines.base import Engine, Json, Plan
+from pccsim.engines.base import Engine, Plan
 from pccsim.engines.gem5 import Gem5Engine
 from pccsim.engines.qemu import QemuEngine
 from pccsim.guest import expected, job, outputs, replay, system_files
 from pccsim.guest.boot import Boot
-from pccsim.guest.report import Snapshot, Status
-from pccsim.runs import baseline, metrics, run_warnings
+from pccsim.guest.report import Reading, Status
+from pccsim.runs import baseline, metrics, results, run_warnings
 from pccsim.sampling.handoff import HandoffEngine
+from pccsim.schema.outcome import Outcome
+from pccsim.schema.result import SCHEMA, Provenance, Run
 from pccsim.support import cache, claims, eviction
 from pccsim.support.claims import claim  # noqa: F401
 from pccsim.support.errors import PccsimError
-
-SCHEMA = 1
 
 
 def engine_for(config: Config, gem5: Path | None = None) -> Engine:
@@ -34,15 +34,16 @@ def engine_for(config: Config, gem5: Path | None = None) -> Engine:
 
 
 def refuse_inside_inputs(out: Path, configs: Iterable[Config]) -> None:
-    """The program would see its own results, and they would change its inputs."""
+    """Results inside an input folder would change the program's input while it runs."""
     inputs = {path for c in configs for w in c.workloads for path in w.inputs.values()}
     for path in filter(out.resolve().is_relative_to, sorted(inputs)):
         raise PccsimError(f"the results' folder {out} lies in --input {path}; give another --out")
 
 
-def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
+def _simulate(engine: Engine, plan: Plan, out: Path) -> Outcome:
+    """If the guest kernel fails, this adds the source line to the error."""
     try:
-        outcome = diagnose.simulate(engine, plan, out)
+        return diagnose.simulate(engine, plan, out)
     except PccsimError as error:
         if error.status in ("panic", "kernel-warning"):
             files = plan.job.files | plan.job.late_files
@@ -51,11 +52,10 @@ def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
                 message = f"{error}. It was at {place}; {out}/backtrace.txt has the rest"
                 raise PccsimError(message, error.status) from None
         raise
-    return outcome
 
 
-def provenance(engine: Engine, config: Config) -> Json:
-    """Builds all that the run needs, and says exactly what that is."""
+def provenance(engine: Engine, config: Config) -> Provenance:
+    """Builds all that the run needs, and returns the versions and hashes of it."""
     boot, scripts = Boot.of(config), vars(job.build(config))
     own = {"policy": policies.find(config.policy).file, "tracker": config.tracker.file}
     files = scripts.pop("files") | {name: Path(path) for name, path in own.items() if path}
@@ -74,7 +74,7 @@ def provenance(engine: Engine, config: Config) -> Json:
 
 
 def base_needs(engine: Engine, config: Config, out: Path) -> baseline.Needs:
-    """A sampled run's guest is loaded by QEMU."""
+    """Measures the workloads under base, on the simulator that will load them for the run."""
     loader = QemuEngine() if isinstance(engine, HandoffEngine) else engine
     return baseline.needs(loader, config, out)
 
@@ -105,69 +105,34 @@ def make_plan(
     return Plan(config, boot, scripts, title), footprint if needs else None
 
 
-def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path) -> Json:
+def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path, result: Run) -> None:
+    """Simulates, checks the workloads' output, and fills `result` in."""
     config, begun = plan.config, time.monotonic()
     forecast.announce_run(plan.title, config)
     outcome = _simulate(engine, plan, out)
-    host = {"seconds": round(time.monotonic() - begun, 1), **outcome["host"]}
+    outcome.host.seconds = round(time.monotonic() - begun, 1)
     finished = not Status.read(out).stopped
     if finished:
         outputs.collect_files(config, out)
         expected.check(config, out)
     if config.kernel.trace:
-        (out / "trace.txt").write_text("".join(Snapshot(out, "trace").files.values()))
-    region = metrics.Region(config, outcome, out, lambda name: engine.measures(config, name))
-    (out / "events.csv").write_text(region.event_log())
-    processes = region.processes()
-    totals = region.totals(processes, footprint)
-    return {
-        "host": host,
-        "finished": finished,
-        "warnings": run_warnings.of_run(config, totals, outcome["region"], out),
-        "metrics": totals,
-        "cores": region.cores(),
-        "processes": processes,
-        "driver": region.driver(),
-        "tracker": region.tracker(),
-        "marks": region.marks(),
-        **({"rounds": region.rounds()} if config.profile.walks else {}),
-        **({"sampling": outcome["sampling"]} if "sampling" in outcome else {}),
-    }
+        (out / "trace.txt").write_text("".join(Reading(out, "trace").files.values()))
+    found = metrics.Measurement(config, outcome, out, lambda name: engine.measures(config, name))
+    (out / "events.csv").write_text(found.end.files["/proc/pcc_events"])
+    if used := system_files.record(out):
+        result.provenance["system_files"] = cache.digest(used)
+
+    processes = found.processes()
+    totals = found.totals(processes, footprint)
+    result.warnings = run_warnings.of_run(config, totals, outcome, found.end, out)
+    result.host, result.finished, result.sampling = outcome.host, finished, outcome.sampling
+    result.cores, result.processes, result.marks = found.cores(), processes, found.marks()
+    result.driver, result.tracker = found.driver(), dict(outcome.measured.tracker)
+    result.rounds = found.rounds() if config.profile.walks else None
+    result.metrics = totals
 
 
-def save(result: Json, out: Path) -> None:
-    cache.write_atomically(out / "result.json", json.dumps(result, indent=1) + "\n")
-
-
-def _record(engine: Engine, config: Config, out: Path, measure: Callable[[Path], Json]) -> Json:
-    result: Json = {
-        "schema": SCHEMA,
-        "status": "ok",
-        "engine": config.engine,
-        "config": config.model_dump(mode="json"),
-        "provenance": {"pccsim": __version__},
-        "warnings": [],
-    }
-
-    try:
-        with eviction.leasing():
-            result["provenance"] = provenance(engine, config)
-            result.update(measure(out))
-            if used := system_files.record(out):
-                result["provenance"]["system_files"] = cache.digest(used)
-    except (Exception, KeyboardInterrupt) as error:
-        if isinstance(error, KeyboardInterrupt):
-            result.update(status="interrupted", error="the run was interrupted")
-        else:
-            result.update(status=getattr(error, "status", "error"), error=str(error))
-        with suppress(OSError):  # the disk may be what failed
-            save(result, out)
-        raise
-    save(result, out)
-    return result
-
-
-def run(
+def carry_out(
     config: Config,
     out: Path,
     *,
@@ -175,19 +140,35 @@ def run(
     edit: Callable[[job.Job], None] = lambda job: None,
     attend: Callable[[Plan], Plan] = replace,
     interactive: bool = False,
-) -> Json:
+) -> Run:
     """Runs in the new folder `out`, and returns what it writes to result.json.
 
     A failure is recorded there too, and then raised. `edit` may add to the guest's scripts, and
-    `attend` may give the plan a debugger or a terminal.
+    `attend` may change the plan, for example to give it a debugger or a terminal.
     """
     engine = engine_for(config, gem5)
-
-    def measure(folder: Path) -> Json:
-        plan, footprint = make_plan(engine, config, folder, interactive=interactive)
-        edit(plan.job)
-        return _measure(engine, attend(plan), footprint, folder)
-
     refuse_inside_inputs(out, [config])
+    result = Run(schema=SCHEMA, status="ok", engine=config.engine, config=config)
+    result.provenance = {"pccsim": __version__}
     with claims.claimed(out) as folder:
-        return _record(engine, config, folder, measure)
+        try:
+            with eviction.leasing():
+                result.provenance = provenance(engine, config)
+                plan, footprint = make_plan(engine, config, folder, interactive=interactive)
+                edit(plan.job)
+                _measure(engine, attend(plan), footprint, folder, result)
+        except (Exception, KeyboardInterrupt) as error:
+            if isinstance(error, KeyboardInterrupt):
+                result.status, result.error = "interrupted", "the run was interrupted"
+            else:
+                result.status, result.error = getattr(error, "status", "error"), str(error)
+            with suppress(OSError):  # the disk may be what failed
+                results.save(result, folder)
+            raise
+        results.save(result, folder)
+    return result
+
+
+def run(config: Config, out: Path, **options: Any) -> dict[str, Any]:
+    """As carry_out, but returns the result as plain JSON."""
+    return carry_out(config, out, **options).as_json()

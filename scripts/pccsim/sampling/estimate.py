@@ -1,15 +1,17 @@
-"""A region's timing, from gem5's windows and QEMU's exact counts.
+"""Estimates the timing of a whole run from gem5's windows and QEMU's exact counts.
 
-User code, the policy's rounds and the rest of the kernel are sampled apart. Each is scaled up by
-its own instructions.
+There are three accounts: user code, the policy's rounds, and the rest of the kernel. Each is
+sampled apart, and its windows' cycles are scaled up by its own exact number of instructions.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import sqrt
+from typing import NamedTuple
 
-from pccsim.engines.base import Json
+from pccsim.schema.outcome import OwnerEstimate
+from pccsim.schema.result import Run
 
 Counts = Mapping[str, float]
 SIZES = {
@@ -19,7 +21,7 @@ SIZES = {
 }
 _KERNEL = ("kernel", "policy", "scan")
 _ESTIMATED = ("cycles", "_requests", "_writebacks", "_ops", "faulted_walks", "bit_updates")
-# A process that fewer windows met gets no estimate of its own.
+# A workload gets its own estimate only if it ran in at least so many windows.
 _LEAST_WINDOWS = 5
 
 
@@ -28,9 +30,10 @@ def size(counts: Counts, account: str) -> float:
 
 
 def margin(strata: Sequence[Sequence[float]]) -> float:
-    """Half of a 95% interval for the sum of all the terms.
+    """Half the width of a 95% interval for the sum of all the terms.
 
-    A stratum's terms are spread evenly over it, so neighbours show the noise.
+    A stratum's windows are spread evenly over it, so the differences between neighbours measure
+    the noise, and leave out any slow drift.
     """
     from scipy.stats import t
 
@@ -63,17 +66,26 @@ class Windows:
         return self._scaled([counts[name] for counts in self.counts], whole) if self else []
 
     def residuals(self, name: str, whole: float) -> list[float]:
-        """The same, less what the mean rate explains."""
+        """Each window's part of the total, less what it would be at the mean rate."""
         rate = sum(self.terms(name, 1))
         rest = [counts[name] - rate * size(counts, self.account) for counts in self.counts]
         return self._scaled(rest, whole) if self else []
 
 
 def _user_only(counts: Counts, cores: int) -> Counts:
-    """The kernel runs in rare bursts, and is scaled up by its own instructions."""
+    """A user window without the kernel's time, which comes in rare bursts and is scaled apart."""
     theirs = {f"{a}_{unit}": 0 for a in _KERNEL for unit in ("cycles", "ops")}
     spent = sum(counts[f"{account}_cycles"] for account in _KERNEL)
     return {**counts, **theirs, "cycles": counts["cycles"] - spent / cores}
+
+
+class Estimate(NamedTuple):
+    totals: dict[str, int]
+    """The metrics that QEMU cannot count. The other fields are those of Sampling."""
+    cycles_ci95: int
+    at_user_rate: list[str]
+    residuals: list[list[int]]
+    kernel_residuals: list[list[int]]
 
 
 def estimate(
@@ -82,8 +94,8 @@ def estimate(
     policy: Windows,
     exact: Counts,
     cores: int,
-) -> tuple[dict[str, int], Json]:
-    """The totals that QEMU cannot give, and how sure `cycles` is."""
+) -> Estimate:
+    """`strata` has the share and the windows of each phase of user code."""
     names = [name for name in strata[0][1][0] if name.endswith(_ESTIMATED)]
     in_rounds = size(exact, "policy")
     sums: dict[str, float] = {name: sum(policy.terms(name, in_rounds)) for name in names}
@@ -101,7 +113,8 @@ def estimate(
         spent = sum(sum(windows.terms("walk_cycles", whole)) for windows, whole in users)
         sums["walk_cycles"] = spent * exact["walks"] / seen
 
-    # An account too small for windows of its own takes the best rate that there is.
+    # An account with no windows of its own takes its rate from the user windows that met it. If
+    # none did, it is charged at user code's rate.
     met = [c for _, each in strata for c in each]
     kernel = kernel or Windows("kernel", met, [1] * len(met))
     everywhere = Windows("user", met, [1] * len(met))
@@ -122,51 +135,41 @@ def estimate(
     noise = [windows.residuals("cycles", whole) for windows, whole in users]
     rest = [policy.residuals("cycles", in_rounds)]
     rest.append(kernel.residuals("kernel_cycles", exact["kernel_instructions"] / cores))
-    return {name: round(total) for name, total in sums.items()}, {
-        "cycles_ci95": round(margin([*noise, *rest])),
-        "at_user_rate": assumed,
-        "residuals": [[round(term) for term in terms] for terms in noise],
-        "kernel_residuals": [[round(term) for term in terms] for terms in rest],
-    }
+    return Estimate(
+        {name: round(total) for name, total in sums.items()},
+        round(margin([*noise, *rest])),
+        assumed,
+        [[round(term) for term in terms] for terms in noise],
+        [[round(term) for term in terms] for terms in rest],
+    )
 
 
-def _by_owner(
-    strata: Sequence[tuple[float, Sequence[Json]]], kind: str, wholes: Mapping[str, int]
-) -> dict[str, Json]:
-    """Each one's user cycles, from its own rate and its own instructions."""
+def by_owner(
+    strata: Sequence[tuple[float, Sequence[Mapping[str, Counts]]]], instructions: Mapping[str, int]
+) -> dict[str, OwnerEstimate]:
+    """The user cycles of each workload, or each address space, from its own rate.
+
+    Each window has the counts of the owners that ran in it.
+    """
     windows = [window for _, each in strata for window in each]
     weights = [share / len(each) for share, each in strata for _ in each]
     absent, found = {"instructions": 0, "user_cycles": 0}, {}
-    for key, whole in wholes.items():
-        if sum(key in window[kind] for window in windows) >= _LEAST_WINDOWS:
-            own = Windows("user", [w[kind].get(key, absent) for w in windows], weights)
-            found[key] = {
-                "user_cycles": round(sum(own.terms("user_cycles", whole))),
-                "residuals": [round(term) for term in own.residuals("user_cycles", whole)],
-            }
+    for owner, whole in instructions.items():
+        if sum(owner in window for window in windows) >= _LEAST_WINDOWS:
+            own = Windows("user", [window.get(owner, absent) for window in windows], weights)
+            found[owner] = OwnerEstimate(
+                user_cycles=round(sum(own.terms("user_cycles", whole))),
+                residuals=[round(term) for term in own.residuals("user_cycles", whole)],
+            )
     return found
 
 
-def by_space(
-    strata: Sequence[tuple[float, Sequence[Json]]], spaces: Sequence[Json]
-) -> dict[str, Json]:
-    wholes = {str(space["root"]): space["counters"]["instructions"] for space in spaces}
-    return _by_owner(strata, "spaces", wholes)
-
-
-def by_workload(
-    strata: Sequence[tuple[float, Sequence[Json]]], workloads: Sequence[Json]
-) -> dict[str, Json]:
-    wholes = {str(each["index"]): each["counters"]["instructions"] for each in workloads}
-    return _by_owner(strata, "workloads", wholes)
-
-
-def _own_estimate(result: Json, index: int) -> Json:
-    """A stored result with no `workloads` has only its first process's address space."""
-    sampling = result["sampling"]
-    if "workloads" in sampling:
-        return dict(sampling["workloads"][str(index)])
-    return dict(sampling["spaces"][str(result["processes"][index]["root"])])
+def _own_estimate(run: Run, index: int) -> OwnerEstimate:
+    assert run.sampling is not None
+    if run.sampling.workloads is not None:
+        return run.sampling.workloads[str(index)]
+    # A stored result with no `workloads` has an estimate for each workload's first process.
+    return (run.sampling.spaces or {})[str(run.processes[index].root)]
 
 
 def _paired(
@@ -176,31 +179,32 @@ def _paired(
     return [a / above - b / below for a, b in zip(ours, theirs, strict=True)]
 
 
-def process_speedup_margin(base: Json, other: Json, index: int) -> float | None:
-    """As speedup_margin, for one process's user cycles."""
-    ours, theirs = base.get("sampling", {}), other.get("sampling", {})
-    if "spaces" not in ours or "spaces" not in theirs or ours["starts"] != theirs["starts"]:
+def process_speedup_margin(base: Run, other: Run, index: int) -> float | None:
+    """As speedup_margin, for the user cycles of one workload."""
+    ours, theirs = base.sampling, other.sampling
+    if not (ours and theirs and ours.starts == theirs.starts):
+        return None
+    if ours.spaces is None or theirs.spaces is None:
         return None
     above, below = _own_estimate(base, index), _own_estimate(other, index)
-    paired = _paired(
-        above["residuals"], above["user_cycles"], below["residuals"], below["user_cycles"]
-    )
-    return float(above["user_cycles"] / below["user_cycles"] * margin([paired]))
+    paired = _paired(above.residuals, above.user_cycles, below.residuals, below.user_cycles)
+    return above.user_cycles / below.user_cycles * margin([paired])
 
 
-def speedup_margin(base: Json, other: Json) -> float | None:
-    """Half of a 95% interval for base's cycles over the other's, if their windows pair up."""
-    ours, theirs = base.get("sampling", {}), other.get("sampling", {})
-    if "starts" not in ours or ours["starts"] != theirs.get("starts"):
+def speedup_margin(base: Run, other: Run) -> float | None:
+    """Half the width of a 95% interval for the speedup, if both runs timed the same windows."""
+    ours, theirs = base.sampling, other.sampling
+    above, below = base.totals.cycles, other.totals.cycles
+    if not (ours and theirs and above and below and ours.starts and ours.starts == theirs.starts):
         return None
-    above, below = base["metrics"]["cycles"], other["metrics"]["cycles"]
     paired = [
         _paired(a, above, b, below)
-        for a, b in zip(ours["residuals"], theirs["residuals"], strict=True)
+        for a, b in zip(ours.residuals or [], theirs.residuals or [], strict=True)
     ]
+    # The kernel's windows fall at different places in each run, so their errors are independent.
     apart = [
         [term / cycles for term in terms]
         for sampling, cycles in ((ours, above), (theirs, below))
-        for terms in sampling["kernel_residuals"]
+        for terms in sampling.kernel_residuals or []
     ]
-    return 0 if ours == theirs else float(above / below * margin([*paired, *apart]))
+    return 0 if ours == theirs else above / below * margin([*paired, *apart])

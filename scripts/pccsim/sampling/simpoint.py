@@ -1,4 +1,4 @@
-"""The two files that SimPoint writes."""
+"""Reads the two files that SimPoint writes: its chosen intervals, and their weights."""
 
 from pathlib import Path
 

@@ -1,10 +1,13 @@
-"""A quick pass over a region, which every policy then shares: its length and its phases."""
+"""The survey: a quick QEMU run that finds the length and the phases of the region of interest.
 
-import json
+It runs under base, and every policy shares it, so that all put their windows at the same places.
+"""
+
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pccsim.config.changes import plain
+from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, diagnose
 from pccsim.engines.base import Plan
 from pccsim.engines.qemu import QemuEngine
@@ -18,21 +21,22 @@ class Survey:
     instructions: int
     seconds: float
     vectors: Path
-    """A line for each interval: its first instruction, then its basic-block vector."""
+    """A file with a line for each interval: its first instruction, and its basic-block vector."""
 
 
 def survey(plan: Plan, out: Path) -> Survey:
     config = plain(plan.config)
-    base = on_qemu(replace(plan, config=config, job=job.build(config)), "Surveying the region")
+    base = on_qemu(replace(plan, config=config, job=job.build(config)), "Surveying the program")
     engine = QemuEngine(survey=True)
 
     def make(folder: Path) -> None:
         outcome = engine.simulate(base, folder)
         diagnose.check(config, outcome, folder)
-        (folder / "engine.json").write_text(json.dumps(outcome))
+        checkpoints.save_outcome(outcome, folder)
 
-    key = cache.digest(engine.provenance(), base.boot.identity(0), vars(base.job))
-    folder = checkpoints.stage("surveys", key, make, out)
-    outcome = json.loads((folder / "engine.json").read_text())
-    instructions = sum(core["instructions"] for core in outcome["region"]["cores"])
-    return Survey(instructions, outcome["host"]["region_seconds"] or 0, folder / "vectors")
+    # With no model and no policy, what the loaded guest does next depends on no later setting.
+    key = cache.digest(engine.provenance(), checkpoints.key(base, Stage.LOAD))
+    folder = checkpoints.entry("surveys", key, make, out)
+    outcome = checkpoints.read_outcome(folder)
+    instructions = outcome.measured.total()["instructions"]
+    return Survey(instructions, outcome.host.region_seconds or 0, folder / "vectors")

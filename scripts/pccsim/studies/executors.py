@@ -1,4 +1,4 @@
-"""Where a study's runs happen: on this computer, or on a Slurm cluster."""
+"""Carries out a study's runs, on this computer or on a Slurm cluster."""
 
 import re
 import shlex
@@ -41,14 +41,14 @@ class Task:
     gem5: Path | None
 
     def __call__(self) -> None:
-        """A failure is left in the run's result.json."""
-        # The lock covers a job that outlived the sweep that submitted it.
+        """A failure is recorded in the run's result.json, and not raised, so other runs go on."""
+        # A Slurm job from an earlier sweep may still be working in this folder.
         with suppress(Exception), cache.locked(self.folder):
             if is_done(self.folder):
                 return
             shutil.rmtree(self.folder, ignore_errors=True)
             quiet = partial(replace, title=None)
-            runner.run(self.config, self.folder, gem5=self.gem5, attend=quiet)
+            runner.carry_out(self.config, self.folder, gem5=self.gem5, attend=quiet)
             if self.config.engine == "qemu":
                 shutil.rmtree(self.folder / "boot")
 
@@ -85,7 +85,7 @@ class Local:
 
 
 def _notice_seconds(minutes: int) -> int:
-    """How long before its limit a job is warned."""
+    """How long before its time limit Slurm is to warn a job."""
     return min(90, 15 * minutes)
 
 
@@ -110,7 +110,7 @@ class _Job:
                 "would get no further; raise --minutes",
                 "time-limit",
             )
-        # The stages that are done are in the cache.
+        # The next job goes on from the stages that this one left in the cache.
         return DelayedSubmission(self)
 
 
@@ -121,7 +121,7 @@ class Slurm:
     minutes: int = 720
     """Each job's time limit. A job that reaches it is queued again."""
     jobs: int = 256
-    """The most that run at once, in each array."""
+    """The most jobs of one Slurm array that may run at once."""
 
     def __post_init__(self) -> None:
         for name in filter(None, (self.partition, self.account)):

@@ -1,4 +1,4 @@
-"""From a study's points to runs, each keyed by the content of all that affects it."""
+"""Turns a study's points into runs. Each run is named by a hash of all that affects it."""
 
 from collections.abc import Iterable
 from contextlib import chdir
@@ -8,14 +8,13 @@ from pathlib import Path
 
 from pccsim.build import gem5, kernel, qemu
 from pccsim.config import policies
-from pccsim.config.changes import describe
+from pccsim.config.declarations import defaults, files_of, settings_of
 from pccsim.config.settings import Config
 from pccsim.guest import programs, system_files
 from pccsim.inputs import graphs
 from pccsim.inputs.attachments import Attachments
 from pccsim.inputs.graph_files import GraphFile
 from pccsim.runs.choices import configure
-from pccsim.runs.resolve import resolve
 from pccsim.studies import study as studies
 from pccsim.studies.study import CHOICES, Study
 from pccsim.support import cache
@@ -23,7 +22,7 @@ from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.paths import SOURCES
 from pccsim.support.toml_files import Table
 
-# A baseline leaves these out, so that it serves every point that differs only in them.
+# Base and ideal ignore these settings, so one run of each serves all points that differ in them.
 _POLICY_ONLY = (
     "label",
     "pcc.",
@@ -42,30 +41,16 @@ _POLICY_ONLY = (
 )
 _PRESSURE = ("os.fragmentation", "os.margin")
 _OPEN_ENDED = ("knobs.", "tracker.settings.", "machine.")
-_SIMULATED = (
-    "model",
-    "qemu-ext",
-    "gem5-ext",
-    "guest-kernel",
-    "disk-images",
-    "configs/gem5",
-    "configs/attach",
-)
+# A run's key covers all of our code but the folders that only start runs or present them.
 _PACKAGE = Path(__file__).parents[1]
-_MEASURING = (
-    "config/policies.py",
-    "engines",
-    "guest",
-    "inputs",
-    "sampling",
-    *(f"runs/{name}.py" for name in ("baseline", "metrics", "run_warnings", "runner")),
-)
+_PRESENTING = ("commands", "reports", "studies", "validation", "_sources", "__pycache__")
+_SIMULATED = "model qemu-ext gem5-ext guest-kernel disk-images configs/gem5 configs/attach"
 
 
 @dataclass(frozen=True)
 class Point:
     values: Table
-    """Where it lies on the study's axes."""
+    """Where the point lies on the study's axes."""
     run: str
     baselines: dict[str, str]
 
@@ -103,8 +88,8 @@ def _config(values: Table, binary: Path | None) -> Config:
 
 
 def _files(config: Config) -> list[Path]:
-    named = [config.image, config.tracker.file, config.gem5.script]
-    named += [config.sample.simpoints, config.sample.weights]
+    """The user's files that the run reads."""
+    named: list[str | None] = [*map(str, files_of(config).values())]
     for workload in config.workloads:
         named += [*workload.command[:1], *workload.inputs.values(), workload.stdin]
         named += [expected.file for expected in workload.expected]
@@ -120,8 +105,8 @@ def _files(config: Config) -> list[Path]:
 class Keys:
     def __init__(self, binary: Path | None) -> None:
         self._binary = binary
-        ours = [SOURCES / name for name in _SIMULATED] + [_PACKAGE / name for name in _MEASURING]
-        self._ours = cache.digest(ours)
+        python = [f for f in sorted(_PACKAGE.iterdir()) if f.is_dir() and f.name not in _PRESENTING]
+        self._ours = cache.digest(python, [SOURCES / name for name in _SIMULATED.split()])
         self._tools = lru_cache(self._find_tools)
 
     def _find_tools(self, engine: str, source: str | None, *, with_qemu: bool) -> str:
@@ -136,7 +121,7 @@ class Keys:
 
 
 def _check_names(names: Iterable[str]) -> None:
-    known = [*CHOICES, *(name for name, _, _ in describe(resolve()))]
+    known = [*CHOICES, *(setting.name for setting in settings_of(defaults()))]
     for name in names:
         if name not in known and not name.startswith(_OPEN_ENDED):
             raise unknown("key", name, known)
@@ -147,7 +132,7 @@ def expand(
 ) -> tuple[list[Point], dict[str, Config]]:
     """The points, baselines first, and their runs by key. Paths start at the study's folder.
 
-    A run in `out` that used system files which have since changed gives way to a new key.
+    If a run in `out` used host files that have changed since, its point gets a new key.
     """
     done = out and out.absolute() / "runs"
     wanted = studies.points(study, path)

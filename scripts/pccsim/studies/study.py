@@ -1,4 +1,4 @@
-"""A study's file, and the points that it describes."""
+"""Reads a study's file, and lists the combinations of settings (points) that it asks for."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -56,7 +56,7 @@ class Study(Size):
 
 
 def flatten(table: Table, prefix: str = "") -> Table:
-    """TOML makes a table of `os.budget`, unless it is quoted."""
+    """TOML reads `os.budget = 1` as nested tables. This gives the dotted names back."""
     flat = {}
     for name, value in table.items():
         nested = isinstance(value, dict)

@@ -1,4 +1,4 @@
-"""Runs whatever a study's folder lacks."""
+"""Carries a study out, running only what its folder does not hold yet."""
 
 import json
 from collections.abc import Iterable
@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pccsim.config.settings import Config
 from pccsim.engines import forecast
-from pccsim.engines.base import Json
 from pccsim.guest.boot import Boot
 from pccsim.runs import runner
+from pccsim.schema.metrics import Row
+from pccsim.schema.result import SCHEMA
 from pccsim.studies import runs, table
 from pccsim.studies import study as studies
 from pccsim.studies.executors import Executor, Task, is_done
@@ -40,7 +41,7 @@ def _expand(
 def preview(
     path: Path, out: Path | None, size: str | None, gem5: Path | None
 ) -> tuple[list[list[str]], str]:
-    """A row for each run, and a sentence on those still to do."""
+    """For --dry-run: a row for each run, and a sentence about those that are still to do."""
     _, points, configs = _expand(path, out, size, gem5)
     rows, times, sizes = [], [], []
     for key, point in {point.run: point for point in points}.items():
@@ -58,7 +59,7 @@ def preview(
 
 
 def _build(configs: Iterable[Config], gem5: Path | None) -> None:
-    """Once and here, so that no job on a cluster need compile."""
+    """Builds everything before any run starts, so that no job on a cluster has to compile."""
     for config in {(c.engine, c.sample.method, c.kernel): c for c in configs}.values():
         runner.engine_for(config, gem5).provenance()
         Boot.of(config)
@@ -66,7 +67,7 @@ def _build(configs: Iterable[Config], gem5: Path | None) -> None:
 
 def sweep(
     path: Path, out: Path, size: str | None, gem5: Path | None, executor: Executor
-) -> list[Json]:
+) -> list[Row]:
     study, points, configs = _expand(path, out, size, gem5)
     runner.refuse_inside_inputs(out, configs.values())
     if not (out / "runs").is_dir():
@@ -74,7 +75,7 @@ def sweep(
             (out / "runs").mkdir()
     out = out.resolve()
     manifest = {
-        "schema": runner.SCHEMA,
+        "schema": SCHEMA,
         **study.model_dump(mode="json", include={"title", "description", "common", "figures"}),
         "points": [asdict(point) for point in points],
     }

@@ -1,4 +1,4 @@
-"""The runs under a folder, as one tidy table."""
+"""Reads the runs under a folder as one table, with a row for each run."""
 
 import csv
 import io
@@ -9,36 +9,33 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pccsim.config import policies
-from pccsim.engines.base import Json
-from pccsim.runs import compare, run_warnings
+from pccsim.runs import run_warnings
+from pccsim.runs.derived import derive, ratio
 from pccsim.runs.results import Result, read_json
 from pccsim.sampling.estimate import process_speedup_margin
+from pccsim.schema.metrics import Derived, Metrics, Row
+from pccsim.schema.result import Caveat, Run
 from pccsim.studies import storage
 from pccsim.studies.study import Figure
 from pccsim.support.errors import PccsimError, unknown
-from pccsim.support.paths import SOURCES
 from pccsim.support.toml_files import Table
 
 MANIFEST = "study.json"
-# Columns beyond a study's axes and the model's counters.
-_COLUMNS = """policy engine seed status walk_rate walk_cycle_share speedup speedup_ci95
-speedup_without_policy removable_walks_removed share_of_ideal bloat_bytes huge_share cycles
-cycles_ci95 cycles_without_policy cycles_per_walk promotions failed_promotions demotions rounds
-interrupts footprint_bytes resident_bytes huge_bytes budget_bytes faults huge_faults pcc_bytes
-free_blocks_at_start pinned_blocks local_data_requests remote_data_requests local_table_requests
-remote_table_requests peak_huge_bytes mean_huge_bytes peak_resident_bytes peak_bloat_bytes"""
+_COLUMNS = ("policy", "engine", "seed", "status", *Metrics.model_fields, *Derived.model_fields)
 _PREFIXES = ("tracker.", "driver.", "process")
 
 
 @dataclass(frozen=True)
 class Entry:
     values: Table
-    row: Json
+    """Where the run lies on the study's axes."""
+    row: Row
     result: Result | None
+    """None unless the run succeeded."""
     base: Result | None
     baselines: frozenset[str] = frozenset()
-    """The runs that a study sets this one against."""
-    warnings: Sequence[Json] = ()
+    """The names of the runs that a study sets this one against."""
+    warnings: Sequence[Caveat] = ()
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class Runs:
 
 
 def text_of(value: object) -> object:
-    """Numbers stay numbers."""
+    """A setting's value as a table shows it. Numbers stay numbers."""
     if isinstance(value, list):
         return " + ".join(map(str, value))
     return str(value).lower() if isinstance(value, bool) else value
@@ -64,54 +61,30 @@ def describe(values: Table) -> str:
 
 
 def check_column(name: str, axes: Iterable[str]) -> PccsimError | None:
-    counters = re.findall(r'X\(\w+, "(\w+)"', (SOURCES / "model/counters.hh").read_text())
-    known = [*axes, *_COLUMNS.split(), *counters]
+    known = [*axes, *_COLUMNS]
     return None if name in known or name.startswith(_PREFIXES) else unknown("column", name, known)
 
 
-def _ratios(metrics: Json) -> Json:
-    pairs = {
-        "walk_rate": ("walks", "accesses"),
-        "huge_share": ("huge_bytes", "footprint_bytes"),
-        "cycles_per_walk": ("walk_cycles", "walks"),
-        "walk_cycle_share": ("walk_cycles", "user_cycles"),
-    }
-    return {
-        n: metrics[a] / metrics[b] for n, (a, b) in pairs.items() if a in metrics and metrics[b]
-    }
-
-
-def _process(data: Json, base: Json | None, index: int) -> Json:
-    process = data["processes"][index]
-    kept = ("walks", "promotions", "huge_bytes", "user_cycles")
-    row = {name: process[name] for name in kept if name in process}
-    if base and row.get("user_cycles") and (plain := base["processes"][index].get("user_cycles")):
-        row["speedup"] = plain / row["user_cycles"]
-        if (margin := process_speedup_margin(base, data, index)) is not None:
+def _process(run: Run, base: Run | None, index: int) -> Row:
+    """The columns of one workload, in a run that has several."""
+    process = run.processes[index]
+    row = process.model_dump(include={"walks", "promotions", "huge_bytes", "user_cycles"})
+    if base and (speedup := ratio(base.processes[index].user_cycles, process.user_cycles)):
+        row["speedup"] = speedup
+        if (margin := process_speedup_margin(base, run, index)) is not None:
             row["speedup_ci95"] = margin
     return row
 
 
-def _figures(result: Result, base: Result | None, ideal: Result | None) -> Json:
-    data, metrics = result.data, result.metrics
-    row = compare.against(
-        data, base.data if base else None, ideal.data if ideal else None
-    ) | _ratios(metrics)
-    if ideal and "speedup" in row:
-        row["share_of_ideal"] = ideal.metrics["cycles"] / metrics["cycles"]
-    if "sampling" in data:
-        row["cycles_ci95"] = data["sampling"]["cycles_ci95"]
-    if data["config"]["policy"].startswith("pcc") and not data["config"].get("tracker", {}).get(
-        "file"
-    ):
-        row["pcc_bytes"] = storage.pcc_bytes(data["config"]["pcc"])
-    row |= metrics
-    for part in ("tracker", "driver"):
-        row |= {f"{part}.{name}": count for name, count in data.get(part, {}).items()}
-    for index in range(len(data["processes"])) if len(data["processes"]) > 1 else ():
-        own = _process(data, base.data if base else None, index)
-        row |= {f"process{index}.{name}": value for name, value in own.items()}
-    return row
+def _figures(run: Run, base: Run | None, ideal: Run | None) -> Row:
+    derived, config = derive(run, base, ideal), run.config
+    if config.policy.startswith("pcc") and not config.tracker.file:
+        derived.pcc_bytes = storage.pcc_bytes(config.pcc.model_dump())
+    row = derived.model_dump() | run.totals.model_dump()
+    parts = {"tracker": run.tracker, "driver": run.driver}
+    if len(run.processes) > 1:
+        parts |= {f"process{n}": _process(run, base, n) for n in range(len(run.processes))}
+    return row | {f"{part}.{name}": n for part, own in parts.items() for name, n in own.items()}
 
 
 def _entry(
@@ -120,22 +93,20 @@ def _entry(
     """`results` are the run's own, base's and ideal's."""
     result = results[0]
     good = [each if each and each.status == "ok" else None for each in results]
+    run, base, ideal = (each.run if each else None for each in good)
     row = {axis: text_of(value) for axis, value in values.items()}
     if result:
-        config = result.data["config"]
-        row |= {"policy": policies.label(config["policy"]), "engine": result.engine}
-        row["seed"] = config["seed"]
+        row |= {"policy": policies.label(result.config.policy), "engine": result.engine}
+        row["seed"] = result.config.seed
     row |= {"status": result.status if result else "not run", "run": name}
     warnings = []
-    if good[0]:
-        row |= _figures(good[0], good[1], good[2])
-        beaten = run_warnings.against_ideal(
-            good[0].data, *(r.data if r else None for r in good[1:])
-        )
-        warnings = good[0].warnings + [each for each in beaten if each not in good[0].warnings]
-        row["warnings"] = " ".join(dict.fromkeys(warning["kind"] for warning in warnings))
+    if run:
+        row |= _figures(run, base, ideal)
+        beaten = run_warnings.against_ideal(run, base, ideal)
+        warnings = run.warnings + [each for each in beaten if each not in run.warnings]
+        row["warnings"] = " ".join(dict.fromkeys(warning.kind for warning in warnings))
     elif result:
-        row["error"] = result.data.get("error", "")
+        row["error"] = result.run.error or ""
     return Entry(values, row, good[0], good[1], frozenset(baselines), warnings)
 
 
@@ -154,32 +125,32 @@ def _study(folder: Path) -> Runs:
     return Runs(manifest["title"], manifest["description"], manifest["common"], figures, entries)
 
 
-def _same_setup(result: Result) -> str:
-    config = result.data["config"]
-    parts = [config[name] for name in ("engine", "cpu", "seed", "workloads", "machine", "sample")]
-    binding = [config["os"][name] for name in ("cpu_bind", "mem_bind", "mem_mode")]
-    binding.append(config["os"].get("data_node"))
-    return repr([parts, binding, config["kernel"], config["gem5"], config.get("image")])
+def _setup(result: Result) -> str:
+    """Outside a study, a run's baselines are the base and ideal runs with the same setup."""
+    shared = ("engine", "cpu", "seed", "workloads", "machine", "sample", "kernel", "gem5", "image")
+    binding = ("cpu_bind", "mem_bind", "mem_mode", "data_node")
+    config = result.config
+    return repr([config.model_dump(include={*shared}), config.os.model_dump(include={*binding})])
 
 
 def read(folder: Path) -> Runs:
-    """A study's folder, a run's, or any whose folders are runs."""
+    """Reads a study's folder, a run's folder, or any folder whose subfolders are runs."""
     if (folder / MANIFEST).exists():
         return _study(folder)
     files = [*folder.glob("result.json"), *sorted(folder.glob("*/result.json"))]
     results = [Result.load(file) for file in files]
     if not results:
         raise PccsimError(f"{folder} holds no study, and no result.json in it or its folders")
-    fixed = {(r.data["config"]["policy"], _same_setup(r)): r for r in results}
+    fixed = {(r.config.policy, _setup(r)): r for r in results}
     entries = []
     for result in results:
         name = result.folder.resolve().name
-        others = [fixed.get((policy, _same_setup(result))) for policy in ("base", "ideal")]
+        others = [fixed.get((policy, _setup(result))) for policy in ("base", "ideal")]
         entries.append(_entry({"label": name}, name, [result, *others]))
     return Runs(folder.resolve().name, "", {}, [], entries)
 
 
-def as_csv(rows: Sequence[Json]) -> str:
+def as_csv(rows: Sequence[Row]) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
 
     def cell(value: object) -> object:

@@ -1,4 +1,7 @@
-"""Build products, keyed by content. An entry that is not whole is made again."""
+"""The cache of builds and checkpoints. Each entry is a folder, named by a hash of its inputs.
+
+An entry appears only once it is whole, and one that has been damaged since is made again.
+"""
 
 import fcntl
 import hashlib
@@ -19,7 +22,7 @@ _REMEMBER_ABOVE = 4 << 20
 MAX_FILES = 1_000_000
 
 made: list[Path] = []
-"""The entries that this process has finished."""
+"""The entries that this process has made, from which a Slurm job knows that it has got further."""
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -28,7 +31,7 @@ def write_atomically(path: Path, text: str) -> None:
         with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
             stream.write(text)
             stream.flush()
-            # NFS reports a full disk no sooner than this.
+            # NFS does not report a full disk until the data is synced.
             os.fsync(stream.fileno())
         partial.replace(path)
     finally:
@@ -80,14 +83,14 @@ def _content(value: object) -> object:
 
 
 def digest(*parts: object) -> str:
-    """A key for JSON-like values, in which a Path stands for its content."""
+    """Hashes JSON-like values into a key. A Path stands for the content of its file or folder."""
     text = json.dumps(parts, default=_content, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Excludes other threads and processes from `path`."""
+    """Holds a lock on `path` against other threads and processes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_name(path.name + ".lock").open("w") as lock:
         while True:
@@ -104,7 +107,7 @@ def folder_of(kind: str) -> Path:
 
 
 def entry(kind: str, key: str, make: Callable[[Path], None]) -> Path:
-    """The folder for `key`, which `make` fills if nobody has yet."""
+    """Returns the folder for `key`. If it does not exist yet, `make` is called to fill it."""
     if BUNDLE and (BUNDLE / "cache" / kind / key).is_dir():
         return BUNDLE / "cache" / kind / key
     final = folder_of(kind) / key

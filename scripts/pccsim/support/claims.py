@@ -1,4 +1,4 @@
-"""Takes a folder for new results, so that nothing else writes its own there."""
+"""Claims a folder for new results, so that two commands never write to the same one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +11,7 @@ MARKER = "running"
 
 @contextmanager
 def claimed(out: Path) -> Iterator[Path]:
-    """The folder must be new or empty. A marker keeps others out until it holds something."""
+    """The folder must be new or empty. A marker file keeps others out until the block ends."""
     taken = PccsimError(f"{out} already exists and is not an empty folder; give another --out")
     try:
         out.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Keeps the cache's bulky entries under a cap, and never removes one that a run is using.
+"""Keeps the cache's large entries under a limit, and never removes one that a run is using.
 
 A run holds a shared lock on KEY.use for each entry that it has asked for. The file also holds
 the entry's size, and its time is that of the last use. Locks and renames are safe on NFS.
@@ -31,7 +31,7 @@ def limit() -> int:
 
 @contextmanager
 def leasing() -> Iterator[None]:
-    """Entries that this thread asks for within this stay until it ends."""
+    """Protects from eviction every entry that this thread asks for, until the block ends."""
     with ExitStack() as stack:
         token = _leases.set(stack)
         try:

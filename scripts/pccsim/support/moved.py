@@ -14,14 +14,15 @@ from types import ModuleType
 _FOLDERS = {
     "commands": "cli doctor tables",
     "config": "policies",
-    "engines": "attended backtrace diagnose forecast handoff.snapshots",
+    "engines": "backtrace diagnose forecast handoff.snapshots",
     "inputs": "config.attachments graph_files graphs speccmds suites workloads",
     "runs": "baseline compare config.choices config.resolve metrics plots results runner",
     "sampling": "engines.handoff handoff.estimate handoff.points handoff.simpoint handoff.survey",
     "studies": "storage",
     "support": "cache errors eviction paths process progress textfiles",
 }
-MOVED = {"pccsim.handoff": "pccsim.sampling"} | {
+_RENAMED = {"pccsim.handoff": "pccsim.sampling", "pccsim.attended": "pccsim.engines.interactive"}
+MOVED = _RENAMED | {
     f"pccsim.{old}": f"pccsim.{folder}.{old.rpartition('.')[2]}"
     for folder, paths in _FOLDERS.items()
     for old in paths.split()

@@ -6,7 +6,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the sources inside the package; a checkout has them above it.
 SOURCES = _PACKAGE / "_sources" if (_PACKAGE / "_sources").is_dir() else _PACKAGE.parents[1]
-# Set by the launcher of a bundle from `pccsim prepare`.
+# The launcher of a bundle, which `pccsim prepare` makes, sets this variable.
 BUNDLE = Path(os.environ["PCCSIM_BUNDLE"]) if os.environ.get("PCCSIM_BUNDLE") else None
 
 

@@ -1,4 +1,4 @@
-"""Child processes that never outlive pccsim, however it ends."""
+"""Starts child processes and parallel jobs, none of which outlives pccsim, however it ends."""
 
 import os
 import signal
@@ -19,7 +19,7 @@ Command = Sequence[str | Path]
 
 T = TypeVar("T")
 
-# Any of these makes this thread raise KeyboardInterrupt when it next waits here.
+# Once any of these events is set, this thread raises KeyboardInterrupt at its next pause().
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 
 
@@ -41,7 +41,7 @@ def started(
     """Runs `command` with its output appended to `log`, and kills its group on the way out."""
     with log.open("ab") as output:
         child = subprocess.Popen(
-            # The death signal covers a SIGKILL of pccsim itself.
+            # With this, Linux kills the child even if pccsim is itself killed outright.
             ["setpriv", "--pdeathsig", "KILL", "--", *command],
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -73,7 +73,7 @@ def tail(text: str, lines: int = 20) -> str:
 
 
 def _excerpt(output: str) -> str:
-    """From a compiler's first error on, or else the end."""
+    """What to show of a failed step's output: from the first compiler error, or else the end."""
     lines = output.splitlines()
     first = next((i for i, line in enumerate(lines) if " error: " in line), None)
     return tail(output if first is None else "\n".join(lines[max(first - 4, 0) :][:30]), 30)
@@ -109,7 +109,7 @@ def memory() -> int:
 def in_parallel(
     jobs: Sequence[Callable[[], T]], width: int, report: Callable[[float], None] = lambda _: None
 ) -> list[T]:
-    """The results in order. The first failure stops the other jobs, and theirs in turn."""
+    """Returns the results in order. A failure stops the other jobs, and any that they started."""
     stop = threading.Event()
     stops = (*_stops.get(), stop)
     with ThreadPoolExecutor(width, initializer=lambda: _stops.set(stops)) as pool:

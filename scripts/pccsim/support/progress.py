@@ -1,4 +1,4 @@
-"""Progress and time left for long steps, on a terminal and in a log."""
+"""Shows the progress of long steps: as bars on a terminal, and as lines in a log."""
 
 import threading
 import time

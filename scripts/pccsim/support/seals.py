@@ -1,4 +1,4 @@
-"""A list of a folder's files as they were made, by which later damage is found."""
+"""Records the size, time and hash of a cache entry's files (its seal), to detect later damage."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ def seal(folder: Path) -> None:
 
 
 def is_intact(folder: Path) -> bool:
-    """It reads only the files whose times have changed, as a copy's have."""
+    """Checks the seal. Only files whose times have changed, as in a copied cache, are hashed."""
     try:
         for name, (size, time, content) in json.loads((folder / SEAL).read_bytes()).items():
             path = f"{folder}/{name}"

@@ -1,9 +1,10 @@
-"""Small tables of text, as people and spreadsheets save them."""
+"""Reads small text files and tables, in the forms in which editors and spreadsheets save them."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
+
+import webencodings
 
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import MIB, format_size
@@ -24,17 +25,16 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def read(path: Path) -> str:
-    data = read_bytes(path, MAX_BYTES)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def read(path: Path, limit: int = MAX_BYTES, errors: str = "surrogateescape") -> str:
+    """Decodes UTF-8, or UTF-16 with a byte-order mark."""
     try:
-        return data.decode("utf-16") if wide else data.decode("utf-8-sig", "surrogateescape")
+        return str(webencodings.decode(read_bytes(path, limit), "utf-8", errors)[0])
     except UnicodeDecodeError:
-        raise PccsimError(f"{path} is not text; save it as UTF-8") from None
+        raise PccsimError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def rows(path: Path) -> Iterator[tuple[str, list[str]]]:
-    """Each line's place and its words, which commas, semicolons or spaces separate."""
+    """Yields each line's place, for messages, and its words. Any of ",; " separates words."""
     for number, line in enumerate(read(path).splitlines(), 1):
         text = _COMMENT.sub("", line).replace('"', "").strip().rstrip(",; \t")
         if text and not text.lower().startswith("sep="):

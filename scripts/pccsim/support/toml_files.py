@@ -4,9 +4,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from pccsim.support import textfiles
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.paths import user_config
-from pccsim.support.textfiles import read_bytes
 
 Table = dict[str, Any]
 _MAX_BYTES = 1 << 20
@@ -14,15 +14,13 @@ _MAX_BYTES = 1 << 20
 
 def read_toml(path: Path) -> Table:
     try:
-        return tomllib.loads(read_bytes(path, _MAX_BYTES).decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise PccsimError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(textfiles.read(path, _MAX_BYTES, "strict"))
     except (ValueError, RecursionError) as error:
         raise PccsimError(f"{path} is not valid TOML: {error}") from None
 
 
 def user_value(key: str) -> str | None:
-    """From the user's config file."""
+    """Looks a key up in the user's config file."""
     path = user_config()
     table = read_toml(path) if path.exists() else {}
     known = ("gem5", "gem5_source", "qemu", "cache_limit")
@@ -35,6 +33,6 @@ def user_value(key: str) -> str | None:
 
 
 def user_path(key: str) -> Path | None:
-    """A relative path starts at the user's config file."""
+    """Looks a path up in the user's config file. A relative one starts at that file's folder."""
     value = user_value(key)
     return user_config().parent / Path(value).expanduser() if value else None

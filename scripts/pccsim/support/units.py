@@ -12,7 +12,7 @@ _COUNT_UNITS = {"": 1, "k": 1000, "M": MILLION, "G": 1000 * MILLION}
 
 
 def parse_size(value: object) -> int:
-    """Bytes. KB, MB and GB are powers of two, as in gem5 and the paper."""
+    """Returns bytes. KB, MB and GB are powers of two, as in gem5 and the paper."""
     match = re.fullmatch(NUMBER + r" ?(?:([kmgt])i?)?b?", str(value).strip().lower())
     if not match:
         raise ValueError(f"{value!r} is not a size, such as 16MiB")
@@ -34,7 +34,7 @@ def parts_per_million(share: str) -> int:
 
 
 def format_size(size: int) -> str:
-    """Exact, in the largest unit that divides it."""
+    """Writes a size exactly, in the largest unit that divides it."""
     for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
         if size and size % unit == 0:
             return f"{size // unit}{name}"

@@ -1,9 +1,8 @@
-"""BFS beside real Haswell, across engines, and across ways of timing it."""
+"""Validates BFS against a real Haswell, between the engines, and between the ways of timing it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pccsim.config.settings import Config
-from pccsim.engines.base import Json
 from pccsim.runs import compare
 from pccsim.runs.resolve import resolve
 from pccsim.support.units import HUGE_PAGE
@@ -41,7 +40,9 @@ def _full_size(engine: str) -> dict[str, Config]:
     return runs
 
 
-def _scaled(label: str, scale: int, policies: Sequence[str], settings: Json) -> dict[str, Config]:
+def _scaled(
+    label: str, scale: int, policies: Sequence[str], settings: Mapping[str, object]
+) -> dict[str, Config]:
     """The interval shrinks with the graph, so that there are as many rounds."""
     shared = {"os.budget": "2MiB", "pcc.interval": 6_000_000 >> 21 - scale, **settings}
     return {
@@ -59,11 +60,11 @@ def _scaled(label: str, scale: int, policies: Sequence[str], settings: Json) -> 
 def _loop_rows(results: Results) -> Iterator[Row]:
     for engine in ("gem5", "qemu"):
         base, pcc = (results[f"kron21-{engine}-{policy}"] for policy in _POLICIES[:2])
-        name, metrics = "QEMU" if engine == "qemu" else engine, pcc["metrics"]
-        removed = 1 - metrics["walks"] / base["metrics"]["walks"]
-        hot = pcc["processes"][0]["arrays"]["property"]["huge_bytes"] // HUGE_PAGE
+        name, metrics = "QEMU" if engine == "qemu" else engine, pcc.metrics
+        removed = 1 - metrics["walks"] / base.metrics["walks"]
+        hot = pcc.run.processes[0].arrays["property"].huge_bytes // HUGE_PAGE
         share = metrics["huge_bytes"] / metrics["footprint_bytes"]
-        yield near(f"{name}: base walks", base["metrics"]["walks"], _HASWELL["walks"], 0.1)
+        yield near(f"{name}: base walks", base.metrics["walks"], _HASWELL["walks"], 0.1)
         yield at_least(f"{name}: all walks that pcc removes", removed, 0.8)
         yield at_most(f"{name}: footprint in huge pages, by smaps", share, 0.04)
         yield at_least(f"{name}: property regions promoted, of 8", hot, 7, "{}")
@@ -71,7 +72,7 @@ def _loop_rows(results: Results) -> Iterator[Row]:
             f"{name}: guest's interrupts, to dumps", metrics["interrupts"], metrics["dumps"], 0
         )
     for policy in _POLICIES[:2]:
-        walks = (results[f"kron21-{e}-{policy}"]["metrics"]["walks"] for e in ("gem5", "qemu"))
+        walks = (results[f"kron21-{e}-{policy}"].metrics["walks"] for e in ("gem5", "qemu"))
         yield near(f"{policy} walks, gem5 to QEMU", next(walks), next(walks), 0.05)
 
 
@@ -86,7 +87,7 @@ def loop() -> Section:
 
 
 def _haswell_rows(results: Results) -> Iterator[Row]:
-    ours = results["haswell"]["metrics"]
+    ours = results["haswell"].metrics
     for figure, name in (
         ("Instructions", "instructions"),
         ("Accesses", "accesses"),
@@ -115,12 +116,14 @@ def haswell() -> Section:
 
 
 def _speedup_rows(results: Results) -> Iterator[Row]:
-    for result, row in zip(results.values(), compare.rows(list(results.values())), strict=True):
+    for result, row in zip(
+        results.values(), compare.rows([r.run for r in results.values()]), strict=True
+    ):
         yield (
             row["policy"],
             f"{row['walks']:,}",
             f"{row['cycles'] / 1e6:,.1f}M",
-            *(f"{result['metrics'][name] / 1e6:.2f}M" for name in ("policy_cycles", "scan_cycles")),
+            *(f"{result.metrics[name] / 1e6:.2f}M" for name in ("policy_cycles", "scan_cycles")),
             f"{row['speedup']:.3f}",
             f"{row['speedup_without_policy']:.3f}",
         )
@@ -151,7 +154,7 @@ def timing_speedups() -> Section:
 
 def _sampling_rows(results: Results) -> Iterator[Row]:
     def speedup(kind: str, policy: str) -> float:
-        base, other = (results[f"{kind}-{name}"]["metrics"]["cycles"] for name in ("base", policy))
+        base, other = (results[f"{kind}-{name}"].metrics["cycles"] for name in ("base", policy))
         return float(base / other)
 
     for policy in _POLICIES[1:]:
@@ -159,7 +162,7 @@ def _sampling_rows(results: Results) -> Iterator[Row]:
             f"Speedup of {policy}", speedup("sampled", policy), speedup("full", policy), 0.03
         )
     sampled, full = (
-        sum(results[f"{kind}-{policy}"]["host"]["region_seconds"] for policy in _POLICIES)
+        sum(results[f"{kind}-{policy}"].data["host"]["region_seconds"] for policy in _POLICIES)
         for kind in ("sampled", "full")
     )
     yield at_least("Host time of the regions, detailed over sampled", full / sampled, 3, "{:.1f}")
@@ -179,7 +182,7 @@ def sampling() -> Section:
 
 
 def _handoff_rows(results: Results) -> Iterator[Row]:
-    cycles = {name: result["metrics"]["cycles"] for name, result in results.items()}
+    cycles = {name: result.metrics["cycles"] for name, result in results.items()}
     for policy in _POLICIES[:2]:
         yield near(
             f"Cycles of {policy}", cycles[f"handoff-{policy}"], cycles[f"timing-{policy}"], 0.05

@@ -1,4 +1,4 @@
-"""What large inputs and outputs cost the host."""
+"""The benchmark's rows for what large inputs and outputs cost the host."""
 
 import resource
 import shutil
@@ -6,10 +6,10 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from pccsim.engines.base import Json
 from pccsim.inputs.attachments import Attachments
 from pccsim.runs import runner
 from pccsim.runs.resolve import resolve
+from pccsim.schema.result import Run
 from pccsim.support.units import KIB, MIB
 from pccsim.validation import page
 
@@ -19,20 +19,20 @@ METHOD = (
 )
 
 
-def _run(command: Sequence[str], inputs: Sequence[str], out: Path) -> Json:
+def _run(command: Sequence[str], inputs: Sequence[str], out: Path) -> Run:
     config = resolve(policy="base", command=command, attachments=Attachments(inputs))
-    result = runner.run(config, out)
+    result = runner.carry_out(config, out)
     shutil.rmtree(out)
     return result
 
 
 def output_row(out: Path) -> page.Row:
-    """Call it before anything else has raised this process's peak."""
+    """Call this first, before anything else has raised this process's peak memory."""
     peaks = []
     for count in (1, 1024):
         result = _run(["dd", "if=/dev/zero", "bs=1M", f"count={count}"], [], out / "output")
         own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * KIB
-        peaks.append(own + result["host"]["peak_bytes"])
+        peaks.append(own + ((result.host and result.host.peak_bytes) or 0))
     added = (peaks[1] - peaks[0]) // MIB
     return page.at_most("Memory that 1GiB of standard output adds, MiB", added, 100, "{}")
 

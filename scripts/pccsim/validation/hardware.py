@@ -1,12 +1,11 @@
 """Guest microbenchmarks that recover a machine's stated figures by timing alone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from pccsim.config.machine import Machine
 from pccsim.config.settings import Config
-from pccsim.engines.base import Json
 from pccsim.runs.resolve import resolve
+from pccsim.runs.results import Result
 from pccsim.validation.page import Results, Row, Section, near, verdict
 
 _PRESETS = ("haswell", "skylake", "icelake", "sapphire-rapids", "zen3", "zen4", "zen5")
@@ -15,7 +14,7 @@ _GIANT = {"hugetlb.size": "1G", "machine.memory": "auto", "gem5.load": "qemu"}
 _PAGE_BYTES = {"4K": 1 << 12, "2M": 1 << 21, "1G": 1 << 30}
 
 
-def _check(machine: str, policy: str, command: list[str], settings: Json) -> Config:
+def _check(machine: str, policy: str, command: list[str], settings: Mapping[str, object]) -> Config:
     return resolve(
         engine="gem5",
         machine=machine,
@@ -26,8 +25,10 @@ def _check(machine: str, policy: str, command: list[str], settings: Json) -> Con
     )
 
 
-def _printed(result: Json) -> dict[str, float]:
-    pairs = re.findall(r"^(\w+) ([\d.]+)$", result["stdout"], re.MULTILINE)
+def _printed(result: Result) -> dict[str, float]:
+    pairs = re.findall(
+        r"^(\w+) ([\d.]+)$", (result.folder / "stdout.txt").read_text(), re.MULTILINE
+    )
     return {name: float(value) for name, value in pairs}
 
 
@@ -42,7 +43,7 @@ def _reach_run(machine: str, size: str) -> Config:
 def _reach_rows(results: Results) -> Iterator[Row]:
     for run, result in results.items():
         name, _, size = run.removeprefix("reach-").rpartition("-")
-        machine = Machine.model_validate(result["config"]["machine"])
+        machine = result.config.machine
         arrays = [a for a in machine.tlb.values() if size in a.sizes and "load" in a.serves]
         stated = [sum(a.entries for a in arrays if a.level == level) for level in (1, 2)]
         stated.append(machine.walker.l2_latency)
@@ -73,13 +74,15 @@ def giant_reach() -> Section:
 
 
 def _latency_rows(results: Results) -> Iterator[Row]:
-    machine, found = results["latency"]["config"]["machine"], _printed(results["latency"])
+    machine, found = results["latency"].config.machine, _printed(results["latency"])
     for level, cache in (("l1", "l1d"), ("l2", "l2"), ("l3", "l3")):
-        yield near(f"{level.upper()} cycles", found[level], machine["cache"][cache]["latency"], 0.1)
-    local_ns = found["node0"] * 1000 / machine["core"]["mhz"]
-    yield near("Local DRAM, ns", local_ns, machine["dram"]["latency_ns"], 0.1)
+        yield near(
+            f"{level.upper()} cycles", found[level], getattr(machine.cache, cache).latency, 0.1
+        )
+    local_ns = found["node0"] * 1000 / machine.core.mhz
+    yield near("Local DRAM, ns", local_ns, machine.dram.latency_ns, 0.1)
     ratio = found["node1"] / found["node0"]
-    yield near("Remote over local DRAM", ratio, machine["dram"]["remote_ratio"], 0.1)
+    yield near("Remote over local DRAM", ratio, machine.dram.remote_ratio, 0.1)
 
 
 def latency() -> Section:

@@ -1,14 +1,14 @@
-"""The policies beside each other."""
+"""Validates the policies: under fragmentation, on changing programs, and where they cannot help."""
 
 from collections.abc import Iterator
 
-from pccsim.engines.base import Json
 from pccsim.runs import compare
 from pccsim.runs.resolve import resolve
+from pccsim.runs.results import Result
 from pccsim.support.units import MIB
 from pccsim.validation.page import Results, Row, Section, at_least, at_most
 
-_RIVALS: dict[str, tuple[str, Json]] = {
+_RIVALS: dict[str, tuple[str, dict[str, int]]] = {
     "base": ("base", {}),
     "thp": ("thp", {}),
     "ingens": ("ingens", {}),
@@ -25,7 +25,7 @@ _COSTS = {
 
 def _fragmentation_rows(results: Results) -> Iterator[Row]:
     for name in _RIVALS:
-        metrics = results[f"fragmented-{name}"]["metrics"]
+        metrics = results[f"fragmented-{name}"].metrics
         counts = (
             "walks",
             "promotions",
@@ -60,8 +60,8 @@ def fragmentation() -> Section:
     )
 
 
-def _phase_walks(result: Json) -> list[int]:
-    walks = [mark["walks"] for mark in result["marks"]]
+def _phase_walks(result: Result) -> list[int]:
+    walks = [mark.walks for mark in result.run.marks]
     return [end - start for start, end in zip(walks[::2], walks[1::2], strict=True)]
 
 
@@ -71,7 +71,7 @@ def _behaviour_rows(results: Results) -> Iterator[Row]:
         figure = f"pcc-adaptive: removable walks removed in phase {phase}"
         yield at_least(figure, (base - ours) / (base - ideal), 0.7)
     resident = {
-        n: results[f"sparse-{n}"]["metrics"]["resident_bytes"] for n in ("base", "thp", "ingens")
+        n: results[f"sparse-{n}"].metrics["resident_bytes"] for n in ("base", "thp", "ingens")
     }
     yield at_least(
         "thp: resident memory over base's", resident["thp"] / resident["base"], 2, "{:.2f}"
@@ -101,9 +101,9 @@ def behaviour() -> Section:
 
 def _cost_rows(results: Results) -> Iterator[Row]:
     for label, (_, policies, _) in _COSTS.items():
-        base = results[f"{label}-base"]["metrics"]
+        base = results[f"{label}-base"].metrics
         for policy in policies[1:]:
-            ours = results[f"{label}-{policy}"]["metrics"]
+            ours = results[f"{label}-{policy}"].metrics
             figure = f"{label}, {policy}: {ours['rounds']} rounds, {ours['promotions']} promotions"
             extra = ours["cycles"] / base["cycles"] - 1
             if label == "idle":

@@ -1,12 +1,12 @@
-"""Sections of figures, and their Markdown."""
+"""A section of the validation page: its runs, its verdicts, and its Markdown."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pccsim.config.settings import Config
-from pccsim.engines.base import Json
+from pccsim.runs.results import Result
 
-Results = Mapping[str, Json]
+Results = Mapping[str, Result]
 Row = Sequence[str]
 COMPARED = ("Figure", "Measured", "Reference", "Verdict")
 
@@ -16,7 +16,7 @@ class Section:
     title: str
     method: str
     runs: Mapping[str, Config]
-    """By name. Sections that give a run the same name share it."""
+    """The runs by name. Sections that give a run the same name share it."""
     rows: Callable[[Results], Iterable[Row]]
     headings: Row = COMPARED
 

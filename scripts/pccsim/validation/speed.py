@@ -3,12 +3,13 @@
 from pathlib import Path
 from statistics import median
 
-from pccsim.engines.base import Engine, Json, Plan
-from pccsim.engines.gem5 import SCRIPTS, Gem5Engine
+from pccsim.engines.base import Engine, Plan
+from pccsim.engines.gem5 import SCRIPTS, Gem5Engine, Spec
 from pccsim.engines.qemu import QemuEngine
 from pccsim.guest import job
 from pccsim.guest.boot import Boot
 from pccsim.runs.resolve import resolve
+from pccsim.schema.outcome import Outcome
 from pccsim.support import cache, claims
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import GIB, MIB
@@ -23,13 +24,9 @@ def _plan(engine: str, policy: str, graph: str) -> Plan:
     return Plan(config, Boot.of(config), job.build(config), f"benchmark on {engine}")
 
 
-def _instructions(outcome: Json) -> int:
-    return int(outcome["region"]["cores"][0]["instructions"])
-
-
-def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
+def _simulate(engine: Engine, plan: Plan, out: Path) -> Outcome:
     outcome = engine.simulate(plan, claims.claim(out))
-    if not outcome["region"]:
+    if not outcome.roi:
         raise PccsimError(f"the benchmark's workload did not finish; see {out}")
     return outcome
 
@@ -37,7 +34,7 @@ def _simulate(engine: Engine, plan: Plan, out: Path) -> Json:
 def _mmu_seconds(engine: Gem5Engine, plan: Plan, instructions: int, out: Path) -> dict[bool, float]:
     """Host seconds, by whether the MMU is gem5's own."""
 
-    def launch(name: str, script: str, changes: Json) -> Json:
+    def launch(name: str, script: str, changes: Spec) -> Outcome:
         folder = claims.claim(out / name)
         plan.job.install(folder)
         spec = {**engine.spec(plan, plan.config, folder), **changes}
@@ -50,9 +47,9 @@ def _mmu_seconds(engine: Gem5Engine, plan: Plan, instructions: int, out: Path) -
     for turn in range(2 * _REPEATS):
         stock = turn % 2 == 1
         outcome = launch(f"mmu-{turn}", "speed.py", {**shared, "stock_mmu": stock})
-        if outcome["status"] != "enough":
-            raise PccsimError(f"the benchmark stopped early ({outcome['status']}); see {out}")
-        seconds[stock].append(outcome["seconds"])
+        if outcome.status != "enough":
+            raise PccsimError(f"the benchmark stopped early ({outcome.status}); see {out}")
+        seconds[stock].append(outcome.model_dump()["seconds"])
     return {stock: median(times) for stock, times in seconds.items()}
 
 
@@ -60,12 +57,12 @@ def _over_bare(graph: str, out: Path) -> tuple[float, int, page.Row]:
     """The QEMU engine's seconds and peak memory, and its row."""
     plan = _plan("qemu", "pcc", graph)
     turns = [
-        _simulate(QemuEngine(bare=turn % 2 == 1), plan, out / str(turn))["host"]
+        _simulate(QemuEngine(bare=turn % 2 == 1), plan, out / str(turn)).host
         for turn in range(2 * _REPEATS)
     ]
-    ours, bare = (median(turn["region_seconds"] for turn in turns[n::2]) for n in (0, 1))
+    ours, bare = (median(turn.region_seconds or 0 for turn in turns[n::2]) for n in (0, 1))
     figure = f"QEMU engine over bare QEMU, `{graph}` ({ours:.2f} s, {bare:.2f} s)"
-    return ours, turns[0]["peak_bytes"], page.at_most(figure, ours / bare, 2, "{:.2f}")
+    return ours, turns[0].peak_bytes or 0, page.at_most(figure, ours / bare, 2, "{:.2f}")
 
 
 def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
@@ -77,8 +74,8 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
     qemu, peak, small = _over_bare(graph, out / "qemu")
     _, _, large = _over_bare(_LARGE, out / "qemu-large")
     whole = _simulate(engine, on_gem5, out / "gem5")
-    atomic = whole["host"]["region_seconds"]
-    mmu = _mmu_seconds(engine, _plan("gem5", "base", graph), _instructions(whole) * 9 // 10, out)
+    atomic, instructions = whole.host.region_seconds or 0, whole.measured.cores[0].instructions
+    mmu = _mmu_seconds(engine, _plan("gem5", "base", graph), instructions * 9 // 10, out)
 
     inputs = sum(path.stat().st_size for path in on_qemu.job.files.values())
     allowed = (on_qemu.boot.topology.memory + inputs + GIB) // MIB
@@ -97,14 +94,14 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
             15,
             "{:.1f}",
         ),
-        page.at_most("gem5's peak memory, MiB", whole["host"]["peak_bytes"] // MIB, allowed, "{}"),
+        page.at_most("gem5's peak memory, MiB", (whole.host.peak_bytes or 0) // MIB, allowed, "{}"),
         page.at_most("QEMU's peak memory, MiB", peak // MIB, allowed, "{}"),
         files.listing_row(out),
         output,
     ]
     method = (
         f"`./pccsim benchmark --graph {graph}`: host time for the region of BFS on `haswell`, "
-        f"{_instructions(whole) / 1e6:.0f}M instructions. The first three ratios are of medians of "
+        f"{instructions / 1e6:.0f}M instructions. The first three ratios are of medians of "
         f"{_REPEATS} turns each. The MMUs run nine tenths of the region from one checkpoint. Bare "
         "QEMU serves the guest's files, and instruments none of the workload's code; only the "
         "engine makes QEMU's own TLB grow, which matters on a large graph. The bound on "

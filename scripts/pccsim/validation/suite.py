@@ -1,13 +1,14 @@
-"""Runs the sections, keeping whatever an earlier attempt finished."""
+"""Makes the validation page. It reuses any run that an earlier attempt finished."""
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pccsim.config.settings import Config
-from pccsim.guest.report import read_text
 from pccsim.runs import compare, runner
+from pccsim.runs.results import Result
 from pccsim.support import cache, claims
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.validation import bfs, hardware, kernel, page
@@ -37,15 +38,14 @@ kernel and the model that made it.
 
 
 def _is_current(config: Config, folder: Path, gem5: Path | None) -> bool:
-    old = json.loads(read_text(folder / "result.json") or "{}")
-    return bool(
-        old.get("status") == "ok"
-        and Config.model_validate(old["config"]) == config
-        and old["provenance"] == runner.provenance(runner.engine_for(config, gem5), config)
-    )
+    with suppress(PccsimError):
+        old = Result.load(folder).run
+        if old.status == "ok" and old.config == config:
+            return old.provenance == runner.provenance(runner.engine_for(config, gem5), config)
+    return False
 
 
-def _write_data(file: Path, results: page.Results) -> None:
+def _write_data(file: Path, results: Mapping[str, Mapping[str, object]]) -> None:
     kept = ("engine", "provenance", "metrics", "sampling", "host")
     lines = (
         f"{json.dumps(name)}: {json.dumps({key: r[key] for key in kept if key in r})}"
@@ -71,10 +71,8 @@ def validate(names: Sequence[str], out: Path, gem5: Path | None, jobs: int) -> s
         shutil.rmtree(folder, ignore_errors=True)
     compare.run_all(stale, gem5, jobs)
 
-    results = {name: json.loads((out / name / "result.json").read_text()) for name in runs}
-    _write_data(out / "validation.json", results)
-    for name, result in results.items():
-        result["stdout"] = read_text(out / name / "stdout.txt")
+    results = {name: Result.load(out / name) for name in runs}
+    _write_data(out / "validation.json", {name: result.data for name, result in results.items()})
     parts = [
         page.markdown(s.title, s.method, s.headings, s.rows({n: results[n] for n in s.runs}))
         for s in sections

@@ -1,4 +1,4 @@
-"""Runs with a person at the guest's prompt, or at a debugger."""
+"""Connects the user's terminal, or a debugger, to the guest."""
 
 import os
 import select
@@ -40,7 +40,7 @@ def _relay(path: Path, ended: threading.Event) -> None:
         while port.connect_ex(str(path)):
             if ended.wait(0.1):
                 return None
-        # What is typed before the shell's first prompt would be lost.
+        # Input is read only once the shell has shown its prompt, since it would be lost before.
         sources: list[int | socket.socket] = [port]
         heard: bytes | None = b""
         with _raw_terminal(), suppress(ConnectionError):
@@ -64,11 +64,11 @@ def _relay(path: Path, ended: threading.Event) -> None:
 
 @contextmanager
 def session(*, gdb: bool, shell: bool) -> Iterator[Callable[[Plan], Plan]]:
-    """Yields what gives a plan its sockets. They lie in a folder that only this user can enter."""
+    """Yields a function that adds the sockets to a plan. Only this user can reach them."""
     ended, threads = threading.Event(), []
     with tempfile.TemporaryDirectory(prefix="pccsim-") as folder:
 
-        def attend(plan: Plan) -> Plan:
+        def connect(plan: Plan) -> Plan:
             if gdb:
                 plan = replace(plan, gdb=Path(folder, "gdb"))
                 # The simulator makes the socket only once it has started.
@@ -84,7 +84,7 @@ def session(*, gdb: bool, shell: bool) -> Iterator[Callable[[Plan], Plan]]:
             return plan
 
         try:
-            yield attend
+            yield connect
         finally:
             ended.set()
             for thread in threads:

@@ -1,0 +1,40 @@
+"""Computes the figures that are ratios of metrics, or that set a run against base and ideal."""
+
+from pccsim.runs.run_warnings import NOISE_WALKS
+from pccsim.sampling.estimate import speedup_margin
+from pccsim.schema.metrics import Derived
+from pccsim.schema.result import Run
+
+# If ideal removes less than this share of base's walks, any part of what it removes is noise.
+_LEAST_REMOVABLE = 0.05
+
+
+def ratio(above: float | None, below: float | None) -> float | None:
+    return above / below if above is not None and below else None
+
+
+def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
+    """A figure is absent if the run, or the baseline that it needs, lacks a part of it."""
+    ours = run.totals
+    found = Derived(
+        walk_rate=ratio(ours.walks, ours.accesses),
+        huge_share=ratio(ours.huge_bytes, ours.footprint_bytes),
+        cycles_per_walk=ratio(ours.walk_cycles, ours.walks),
+        walk_cycle_share=ratio(ours.walk_cycles, ours.user_cycles),
+        cycles_ci95=run.sampling.cycles_ci95 if run.sampling else None,
+    )
+    if not base:
+        return found
+    plain = base.totals
+    found.bloat_bytes = ours.resident_bytes - plain.resident_bytes
+    if ours.peak_resident_bytes is not None and plain.peak_resident_bytes is not None:
+        found.peak_bloat_bytes = ours.peak_resident_bytes - plain.peak_resident_bytes
+    found.speedup = ratio(plain.cycles, ours.cycles)
+    found.speedup_ci95 = speedup_margin(base, run)
+    found.speedup_without_policy = ratio(plain.cycles, ours.cycles_without_policy)
+    if ideal:
+        found.share_of_ideal = ratio(ideal.totals.cycles, ours.cycles)
+        removable = plain.walks - ideal.totals.walks
+        if removable >= max(_LEAST_REMOVABLE * plain.walks, NOISE_WALKS):
+            found.removable_walks_removed = (plain.walks - ours.walks) / removable
+    return found

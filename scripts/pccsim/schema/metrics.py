@@ -1,0 +1,194 @@
+"""The table of metrics: every figure that a result or a study can hold, with its unit and meaning.
+
+The manual's list, result.json's schema and the columns that a study may plot come from here.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+
+Row = dict[str, Any]
+"""A line of a table. The user chooses a study's columns, so they are looked up by name."""
+
+
+class Record(BaseModel):
+    """A part of a result. None stands for a figure that was not measured, and is left out."""
+
+    # Keys that this release does not know are kept, so that opening a result loses nothing.
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
+
+    @model_serializer(mode="wrap")
+    def _without_absent(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in serialise(self).items() if value is not None}
+
+
+def always(unit: str) -> Any:
+    """Declares a metric that every engine measures."""
+    return Field(json_schema_extra={"unit": unit})
+
+
+def optional(unit: str) -> Any:
+    """Declares a metric that only some runs have."""
+    return Field(None, json_schema_extra={"unit": unit})
+
+
+class Counters(Record):
+    """What the hardware counts. The C++ model has a counter of each of these names."""
+
+    instructions: int = always("instructions")
+    """User instructions that retired."""
+    accesses: int = always("accesses")
+    """User loads and stores that retired."""
+    l1_misses: int = always("accesses")
+    """User data accesses that missed the L1 TLB. On the O3 CPU, wrong paths count too."""
+    l2_hits: int = always("accesses")
+    """The L1 misses that hit the L2 TLB."""
+    walks: int = always("walks")
+    """Completed page walks for user data accesses."""
+    walks_2m: int = always("walks")
+    """The walks that ended at a 2MB page."""
+    walks_1g: int = always("walks")
+    """The walks that ended at a 1GB page."""
+    walk_loads: int = always("entries")
+    """The page-table entries that the walks read."""
+    walk_cycles: int | None = optional("cycles")
+    """The time that walkers spent on the walks. It is absent if no sampled window met a walk."""
+    user_ops: int | None = optional("micro-ops")
+    """User micro-ops that retired."""
+    user_cycles: int | None = optional("cycles")
+    """Time in user mode. The five accounts' cycles add up to `cycles` times the cores."""
+    kernel_instructions: int = always("instructions")
+    """The kernel's work outside the policy, such as page faults and system calls."""
+    policy_instructions: int = always("instructions")
+    """The policy's work, apart from its scans. Most of it is copying."""
+    scan_instructions: int = always("instructions")
+    """The policy's scans of page tables."""
+    kernel_ops: int | None = optional("micro-ops")
+    """The kernel's work outside the policy."""
+    policy_ops: int | None = optional("micro-ops")
+    """The policy's work, apart from its scans."""
+    scan_ops: int | None = optional("micro-ops")
+    """The policy's scans of page tables."""
+    kernel_cycles: int | None = optional("cycles")
+    """Time in the kernel, outside the policy."""
+    policy_cycles: int | None = optional("cycles")
+    """Time in the policy, apart from its scans."""
+    scan_cycles: int | None = optional("cycles")
+    """Time in the policy's scans."""
+    idle_cycles: int | None = optional("cycles")
+    """Time for which a core was halted."""
+    merged_misses: int | None = optional("accesses")
+    """The L1 misses that waited for another miss to the same page, and made no walk."""
+    wrong_path_walks: int | None = optional("walks")
+    """The part of `walks` that no retired instruction waited for."""
+    fetch_walks: int = always("walks")
+    """Walks for user instruction fetches, which are not part of `walks`."""
+    kernel_accesses: int | None = optional("accesses")
+    """The kernel's loads and stores."""
+    kernel_walks: int | None = optional("walks")
+    """Walks for the kernel's data, which are not part of `walks`."""
+    dirty_walks: int = always("walks")
+    """Walks that a TLB hit made only to set a dirty bit, which are not part of `walks`."""
+    faulted_walks: int | None = optional("walks")
+    """Walks that ended in a page fault, which are not part of `walks`."""
+    cancelled_walks: int | None = optional("walks")
+    """Walks that an invalidation made start again, which are not part of `walks`."""
+    bit_updates: int | None = optional("writes")
+    """The walkers' updates of accessed and dirty bits."""
+    tlb_flushes: int = always("flushes")
+    """Flushes of a whole TLB."""
+    tlb_invlpgs: int = always("instructions")
+    """INVLPG instructions, each of which drops one page from a TLB."""
+    dumps: int = always("dumps")
+    """Dumps that the hardware wrote to memory."""
+
+
+class Metrics(Counters):
+    """The figures of the whole region of interest (ROI), over all cores."""
+
+    promotions: int = always("regions")
+    """Regions that were collapsed into huge pages, by the driver or by khugepaged."""
+    demotions: int = always("regions")
+    """Huge pages that the policy split."""
+    footprint_bytes: int = always("bytes")
+    """Resident memory at the start of the ROI, or each workload's peak for a whole program."""
+    resident_bytes: int = always("bytes")
+    """Resident memory at the end of the ROI, when a whole program has one process left."""
+    peak_resident_bytes: int | None = optional("bytes")
+    """The most resident memory since exec."""
+    huge_bytes: int = always("bytes")
+    """Memory in huge pages at the end of the ROI."""
+    peak_huge_bytes: int | None = optional("bytes")
+    """The most memory that was in huge pages during the ROI."""
+    mean_huge_bytes: int | None = optional("bytes")
+    """Memory in huge pages, averaged over the ROI's user instructions."""
+    interrupts: int = always("interrupts")
+    """The PCC's interrupts, as the guest counted them."""
+    rounds: int = always("rounds")
+    """Calls of the policy."""
+    failed_promotions: int = always("regions")
+    """Promotions that the driver refused. The result's `driver` part has the reasons."""
+    base_footprint_bytes: int | None = optional("bytes")
+    """The footprint with 4KB pages, if the budget or the fragmentation needed it beforehand."""
+    budget_bytes: int | None = optional("bytes")
+    """The budget that was in force."""
+    free_blocks_at_start: int = always("2MB blocks")
+    """Wholly free blocks at the start of the ROI."""
+    pinned_blocks: int = always("2MB blocks")
+    """Blocks in which fragmentation pinned a page."""
+    faults: int = always("faults")
+    """Page faults."""
+    huge_faults: int = always("faults")
+    """The page faults that mapped a huge page."""
+    huge_fault_fallbacks: int = always("faults")
+    """The page faults that tried for a huge page, and found no free block."""
+    compaction_stalls: int = always("stalls")
+    """Allocations that had to wait for compaction."""
+    faults_since_boot: int = always("faults")
+    """All page faults, including those before the ROI."""
+    cycles: int | None = optional("cycles")
+    """The elapsed time of the ROI."""
+    cycles_without_policy: int | None = optional("cycles")
+    """The elapsed time less the policy's and its scans'. Only a run on one core has it."""
+    local_data_requests: int | None = optional("requests")
+    """Requests for data that reached the DRAM of the requester's own socket."""
+    remote_data_requests: int | None = optional("requests")
+    """Requests for data that reached another socket's DRAM."""
+    local_table_requests: int | None = optional("requests")
+    """Walkers' requests that reached the DRAM of their own socket."""
+    remote_table_requests: int | None = optional("requests")
+    """Walkers' requests that reached another socket's DRAM."""
+    memory_writebacks: int | None = optional("requests")
+    """Dirty cache lines that were written back to DRAM."""
+
+
+class Derived(Record):
+    """Figures that tables compute from a run's metrics, and from those of base and ideal."""
+
+    bloat_bytes: int | None = optional("bytes")
+    """`resident_bytes`, less base's."""
+    peak_bloat_bytes: int | None = optional("bytes")
+    """`peak_resident_bytes`, less base's."""
+    removable_walks_removed: float | None = optional("share")
+    """The walks saved over base, as a share of those that ideal saves. It is absent if ideal saves
+    under 5% of base's walks, or under 1,000."""
+    speedup: float | None = optional("ratio")
+    """Base's `cycles` over the run's."""
+    speedup_ci95: float | None = optional("ratio")
+    """Half the width of the speedup's 95% interval, if both runs were sampled by hand-off."""
+    speedup_without_policy: float | None = optional("ratio")
+    """Base's `cycles` over the run's `cycles_without_policy`."""
+    walk_rate: float | None = optional("share")
+    """`walks` over `accesses`."""
+    huge_share: float | None = optional("share")
+    """`huge_bytes` over `footprint_bytes`."""
+    cycles_per_walk: float | None = optional("cycles")
+    """`walk_cycles` over `walks`."""
+    walk_cycle_share: float | None = optional("share")
+    """`walk_cycles` over `user_cycles`."""
+    share_of_ideal: float | None = optional("share")
+    """Ideal's `cycles` over the run's."""
+    cycles_ci95: int | None = optional("cycles")
+    """Half the width of the 95% interval of `cycles`, if the run was sampled."""
+    pcc_bytes: int | None = optional("bytes")
+    """The storage of one core's PCC, counted as the paper counts it."""

@@ -1,0 +1,131 @@
+"""What an engine gives back. The simulator writes most of it to engine.json."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from pccsim.schema.metrics import Counters, Record
+
+Counts = dict[str, int]
+"""Some of the metrics, by their names, for arithmetic that treats them all alike."""
+
+
+class AddressSpace(Record):
+    root: int
+    """The physical address of its page table."""
+    counters: Counters
+
+
+class HugeUsage(Record):
+    peak_huge_bytes: int
+    mean_huge_bytes: int
+
+
+class WorkloadReport(Record):
+    index: int
+    huge: HugeUsage
+    counters: Counters
+
+
+class Marker(Record):
+    marker: Literal["begin", "end"]
+    counters: Counters
+
+
+class PromotableRange(NamedTuple):
+    workload: int
+    root: int
+    start: int
+    end: int
+
+
+class RoiReport(Record):
+    """What the model counted in the region of interest."""
+
+    parts: int
+    """How many pairs of work markers the region of interest was made of."""
+    huge: HugeUsage
+    cores: list[Counters]
+    spaces: list[AddressSpace]
+    workloads: list[WorkloadReport]
+    marks: list[Marker]
+    rounds: list[int]
+    """The user accesses so far, at the start of each of the policy's rounds."""
+    tracker: list[tuple[str, int]]
+    sampled_walks: list[tuple[str, int]] = Field(alias="census")
+    """A sample of the walks to 4KB pages, counted by the kind of memory that they were for."""
+    promotable: list[PromotableRange]
+
+    def total(self) -> Counts:
+        """Each counter, summed over the cores."""
+        cores = [core.model_dump() for core in self.cores]
+        return {name: sum(core[name] for core in cores) for name in cores[0]}
+
+
+class OwnerEstimate(Record):
+    """The estimated time of one workload, or of one address space."""
+
+    user_cycles: int
+    residuals: list[int]
+
+
+class Sampling(Record):
+    """How a sampled run's timing was estimated. Only a hand-off has the parts that may be null."""
+
+    method: Literal["handoff", "gem5"] = "gem5"
+    """What really ran between the windows."""
+    fell_back: str | None = None
+    """Why gem5 sampled alone, if a hand-off was tried first."""
+    cycles_ci95: int
+    """Half the width of the 95% interval of `cycles`."""
+    period: int
+    windows: int
+    policy_windows: int | None = None
+    kernel_windows: int | None = None
+    window_instructions: int
+    window_kernel_ops: int
+    window_walks: int
+    window_wrong_path_walks: int
+    policy_ops: int
+    policy_ops_in_detail: int
+    estimated: list[str] | None = None
+    """The metrics that were estimated from the windows. QEMU counted the others."""
+    at_user_rate: list[str] | None = None
+    """The accounts that no window met, and which are charged at user code's rate."""
+    shares: list[float] | None = None
+    """Each stratum's share of the user instructions."""
+    starts: list[list[int]] | None = None
+    """For each stratum, the user instruction at which each of its windows starts."""
+    residuals: list[list[int]] | None = None
+    """For each stratum, how far each window's scaled cycles lie from the stratum's mean rate."""
+    kernel_residuals: list[list[int]] | None = None
+    """The same, for the policy's windows and then for those of the rest of the kernel."""
+    spaces: dict[str, OwnerEstimate] | None = None
+    workloads: dict[str, OwnerEstimate] | None = None
+
+
+class HostCost(Record):
+    """What the run cost the host, in seconds and bytes."""
+
+    seconds: float | None = None
+    region_seconds: float | None = None
+    peak_bytes: int | None = None
+    survey_seconds: float | None = None
+    qemu_region_seconds: float | None = None
+
+
+class Outcome(Record):
+    status: str
+    """Either "done", "panic", or the name of the stage at which the simulator was told to stop."""
+    roi: RoiReport | None = Field(None, alias="region")
+    """None if the simulation ended before the region of interest did."""
+    timing: Counts = Field(default_factory=dict)
+    """The metrics that gem5 timed or estimated. They replace the model's own counts."""
+    sampling: Sampling | None = None
+    host: HostCost = Field(default_factory=HostCost)
+
+    @property
+    def measured(self) -> RoiReport:
+        """For use once engines/diagnose.py has checked that the run got that far."""
+        assert self.roi is not None
+        return self.roi
