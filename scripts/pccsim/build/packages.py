@@ -26,6 +26,7 @@ _EVIDENCE = {
     "linux-source-6.12": str(KERNEL_TARBALL),
     "make": "make",
     "mmdebstrap": "mmdebstrap",
+    "nlohmann-json3-dev": "/usr/include/nlohmann/json.hpp",
     "openssh-client": "ssh-keygen",
     "packer": "packer",
     "patch": "patch",
@@ -35,6 +36,7 @@ _EVIDENCE = {
     "xz-utils": "xz",
 }
 COMPILER = ("g++",)
+MODEL_LIBRARIES = ("nlohmann-json3-dev",)
 KERNEL_TOOLS = ("bc", "bison", "flex", "g++", "libelf-dev", "make", "patch", "perl", "xz-utils")
 KERNEL_SOURCE = ("linux-source-6.12",)
 MODULE_TOOLS = ("g++", "make")

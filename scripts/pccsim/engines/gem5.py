@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pccsim.build import extensions, gem5, kernel
+from pccsim.build import gem5, kernel
 from pccsim.config.files import machine_table
 from pccsim.config.machine import Machine
 from pccsim.config.settings import Config, Pcc, Tracker
-from pccsim.engines import checkpoints, snapshots, watch
+from pccsim.engines import checkpoints, hardware, snapshots, watch
 from pccsim.engines.base import Json, Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.snapshots import Snapshot
@@ -55,8 +55,8 @@ def _neutral(config: Config) -> Config:
     """
     own, fixed = config.machine, Machine.model_validate(machine_table("haswell"))
     kept = {name: getattr(own, name) for name in ("cores", "sockets", "memory", "core")}
-    hardware = {"machine": fixed.model_copy(update=kept), "pcc": Pcc(), "tracker": Tracker()}
-    return config.model_copy(update=hardware)
+    parts = {"machine": fixed.model_copy(update=kept), "pcc": Pcc(), "tracker": Tracker()}
+    return config.model_copy(update=parts)
 
 
 class Gem5Engine:
@@ -80,15 +80,9 @@ class Gem5Engine:
         """What configs/gem5/run.py reads. Relative paths start at `out`."""
         boot, khz = plan.boot, config.machine.core.mhz * 1000
         symbols = config.gem5.debug_flags or config.gem5.script
-        parts = {"machine", "pcc", "cpu", "seed", "gem5", "profile"}
-        settings = config.model_dump(mode="json", include=parts)
-        if config.tracker.file:
-            settings["pcc"]["tracker"] = str(extensions.tracker(Path(config.tracker.file)))
-            pairs = config.tracker.settings.items()
-            settings["pcc"]["tracker_settings"] = [f"{name}={value}" for name, value in pairs]
-        settings["machine"]["dram"]["controller_ns"] = config.machine.controller_ns()
         return {
-            **settings,
+            **hardware.description(config),
+            **config.model_dump(mode="json", include={"cpu", "seed", "gem5", "profile"}),
             "sample": {**config.sample.model_dump(), "period": _period(config)},
             "module": str(self.gem5.module()),
             "kernel": str(boot.vmlinux if symbols else boot.vmlinux.with_name(kernel.STRIPPED)),

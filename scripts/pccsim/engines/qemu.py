@@ -1,14 +1,14 @@
 """The QEMU engine: exact event counts, and no timing."""
 
-import os
+import json
 import socket
-from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from struct import pack
 
-from pccsim.build import extensions, native, qemu
+from pccsim.build import native, qemu
 from pccsim.config.settings import Config
-from pccsim.engines import watch
+from pccsim.engines import hardware, watch
 from pccsim.engines.base import Json, Plan
 from pccsim.guest import acpi
 from pccsim.guest.boot import Boot, write_blobs
@@ -30,37 +30,6 @@ _UNMEASURED = (
     "cancelled_walks",
     "bit_updates",
 )
-
-
-def _bits(chosen: Iterable[str], order: tuple[str, ...]) -> int:
-    return sum(1 << order.index(name) for name in set(chosen))
-
-
-def _plugin_arguments(config: Config) -> list[str]:
-    """qemu-ext/options.cc reads these."""
-
-    def join(*numbers: int) -> str:
-        return ":".join(str(int(number)) for number in numbers)
-
-    machine, pcc = config.machine, config.pcc
-    arguments = [f"cores={machine.cores}"]
-    for name, tlb in machine.tlb.items():
-        sizes = _bits(tlb.sizes, ("4K", "2M", "1G"))
-        serves = _bits(tlb.serves, ("fetch", "load", "store"))
-        shape = join(tlb.level, tlb.entries, tlb.ways, tlb.xor_index, sizes, serves)
-        arguments.append(f"tlb={name}:{shape}")
-    shapes = [n for _, level in machine.walk_cache for n in (level.entries, level.ways)]
-    geometry = join(pcc.entries, pcc.ways, pcc.giant_entries, pcc.giant_ways, pcc.counter_bits)
-    return [
-        *arguments,
-        f"kernel={config.qemu.model_kernel:d}",
-        f"walk_caches={join(*shapes)}",
-        f"pcc={geometry}:{join(pcc.replacement == 'lfu', pcc.cold_filter, pcc.shared)}",
-        f"dump={join(pcc.interval, pcc.clock == 'time', pcc.dump_when_full)}",
-        f"tracker={join(config.tracker.file is not None)}",
-        f"alarms={join(any(w.skip or w.measure for w in config.workloads))}",
-        f"profile={join(config.profile.walks, config.profile.reuse)}",
-    ]
 
 
 def _identity_map(boot: Boot) -> bytes:
@@ -101,20 +70,18 @@ def bare_command(program: Path, boot: Boot, out: Path, terminal: Path | None = N
     return [str(program), *flags, *(word for option in options for word in option)]
 
 
-def _install_tracker(config: Config, out: Path) -> None:
-    if config.tracker.file:
-        (out / "boot/tracker.so").symlink_to(extensions.tracker(Path(config.tracker.file)))
-        pairs = (f"{name}={value}\0" for name, value in config.tracker.settings.items())
-        (out / "boot/tracker").write_bytes(os.fsencode("".join(pairs)))
-
-
+@dataclass(frozen=True)
 class QemuEngine:
-    def __init__(self, *, bare: bool = False, arguments: Sequence[str] = ()) -> None:
-        """A `bare` engine instruments no workload code, and so counts nothing.
+    """By default it models and counts everything. Each field is a plugin option of that name."""
 
-        `arguments` are for the plugin, and override those that the settings give.
-        """
-        self._arguments = [f"bare={bare:d}", *arguments]
+    bare: bool = False
+    """Only serve the guest's calls to the host, as a baseline for speed benchmarks."""
+    survey: bool = False
+    """Only count instructions, and write basic-block vectors."""
+    snapshots: bool = False
+    """Take the snapshots that the file snapshots/points asks for."""
+    warm_lines: int = 0
+    """How many recently used cache lines each snapshot lists, for gem5 to fill its caches with."""
 
     def provenance(self) -> Json:
         version = ".".join(map(str, qemu.find().version()))
@@ -125,20 +92,31 @@ class QemuEngine:
             return config.qemu.model_kernel
         return not counter.endswith(("_cycles", "_ops")) and counter not in _UNMEASURED
 
+    def _options(self, config: Config) -> Json:
+        """What qemu-ext/options.cc reads."""
+        counted = any(workload.skip or workload.measure for workload in config.workloads)
+        return {
+            **asdict(self),
+            "hardware": hardware.description(config),
+            "profile": config.profile.model_dump(),
+            "model_kernel": config.qemu.model_kernel,
+            "exact_instructions": counted or self.survey or self.snapshots,
+        }
+
     def simulate(self, plan: Plan, out: Path) -> Json:
-        found, size = qemu.find(), plan.boot.topology.memory
+        found = qemu.find()
         plan.job.install(out)
         command = bare_command(found.program, plan.boot, out, plan.terminal)
         if plan.gdb:
             command += ["-S", "-gdb", f"unix:{plan.gdb},server=on,wait=off"]
-        _install_tracker(plan.config, out)
         (out / "boot/plugin.so").symlink_to(native.plugin())
-        # The plugin raises interrupts through this.
+        # The plugin raises interrupts by sending qtest commands to QEMU over this pair of sockets.
         plugin_end, qemu_end = socket.socketpair()
         with plugin_end, qemu_end:
             fds = [plugin_end.fileno(), qemu_end.fileno()]
-            arguments = [*_plugin_arguments(plan.config), f"guest={fds[0]}:{size}"]
+            options = {**self._options(plan.config), "qtest_fd": fds[0]}
+            (out / "boot/plugin.json").write_text(json.dumps(options, indent=1))
             command += ["-chardev", f"socket,id=pcc,fd={fds[1]}"]
             command += ["-object", "qtest,id=pcc-qtest,chardev=pcc,log=none"]
-            command += ["-plugin", ",".join(["boot/plugin.so", *arguments, *self._arguments])]
+            command += ["-plugin", "boot/plugin.so,options=boot/plugin.json"]
             return watch.simulate("qemu", command, plan, out, env=found.env, pass_fds=fds)

@@ -75,7 +75,7 @@ def on_qemu(plan: Plan, title: str) -> Plan:
 def _pass(plan: Plan, points: Iterable[Point], lines: int, key: object, out: Path) -> Path:
     listing = "".join(f"{account} {count}\n" for account, count in sorted(set(points)))
     identity = plan.boot.identity(plan.config.machine.core.mhz * 1000)
-    engine = QemuEngine(arguments=["alarms=1", f"snapshots=1:{lines}"])
+    engine = QemuEngine(snapshots=True, warm_lines=lines)
 
     def make(folder: Path) -> None:
         (folder / "snapshots").mkdir()

@@ -24,7 +24,7 @@ class Survey:
 def survey(plan: Plan, out: Path) -> Survey:
     config = plain(plan.config)
     base = on_qemu(replace(plan, config=config, job=job.build(config)), "Surveying the region")
-    engine = QemuEngine(arguments=["alarms=1", "survey=1"])
+    engine = QemuEngine(survey=True)
 
     def make(folder: Path) -> None:
         outcome = engine.simulate(base, folder)
