@@ -29,7 +29,7 @@ env = Environment(
     COMPILATIONDB_USE_ABSPATH=True,
 )
 env.Append(CCFLAGS=[f"-ffile-prefix-map={Dir('#').abspath}=."])
-model_sources = Glob("model/*.cc")
+model_sources = Glob("model/*/*.cc")
 
 
 def objects(builder: object, folder: str, sources: list[object]) -> list[object]:

@@ -13,11 +13,12 @@ PccDumpUnit::PccDumpUnit(const PccDumpUnitParams &p)
     : ClockedObject(p),
       model(orFatal(p.name,
                     [&] {
+                        const pccsim::JsonTable hardware(p.hardware);
                         return pccsim::DumpControl(
-                            *p.pcc->model, {p.interval, p.dump_when_full});
+                            *p.pcc->model, pccsim::DumpConfig::read(hardware));
                     })),
       system(*p.system), requestorId(system.getRequestorId(this)),
-      timeClock(p.time_clock), port(*this, [this](PacketPtr) { sendLines(); }),
+      port(*this, [this](PacketPtr) { sendLines(); }),
       proceedEvent([this] { proceed(); }, name() + ".proceed"),
       ADD_STAT(bytesWritten, statistics::units::Byte::get(),
                "Bytes of dumps written to memory"),

@@ -5,7 +5,7 @@
 
 #include "base/statistics.hh"
 #include "gem5-ext/support.hh"
-#include "model/core.hh"
+#include "model/mmu/core.hh"
 #include "params/PccDumpUnit.hh"
 #include "sim/clocked_object.hh"
 
@@ -27,7 +27,7 @@ class PccDumpUnit : public ClockedObject
     void
     retiredUserAccess()
     {
-        if (!timeClock)
+        if (!model.config.countsTime)
             return model.advance(1);
         const uint64_t now = curTick() / sim_clock::as_int::ns;
         if (model.ticking() && lastNs)
@@ -52,7 +52,6 @@ class PccDumpUnit : public ClockedObject
 
     System &system;
     const RequestorID requestorId;
-    const bool timeClock;
     PccRequestPort port;
     EventFunctionWrapper proceedEvent;
     pccsim::Core *core = nullptr;

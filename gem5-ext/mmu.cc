@@ -72,7 +72,7 @@ PccMMU::controlChanged(ThreadContext *tc, bool wrote_cr3, bool flush_all)
         return;
     walker.flush(flush_all);
     if (speculates)
-        flushOwed = flush_all;
+        flushPending = flush_all;
 }
 
 void
@@ -89,9 +89,9 @@ PccMMU::demap(Addr address)
 void
 PccMMU::applyRetiredInvalidations()
 {
-    if (std::exchange(invlpgOwed, false))
+    if (std::exchange(invlpgPending, false))
         walker.invlpg(VirtAddr{invlpgAddress});
-    if (const auto globals = std::exchange(flushOwed, std::nullopt)) {
+    if (const auto globals = std::exchange(flushPending, std::nullopt)) {
         walker.flush(*globals);
         // It is the same flush again.
         walker.core.counters[pccsim::Counters::Flushes]--;
@@ -106,7 +106,7 @@ PccMMU::committed(StaticInst &inst, InstSeqNum number)
         applyRetiredInvalidations();
     // INVLPG serialises, so the last one to have executed is this one.
     if (inst.isSerializeAfter() && inst.getName() == "tia")
-        invlpgOwed = true;
+        invlpgPending = true;
 }
 
 void
@@ -171,7 +171,7 @@ PccMMU::translateUnpaged(const RequestPtr &req, ThreadContext *tc, Mode mode)
 
 /** Answers what must not, or cannot, go to the TLBs. */
 std::optional<PccWalker::Outcome>
-PccMMU::shortcut(const RequestPtr &req, const Access &access, Mode mode)
+PccMMU::bypassTlbs(const RequestPtr &req, const Access &access, Mode mode)
 {
     if (!isCanonical(access.address))
         return PccWalker::Outcome{pccsim::Fault::Reserved};
@@ -185,8 +185,8 @@ PccMMU::shortcut(const RequestPtr &req, const Access &access, Mode mode)
 }
 
 Fault
-PccMMU::conclude(const RequestPtr &req, ThreadContext *tc, Mode mode,
-                 const Access &access, const PccWalker::Outcome &outcome)
+PccMMU::finishRequest(const RequestPtr &req, ThreadContext *tc, Mode mode,
+                      const Access &access, const PccWalker::Outcome &outcome)
 {
     if (outcome.fault != pccsim::Fault::None) {
         if (!isCanonical(access.address))
@@ -212,9 +212,9 @@ PccMMU::translateAtomic(const RequestPtr &req, ThreadContext *tc, Mode mode)
     const auto access = accessFor(req, tc, mode);
     if (!access)
         return translateUnpaged(req, tc, mode);
-    const auto early = shortcut(req, *access, mode);
-    return conclude(req, tc, mode, *access,
-                    early ? *early : walker.translateAtomic(*access));
+    const auto early = bypassTlbs(req, *access, mode);
+    return finishRequest(req, tc, mode, *access,
+                         early ? *early : walker.translateAtomic(*access));
 }
 
 void
@@ -228,27 +228,25 @@ PccMMU::translateTiming(const RequestPtr &req, ThreadContext *tc,
     if (mode != Execute)
         applyRetiredInvalidations();
 
-    auto outcome = shortcut(req, *access, mode);
-    const pccsim::Mapping *found =
-        outcome ? nullptr : walker.core.lookupL1(*access);
-    if (found && !walker.core.needsDirtyWalk(*found, *access))
+    auto outcome = bypassTlbs(req, *access, mode);
+    pccsim::Lookup lookup{*access};
+    if (const auto *found = outcome ? nullptr : walker.core.lookupL1(lookup))
         outcome = walker.hit(*access, *found);
     if (outcome)
-        return translation->finish(conclude(req, tc, mode, *access, *outcome),
-                                   req, tc, mode);
+        return translation->finish(
+            finishRequest(req, tc, mode, *access, *outcome), req, tc, mode);
 
     translation->markDelayed();
     const auto done = [this, req, tc, translation, mode, access](
                           const std::optional<PccWalker::Outcome> &result) {
         translation->finish(
-            result ? conclude(req, tc, mode, *access, *result)
+            result ? finishRequest(req, tc, mode, *access, *result)
                    : std::make_shared<UnimpFault>("Squashed translation"),
             req, tc, mode);
     };
     walker.enqueue(
-        {*access, translation, done,
-         speculates && req->hasInstSeqNum() ? req->getReqInstSeqNum() : 0,
-         found != nullptr});
+        {lookup, translation, done,
+         speculates && req->hasInstSeqNum() ? req->getReqInstSeqNum() : 0});
 }
 
 Fault

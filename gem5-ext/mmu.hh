@@ -81,10 +81,10 @@ class PccMMU : public X86ISA::MMU
     Fault translateUnpaged(const RequestPtr &req, ThreadContext *tc,
                            Mode mode);
     std::optional<PccWalker::Outcome>
-    shortcut(const RequestPtr &req, const pccsim::Access &access, Mode mode);
-    Fault conclude(const RequestPtr &req, ThreadContext *tc, Mode mode,
-                   const pccsim::Access &access,
-                   const PccWalker::Outcome &outcome);
+    bypassTlbs(const RequestPtr &req, const pccsim::Access &access, Mode mode);
+    Fault finishRequest(const RequestPtr &req, ThreadContext *tc, Mode mode,
+                        const pccsim::Access &access,
+                        const PccWalker::Outcome &outcome);
     void demap(Addr address);
     void applyRetiredInvalidations();
 
@@ -100,8 +100,8 @@ class PccMMU : public X86ISA::MMU
     // O3 runs INVLPG speculatively, and both it and a CR3 write before older
     // stores are visible. They take effect once the next instruction may run.
     Addr invlpgAddress = 0;
-    bool invlpgOwed = false;
-    std::optional<bool> flushOwed;
+    bool invlpgPending = false;
+    std::optional<bool> flushPending;
 };
 
 } // namespace gem5

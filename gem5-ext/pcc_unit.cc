@@ -1,31 +1,13 @@
 #include "gem5-ext/pcc_unit.hh"
 
 #include "gem5-ext/support.hh"
-#include "model/pcc.hh"
-#include "model/tracker_library.hh"
+#include "model/plugins/make_tracker.hh"
 
 namespace gem5
 {
 
 namespace
 {
-
-std::unique_ptr<pccsim::Tracker>
-makeModel(const PccUnitParams &p)
-{
-    if (!p.tracker.empty())
-        return pccsim::loadTracker(p.tracker, p.tracker_settings);
-    fatal_if(p.replacement != "lru" && p.replacement != "lfu",
-             "%s: replacement must be lru or lfu, not '%s'", p.name,
-             p.replacement);
-    return std::make_unique<pccsim::Pcc>(
-        pccsim::PccConfig{{p.entries, p.assoc},
-                          {p.giant_entries, p.giant_assoc},
-                          p.counter_bits,
-                          p.replacement == "lfu" ? pccsim::Replacement::Lfu
-                                                 : pccsim::Replacement::Lru,
-                          p.cold_filter});
-}
 
 const char *
 describe(const std::string &statistic)
@@ -41,7 +23,9 @@ describe(const std::string &statistic)
 } // namespace
 
 PccUnit::PccUnit(const PccUnitParams &p)
-    : SimObject(p), model(orFatal(p.name, [&] { return makeModel(p); })),
+    : SimObject(p),
+      model(orFatal(
+          p.name, [&] { return makeTracker(pccsim::JsonTable(p.hardware)); })),
       builtIn(p.tracker.empty())
 {
     for (const auto &statistic : model->statistics()) {

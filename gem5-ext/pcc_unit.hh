@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "base/statistics.hh"
-#include "model/tracker.hh"
+#include "model/plugins/tracker.hh"
 #include "params/PccUnit.hh"
 #include "sim/sim_object.hh"
 

@@ -12,7 +12,7 @@
 #include "cpu/thread_context.hh"
 #include "gem5-ext/support.hh"
 #include "gem5-ext/walker.hh"
-#include "model/snapshot.hh"
+#include "model/sim/snapshot.hh"
 #include "sim/sim_exit.hh"
 #include "sim/stat_control.hh"
 #include "sim/system.hh"
@@ -23,12 +23,22 @@ namespace gem5
 namespace
 {
 
-std::map<std::string, uint64_t>
+PccPlatform::NamedCounters
 byName(const std::optional<pccsim::Counters> &counters)
 {
-    std::map<std::string, uint64_t> named;
+    PccPlatform::NamedCounters named;
     for (size_t i = 0; counters && i < pccsim::Counters::Count; i++)
         named[pccsim::Counters::info[i].name] = counters->values[i];
+    return named;
+}
+
+template <class Key>
+std::map<uint64_t, PccPlatform::NamedCounters>
+byName(const std::map<Key, pccsim::Counters> &table)
+{
+    std::map<uint64_t, PccPlatform::NamedCounters> named;
+    for (const auto &[key, counters] : table)
+        named[static_cast<uint64_t>(key)] = byName(counters);
     return named;
 }
 
@@ -74,7 +84,7 @@ PccPlatform::init()
     fatal_if(std::count(walkers.begin(), walkers.end(), nullptr),
              "The PccWalkers must be numbered from 0");
     if (!walkProfile.empty())
-        model.region.profileWalks(walkProfile);
+        model.roi.profileWalks(walkProfile);
 }
 
 void
@@ -118,7 +128,7 @@ PccPlatform::takeOverGuest(const std::string &file)
 void
 PccPlatform::startup()
 {
-    untilAlarm = model.untilAlarm();
+    untilLimit = model.untilLimit();
     fatal_if(walkers.size() != static_cast<size_t>(system.threads.size()),
              "Each of the %d cores needs one PccWalker, numbered from 0",
              system.threads.size());
@@ -130,46 +140,40 @@ PccPlatform::takeEvents()
     return std::exchange(events, {});
 }
 
-std::map<std::string, uint64_t>
+PccPlatform::NamedCounters
 PccPlatform::counters()
 {
-    return byName(model.region.total());
+    return byName(model.roi.total());
 }
 
-std::map<std::string, uint64_t>
+PccPlatform::NamedCounters
 PccPlatform::measured()
 {
-    return byName(model.region.measured());
+    return byName(model.roi.measured());
 }
 
-std::map<uint64_t, std::map<std::string, uint64_t>>
+std::map<uint64_t, PccPlatform::NamedCounters>
 PccPlatform::spaces()
 {
-    std::map<uint64_t, std::map<std::string, uint64_t>> named;
-    for (const auto &[root, used] : model.region.spaces())
-        named[raw(root)] = byName(used);
-    return named;
+    return byName(model.roi.spaces());
 }
 
-std::map<uint64_t, std::map<std::string, uint64_t>>
+std::map<uint64_t, PccPlatform::NamedCounters>
 PccPlatform::workloads()
 {
-    std::map<uint64_t, std::map<std::string, uint64_t>> named;
-    for (const auto &[index, used] : model.region.workloads.totals())
-        named[index] = byName(used);
-    return named;
+    return byName(model.roi.workloads.totals());
 }
 
 uint64_t
 PccPlatform::parts() const
 {
-    return model.region.parts();
+    return model.roi.parts();
 }
 
 std::string
 PccPlatform::report()
 {
-    return model.region.report();
+    return model.roi.report();
 }
 
 void
@@ -227,17 +231,17 @@ PccPlatform::announce(pccsim::Engine::Event event)
         {Kind::Done, "done"},
         {Kind::Panic, "panic"},
     };
-    if (event == Kind::Alarm)
-        untilAlarm = model.untilAlarm();
+    if (event == Kind::LimitChanged)
+        untilLimit = model.untilLimit();
     else if (!reportFile.empty())
-        handleAlone(event);
+        handleWithoutScript(event);
     else if (watchingPolicy ||
              (event != Kind::PolicyStart && event != Kind::PolicyStop))
-        post(names.at(event));
+        postEvent(names.at(event));
 }
 
 void
-PccPlatform::handleAlone(pccsim::Engine::Event event)
+PccPlatform::handleWithoutScript(pccsim::Engine::Event event)
 {
     using Kind = pccsim::Engine::Event;
     fatal_if(event == Kind::Panic, "The guest kernel panicked");
@@ -245,16 +249,13 @@ PccPlatform::handleAlone(pccsim::Engine::Event event)
         statistics::schedStatEvent(event == Kind::MeasureStop,
                                    event == Kind::MeasureStart);
     } else if (event == Kind::Done) {
-        std::ofstream out(reportFile);
-        out << R"({"status":"done","region":)" << model.region.report()
-            << "}\n";
-        fatal_if(!out.flush(), "Cannot write %s", reportFile);
+        orFatal(name(), [&] { model.roi.writeOutcome(reportFile, "done"); });
         exitSimLoop("m5_exit instruction encountered");
     }
 }
 
 void
-PccPlatform::post(const char *event)
+PccPlatform::postEvent(const char *event)
 {
     events.emplace_back(event);
     // While gem5 drains, an exit would only be swallowed.

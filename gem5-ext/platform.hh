@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/platform.hh"
+#include "model/sim/platform.hh"
 #include "params/PccPlatform.hh"
 #include "sim/sim_object.hh"
 
@@ -25,6 +25,8 @@ void sendPccInterrupt(System &system, unsigned core, uint8_t vector);
 class PccPlatform : public SimObject, private pccsim::Engine
 {
   public:
+    using NamedCounters = std::map<std::string, uint64_t>;
+
     explicit PccPlatform(const PccPlatformParams &p);
 
     void addCore(PccWalker &walker);
@@ -32,28 +34,28 @@ class PccPlatform : public SimObject, private pccsim::Engine
     void
     retiredUserInstruction(unsigned core)
     {
-        if (!--untilAlarm)
-            model.ringIfDue(core);
+        if (!--untilLimit)
+            model.checkLimit(core);
         if (untilStop && !--untilStop)
-            post("instructions");
+            postEvent("instructions");
     }
 
     /** The events since the last call. Unlike exits, none is ever lost. */
     std::vector<std::string> takeEvents();
     /** Totals over all cores since the machine started. */
-    std::map<std::string, uint64_t> counters();
+    NamedCounters counters();
     /** The same since the region's start; empty outside the region. */
-    std::map<std::string, uint64_t> measured();
+    NamedCounters measured();
     /** The counters of each address space, by its page-table root. */
-    std::map<uint64_t, std::map<std::string, uint64_t>> spaces();
+    std::map<uint64_t, NamedCounters> spaces();
     /** The counters of each workload's whole process tree, by its index. */
-    std::map<uint64_t, std::map<std::string, uint64_t>> workloads();
+    std::map<uint64_t, NamedCounters> workloads();
     /** How many times the region has begun. */
     uint64_t parts() const;
     std::string report();
     /** Posts "instructions" after so many more user ones; 0 cancels. */
     void stopAfter(uint64_t instructions);
-    /** Whether to post "policy-start" and "policy-stop". */
+    /** Whether to postEvent "policy-start" and "policy-stop". */
     void watchPolicy(bool on);
 
     /**
@@ -77,15 +79,15 @@ class PccPlatform : public SimObject, private pccsim::Engine
                      size_t size) override;
     void interrupt(unsigned core, uint8_t vector) override;
     void announce(pccsim::Engine::Event event) override;
-    void post(const char *event);
+    void postEvent(const char *event);
 
-    void handleAlone(pccsim::Engine::Event event);
+    void handleWithoutScript(pccsim::Engine::Event event);
 
     System &system;
     const std::string walkProfile;
     const std::string reportFile;
     std::vector<PccWalker *> walkers;
-    uint64_t untilAlarm = pccsim::Platform::never;
+    uint64_t untilLimit = pccsim::Platform::never;
     std::vector<std::string> events;
     uint64_t untilStop = 0;
     bool watchingPolicy = false;

@@ -5,61 +5,62 @@
 namespace gem5
 {
 
-PccPortMux::PccPortMux(const PccPortMuxParams &p) : SimObject(p), outlet(*this)
+PccPortMux::PccPortMux(const PccPortMuxParams &p)
+    : SimObject(p), memSide(*this)
 {
     for (unsigned i = 0; i < p.port_cpu_side_connection_count; i++)
-        inlets.emplace_back(*this, i);
+        cpuSides.emplace_back(*this, i);
 }
 
 Port &
 PccPortMux::getPort(const std::string &if_name, PortID idx)
 {
     if (if_name == "cpu_side")
-        return inlets.at(idx);
-    return if_name == "mem_side" ? outlet : SimObject::getPort(if_name, idx);
+        return cpuSides.at(idx);
+    return if_name == "mem_side" ? memSide : SimObject::getPort(if_name, idx);
 }
 
 template <class Send>
 void
 PccPortMux::forSnoopers(Send send)
 {
-    for (Inlet &inlet : inlets) {
-        if (inlet.isSnooping())
-            send(inlet);
+    for (CpuSide &port : cpuSides) {
+        if (port.isSnooping())
+            send(port);
     }
 }
 
-PccPortMux::Inlet::Inlet(PccPortMux &mux, unsigned index)
+PccPortMux::CpuSide::CpuSide(PccPortMux &mux, unsigned index)
     : ResponsePort(csprintf("%s.cpu_side[%u]", mux.name(), index)), mux(mux)
 {}
 
 AddrRangeList
-PccPortMux::Inlet::getAddrRanges() const
+PccPortMux::CpuSide::getAddrRanges() const
 {
-    return mux.outlet.getAddrRanges();
+    return mux.memSide.getAddrRanges();
 }
 
 Tick
-PccPortMux::Inlet::recvAtomic(PacketPtr pkt)
+PccPortMux::CpuSide::recvAtomic(PacketPtr pkt)
 {
-    return mux.outlet.sendAtomic(pkt);
+    return mux.memSide.sendAtomic(pkt);
 }
 
 void
-PccPortMux::Inlet::recvFunctional(PacketPtr pkt)
+PccPortMux::CpuSide::recvFunctional(PacketPtr pkt)
 {
-    mux.outlet.sendFunctional(pkt);
+    mux.memSide.sendFunctional(pkt);
 }
 
 bool
-PccPortMux::Inlet::recvTimingReq(PacketPtr pkt)
+PccPortMux::CpuSide::recvTimingReq(PacketPtr pkt)
 {
     const RequestorID id = pkt->requestorId();
     if (id >= mux.routes.size())
         mux.routes.resize(id + 1);
     mux.routes[id] = this;
 
-    if (!mux.blocked && mux.outlet.sendTimingReq(pkt))
+    if (!mux.blocked && mux.memSide.sendTimingReq(pkt))
         return true;
     mux.blocked = true;
     if (!std::count(mux.refused.begin(), mux.refused.end(), this))
@@ -68,54 +69,54 @@ PccPortMux::Inlet::recvTimingReq(PacketPtr pkt)
 }
 
 void
-PccPortMux::Inlet::recvRespRetry()
+PccPortMux::CpuSide::recvRespRetry()
 {
-    mux.outlet.sendRetryResp();
+    mux.memSide.sendRetryResp();
 }
 
-PccPortMux::Outlet::Outlet(PccPortMux &mux)
+PccPortMux::MemSide::MemSide(PccPortMux &mux)
     : RequestPort(mux.name() + ".mem_side"), mux(mux)
 {}
 
 bool
-PccPortMux::Outlet::isSnooping() const
+PccPortMux::MemSide::isSnooping() const
 {
     return true;
 }
 
 Tick
-PccPortMux::Outlet::recvAtomicSnoop(PacketPtr pkt)
+PccPortMux::MemSide::recvAtomicSnoop(PacketPtr pkt)
 {
-    mux.forSnoopers([&](Inlet &inlet) { inlet.sendAtomicSnoop(pkt); });
+    mux.forSnoopers([&](CpuSide &port) { port.sendAtomicSnoop(pkt); });
     return 0;
 }
 
 void
-PccPortMux::Outlet::recvFunctionalSnoop(PacketPtr pkt)
+PccPortMux::MemSide::recvFunctionalSnoop(PacketPtr pkt)
 {
-    mux.forSnoopers([&](Inlet &inlet) { inlet.sendFunctionalSnoop(pkt); });
+    mux.forSnoopers([&](CpuSide &port) { port.sendFunctionalSnoop(pkt); });
 }
 
 void
-PccPortMux::Outlet::recvTimingSnoopReq(PacketPtr pkt)
+PccPortMux::MemSide::recvTimingSnoopReq(PacketPtr pkt)
 {
-    mux.forSnoopers([&](Inlet &inlet) { inlet.sendTimingSnoopReq(pkt); });
+    mux.forSnoopers([&](CpuSide &port) { port.sendTimingSnoopReq(pkt); });
 }
 
 bool
-PccPortMux::Outlet::recvTimingResp(PacketPtr pkt)
+PccPortMux::MemSide::recvTimingResp(PacketPtr pkt)
 {
     return mux.routes.at(pkt->requestorId())->sendTimingResp(pkt);
 }
 
 void
-PccPortMux::Outlet::recvReqRetry()
+PccPortMux::MemSide::recvReqRetry()
 {
     mux.blocked = false;
     while (!mux.blocked && !mux.refused.empty()) {
-        Inlet *inlet = mux.refused.front();
+        CpuSide *port = mux.refused.front();
         mux.refused.pop_front();
-        inlet->sendRetryReq();
+        port->sendRetryReq();
     }
 }
 

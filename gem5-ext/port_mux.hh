@@ -23,10 +23,10 @@ class PccPortMux : public SimObject
     Port &getPort(const std::string &if_name, PortID idx) override;
 
   private:
-    class Inlet : public ResponsePort
+    class CpuSide : public ResponsePort
     {
       public:
-        Inlet(PccPortMux &mux, unsigned index);
+        CpuSide(PccPortMux &mux, unsigned index);
 
       private:
         AddrRangeList getAddrRanges() const override;
@@ -38,10 +38,10 @@ class PccPortMux : public SimObject
         PccPortMux &mux;
     };
 
-    class Outlet : public RequestPort
+    class MemSide : public RequestPort
     {
       public:
-        explicit Outlet(PccPortMux &mux);
+        explicit MemSide(PccPortMux &mux);
 
       private:
         bool isSnooping() const override;
@@ -57,11 +57,11 @@ class PccPortMux : public SimObject
     template <class Send>
     void forSnoopers(Send send);
 
-    std::deque<Inlet> inlets;
-    Outlet outlet;
+    std::deque<CpuSide> cpuSides;
+    MemSide memSide;
     /** By requestor ID: where its responses go. */
-    std::vector<Inlet *> routes;
-    std::deque<Inlet *> refused;
+    std::vector<CpuSide *> routes;
+    std::deque<CpuSide *> refused;
     bool blocked = false;
 };
 

@@ -46,7 +46,7 @@ PccRetireMonitor::PccRetireMonitor(ThreadContext &tc, PccMMU &mmu)
     listen<uint64_t>("RetiredLoads", [this](uint64_t) { retiredAccess(); });
     listen<uint64_t>("RetiredStores", [this](uint64_t) { retiredAccess(); });
     listen<bool>("Sleeping", [this](bool asleep) {
-        settle();
+        updateCounters();
         sleeping = asleep;
     });
     if (dynamic_cast<o3::CPU *>(&cpu)) {
@@ -60,10 +60,10 @@ PccRetireMonitor::PccRetireMonitor(ThreadContext &tc, PccMMU &mmu)
 void
 PccRetireMonitor::takeOver()
 {
-    walker.core.settle();
-    walker.core.settle = [this] { settle(); };
-    settledCycle = walker.curCycle();
-    settledOps = cpu.totalOps();
+    walker.core.updateCounters();
+    walker.core.updateCounters = [this] { updateCounters(); };
+    chargedCycle = walker.curCycle();
+    chargedOps = cpu.totalOps();
 
     // In a switch, this is still the outgoing CPU's context.
     ThreadContext *running =
@@ -77,12 +77,12 @@ void
 PccRetireMonitor::setUserMode(bool user)
 {
     if (user != userMode)
-        settle();
+        updateCounters();
     userMode = user;
 }
 
 void
-PccRetireMonitor::settle()
+PccRetireMonitor::updateCounters()
 {
     pccsim::Core &core = walker.core;
     const Account account = userMode ? Account::User : core.kernelAccount;
@@ -90,9 +90,9 @@ PccRetireMonitor::settle()
     const Counter ops = cpu.totalOps();
     core.counters.of(Counters::UserCycles,
                      sleeping ? Account::Idle : account) +=
-        cycle - std::exchange(settledCycle, cycle);
+        cycle - std::exchange(chargedCycle, cycle);
     core.counters.of(Counters::UserOps, account) +=
-        ops - std::exchange(settledOps, ops);
+        ops - std::exchange(chargedOps, ops);
 }
 
 void

@@ -39,15 +39,15 @@ class PccRetireMonitor
     void retiredAccess();
     void noticeMarker(const statistics::Scalar &count, double &seen,
                       uint64_t op);
-    void settle();
+    void updateCounters();
 
     BaseCPU &cpu;
     PccWalker &walker;
     std::vector<std::unique_ptr<ProbeListener>> listeners;
     bool userMode = false;
     bool sleeping = false;
-    Cycles settledCycle;
-    Counter settledOps = 0;
+    Cycles chargedCycle;
+    Counter chargedOps = 0;
     double seenBegins = 0;
     double seenEnds = 0;
 };

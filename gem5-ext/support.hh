@@ -10,7 +10,7 @@
 #include "base/debug.hh"
 #include "base/logging.hh"
 #include "mem/qport.hh"
-#include "model/state.hh"
+#include "model/base/archive.hh"
 #include "sim/serialize.hh"
 #include "sim/sim_object.hh"
 
@@ -40,7 +40,8 @@ void
 saveModel(CheckpointOut &cp, const Model &model)
 {
     pccsim::State state;
-    model.save(state);
+    // Saving changes nothing, but archive() also loads, so it is not const.
+    pccsim::Archive{state, pccsim::Archive::Save}(const_cast<Model &>(model));
     arrayParamOut(cp, "model", state.words);
 }
 
@@ -50,7 +51,9 @@ loadModel(CheckpointIn &cp, Model &model)
 {
     pccsim::State state;
     arrayParamIn(cp, "model", state.words);
-    orFatal(Serializable::currentSection(), [&] { model.load(state); });
+    orFatal(Serializable::currentSection(), [&] {
+        pccsim::Archive{state, pccsim::Archive::Load}(model);
+    });
 }
 
 /** A request port that queues what it sends, and owns what comes back. */

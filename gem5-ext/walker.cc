@@ -7,7 +7,6 @@
 #include "base/trace.hh"
 #include "gem5-ext/dump_unit.hh"
 #include "gem5-ext/platform.hh"
-#include "gem5-ext/tlb_array.hh"
 #include "mem/packet_access.hh"
 #include "sim/system.hh"
 
@@ -23,19 +22,10 @@ namespace
 pccsim::Core
 makeCore(const PccWalkerParams &p)
 {
-    std::vector<pccsim::TlbConfig> tlbs;
-    tlbs.reserve(p.tlbs.size());
-    for (const PccTlbArray *array : p.tlbs)
-        tlbs.push_back(array->config);
-
-    pccsim::WalkCacheConfig caches;
-    fatal_if(p.walk_cache_entries.size() != caches.size() ||
-                 p.walk_cache_assoc.size() != caches.size(),
-             "%s: the walk cache parameters need three values each", p.name);
-    for (size_t i = 0; i < caches.size(); i++)
-        caches[i] = {p.walk_cache_entries[i], p.walk_cache_assoc[i]};
     return orFatal(p.name, [&] {
-        return pccsim::Core(tlbs, caches, p.dump_unit->model);
+        const pccsim::JsonTable hardware(p.hardware);
+        return pccsim::Core(pccsim::CoreConfig::read(hardware),
+                            p.dump_unit->model);
     });
 }
 
@@ -113,7 +103,7 @@ PccWalker::AtomicMemory::read(const Walk &walk)
     Packet pkt(walker.atomicRead, MemCmd::ReadReq);
     pkt.dataStatic(&value);
     walker.port.sendAtomic(&pkt);
-    walker.observe(walk, value, walker.checker ? walker.checker->now() : 0);
+    walker.recordRead(walk, value, walker.checker ? walker.checker->now() : 0);
     return value;
 }
 
@@ -163,14 +153,15 @@ PccWalker::translateFunctional(const pccsim::Access &access,
 }
 
 void
-PccWalker::observe(const Walk &walk, uint64_t value, uint64_t issued)
+PccWalker::recordRead(const Walk &walk, uint64_t value, uint64_t issued)
 {
     DPRINTF(PCCWalk, "%#x: level %d entry at %#x is %#x\n",
             raw(walk.access.address), walk.level(), raw(walk.entryAddress()),
             value);
     if (checker) {
-        checker->saw(walk.access.address, walk.level(), walk.entryAddress(),
-                     value, core.paging.root, issued);
+        checker->recordRead(walk.access.address, walk.level(),
+                            walk.entryAddress(), value, core.paging.root,
+                            issued);
     }
 }
 
@@ -180,18 +171,19 @@ PccWalker::checkHit(const pccsim::Access &access,
 {
     ++checkedHits;
     // What x86 allowed a moment ago it allows until the next invalidation.
-    // Reading the tables is slow, so only user data is judged afresh.
+    // Reading the tables is slow, so only user data is recentlyChecked afresh.
     const pccsim::Rights &rights = mapping.rights;
-    const Judged hit{pageNumber(access.address, pccsim::PageSize::Base),
-                     raw(mapping.translate(access.address)) >> 12,
-                     uint64_t(rights.write | rights.user << 1 |
-                              rights.execute << 2 | mapping.dirty << 3),
-                     raw(core.paging.root), checker->now()};
-    if (std::exchange(judged[hit[0] % judged.size()], hit) == hit &&
+    const CheckedHit hit{pageNumber(access.address, pccsim::PageSize::Base),
+                         raw(mapping.translate(access.address)) >> 12,
+                         uint64_t(rights.write | rights.user << 1 |
+                                  rights.execute << 2 | mapping.dirty << 3),
+                         raw(core.paging.root), checker->now()};
+    if (std::exchange(recentlyChecked[hit[0] % recentlyChecked.size()], hit) ==
+            hit &&
         (!access.user || access.kind == pccsim::Kind::Fetch))
         return;
 
-    using Verdict = pccsim::Checker::Verdict;
+    using Verdict = pccsim::TlbChecker::Verdict;
     const Verdict verdict =
         checker->judge(access.address, mapping, core.paging.root,
                        [this](pccsim::PhysAddr at) { return peek(at); });
@@ -222,7 +214,7 @@ void
 PccWalker::pageFault(pccsim::VirtAddr address)
 {
     DPRINTF(PCCWalk, "Page fault at %#x\n", raw(address));
-    core.forget(address);
+    core.pageFault(address);
     cancelWalks();
     if (checker)
         checker->pageFault(address);
@@ -242,7 +234,7 @@ void
 PccWalker::resetStats()
 {
     ClockedObject::resetStats();
-    core.settle();
+    core.updateCounters();
     atReset = core.counters;
 }
 
@@ -250,14 +242,14 @@ void
 PccWalker::preDumpStats()
 {
     ClockedObject::preDumpStats();
-    core.settle();
+    core.updateCounters();
 }
 
 void
 PccWalker::serialize(CheckpointOut &cp) const
 {
     ClockedObject::serialize(cp);
-    core.settle();
+    core.updateCounters();
     saveModel(cp, core);
 }
 

@@ -11,13 +11,20 @@
 #include "base/statistics.hh"
 #include "cpu/inst_seq.hh"
 #include "gem5-ext/support.hh"
-#include "model/checker.hh"
-#include "model/core.hh"
+#include "model/mmu/core.hh"
+#include "model/sim/tlb_checker.hh"
 #include "params/PccWalker.hh"
 #include "sim/clocked_object.hh"
 
 namespace gem5
 {
+
+/** Holds only parameters, which pcc_objects.py passes on to the walker. */
+class PccTlbArray : public SimObject
+{
+  public:
+    using SimObject::SimObject;
+};
 
 /**
  * A core's TLBs and page walkers, with time and packets added to the model.
@@ -32,15 +39,13 @@ class PccWalker : public ClockedObject
     using Outcome = pccsim::Core::Outcome;
 
     /** A timing translation that the L1 TLB could not answer. */
-    struct Miss
+    struct Miss : pccsim::Lookup
     {
-        pccsim::Access access;
         const BaseMMU::Translation *translation;
         /** Given nothing if the instruction was squashed while it waited. */
         std::function<void(const std::optional<Outcome> &)> done;
         /** 0 unless the CPU speculates. */
         InstSeqNum instruction = 0;
-        bool forDirtyBit = false;
         Tick ready = 0;
     };
 
@@ -66,7 +71,7 @@ class PccWalker : public ClockedObject
     {
         if (checker)
             checkHit(access, mapping);
-        return {core.check(mapping, access), mapping};
+        return core.finishHit(access, mapping);
     }
 
     void enqueue(Miss miss);
@@ -129,7 +134,7 @@ class PccWalker : public ClockedObject
     using Finished = std::vector<std::pair<Miss, std::optional<Outcome>>>;
 
     RequestPtr requestFor(const pccsim::Walk &walk) const;
-    void observe(const pccsim::Walk &walk, uint64_t value, uint64_t issued);
+    void recordRead(const pccsim::Walk &walk, uint64_t value, uint64_t issued);
     void checkHit(const pccsim::Access &access,
                   const pccsim::Mapping &mapping);
     uint64_t peek(pccsim::PhysAddr address) const;
@@ -150,10 +155,10 @@ class PccWalker : public ClockedObject
     PccRequestPort port;
     /** Atomic reads reuse this, since no one keeps hold of it. */
     RequestPtr atomicRead;
-    std::optional<pccsim::Checker> checker;
+    std::optional<pccsim::TlbChecker> checker;
     /** A page, its frame and rights, the root, and the checker's clock. */
-    using Judged = std::array<uint64_t, 5>;
-    std::array<Judged, 61> judged{};
+    using CheckedHit = std::array<uint64_t, 5>;
+    std::array<CheckedHit, 61> recentlyChecked{};
 
     EventFunctionWrapper lookupEvent;
     std::deque<Miss> lookups;

@@ -32,20 +32,14 @@ PccWalker::finishLookups()
     while (!lookups.empty() && lookups.front().ready <= curTick()) {
         Miss miss = std::move(lookups.front());
         lookups.pop_front();
-        const pccsim::Access &access = miss.access;
 
-        const Mapping *found = core.tlbs.lookupL1(access.address, access.kind);
-        if (!miss.forDirtyBit) {
-            if (found)
-                core.countIfUserData(Counters::MergedMisses, access);
-            else
-                found = core.lookupL2(access);
-        }
-        if (found && !core.needsDirtyWalk(*found, access)) {
-            const Outcome outcome = hit(access, *found);
+        const Mapping *found = core.lookupAgain(miss, 1);
+        if (!found)
+            found = core.lookupL2(miss);
+        if (found) {
+            const Outcome outcome = hit(miss.access, *found);
             finished.emplace_back(std::move(miss), outcome);
         } else {
-            miss.forDirtyBit |= found != nullptr;
             waiting.push_back(std::move(miss));
             any_missed = true;
         }
@@ -69,15 +63,12 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by)
                    bytesOf(pccsim::PageSize::Base);
         };
 
-        const Mapping *found = core.lookupAgain(access);
-        if (found && !miss.forDirtyBit) {
-            core.countIfUserData(Counters::MergedMisses, access);
-            if (served_by)
-                served_by->instructions.push_back(miss.instruction);
-            miss.forDirtyBit = true; // all that it can still lack
-        }
+        const bool had_entry = miss.foundEntry;
+        const Mapping *found = core.lookupAgain(miss, 2);
+        if (served_by && miss.foundEntry && !had_entry)
+            served_by->instructions.push_back(miss.instruction);
 
-        if (found && !core.needsDirtyWalk(*found, access)) {
+        if (found) {
             const Outcome outcome = hit(access, *found);
             finished.emplace_back(std::move(miss), outcome);
         } else if (miss.translation->squashed()) {
@@ -139,7 +130,7 @@ PccWalker::receive(PacketPtr pkt)
         flight->walk = core.startWalk(flight->miss.access);
     } else {
         const auto value = pkt->getLE<uint64_t>();
-        observe(flight->walk, value, flight->issued);
+        recordRead(flight->walk, value, flight->issued);
         flight->walk.provide(value);
     }
     if (send(*flight))
@@ -160,15 +151,14 @@ PccWalker::finishWalk(const InFlight &flight)
 {
     const Walk &walk = flight.walk;
     // Two walkers may have been after different parts of one large page.
-    if (walkers > 1 && core.lookupAgain(walk.access))
-        core.tlbs.invalidate(walk.access.address);
+    if (walkers > 1)
+        core.dropDuplicate(walk.access);
 
     const uint64_t cycles = curCycle() - flight.started;
-    if (!core.finishWalk(walk, flight.miss.forDirtyBit, cycles))
-        return nullptr;
-    if (trainOnWrongPath || !flight.miss.instruction)
-        core.train(walk, cycles);
-    if (!flight.miss.instruction)
+    const bool speculated = flight.miss.instruction != 0;
+    const bool trains = core.finishWalk(walk, flight.miss.foundEntry, cycles,
+                                        trainOnWrongPath || !speculated);
+    if (!trains || !speculated)
         return nullptr;
     speculative.push_back({walk, cycles, {flight.miss.instruction}});
     return &speculative.back();

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <map>
 
-#include "model/address.hh"
-#include "model/state.hh"
+#include "model/base/address.hh"
+#include "model/base/archive.hh"
 
 namespace pccsim
 {
@@ -121,46 +121,20 @@ struct Counters
     }
 
     void
-    save(State &state) const
+    archive(Archive &archive)
     {
-        state.put(Count);
-        for (const uint64_t value : values)
-            state.put(value);
-    }
-
-    void
-    load(State &state)
-    {
-        if (state.next() != Count)
+        size_t count = Count;
+        archive(count);
+        if (count != Count)
             throw std::invalid_argument(
                 "another version of pccsim saved these counters");
         for (uint64_t &value : values)
-            value = state.next();
+            archive(value);
     }
 };
 
 /** Counters by page-table root. */
-using Spaces = std::map<PhysAddr, Counters>;
-
-template <class Key>
-void
-saveCounters(State &state, const std::map<Key, Counters> &table)
-{
-    state.put(table.size());
-    for (const auto &[key, counters] : table) {
-        state.put(key);
-        counters.save(state);
-    }
-}
-
-template <class Key>
-void
-loadCounters(State &state, std::map<Key, Counters> &table)
-{
-    table.clear();
-    for (uint64_t left = state.next(); left; left--)
-        table[Key{state.next()}].load(state);
-}
+using CountersByRoot = std::map<PhysAddr, Counters>;
 
 } // namespace pccsim
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/address.hh"
+#include "model/base/address.hh"
 
 namespace pccsim
 {

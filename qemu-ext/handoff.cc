@@ -1,5 +1,7 @@
 #include "qemu-ext/handoff.hh"
 
+#include <nlohmann/json.hpp>
+
 namespace pccsim
 {
 
@@ -31,7 +33,7 @@ Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines)
 std::optional<Handoff::Counts>
 Handoff::counts()
 {
-    const std::optional<Counters> now = platform.region.measured();
+    const std::optional<Counters> now = platform.roi.measured();
     if (!now)
         return std::nullopt;
     return Counts{(*now)[Counters::Instructions],
@@ -77,35 +79,31 @@ bool
 Handoff::parked()
 {
     const std::string name = std::to_string(taken++);
-    Snapshot snapshot{platform.rendezvous.tsc, {}, recency.newest(warmLines)};
+    Snapshot snapshot{
+        platform.rendezvous.tsc, {}, recentLines.newest(warmLines)};
     platform.saveMachine(snapshot.model);
     guest.forEachPage([this](PhysAddr address, const uint8_t *bytes) {
         writer.addPage(address, bytes);
     });
     writer.finish(name, snapshot);
 
-    std::ofstream log("snapshots/taken", std::ios::app);
-    log << R"({"name":")" << name << '"';
+    nlohmann::ordered_json line = {{"name", name}};
     if (const std::optional<Counts> now = counts()) {
         for (size_t i = 0; i < accounts; i++) {
-            log << ",\"" << names[i] << "\":" << (*now)[i] << ",\"" << names[i]
-                << "_points\":[";
-            for (const char *comma = "";
-                 !points[i].empty() && points[i].front() <= (*now)[i];
-                 points[i].pop_front())
-                log << std::exchange(comma, ",") << points[i].front();
-            log << ']';
+            std::deque<uint64_t> &left = points[i];
+            const auto end =
+                std::upper_bound(left.begin(), left.end(), (*now)[i]);
+            line[names[i]] = (*now)[i];
+            line[std::string(names[i]) + "_points"] =
+                std::vector(left.begin(), end);
+            left.erase(left.begin(), end);
         }
     }
-    // The guest gives them plain names. model/host_files.hh says why their
-    // sizes are enough.
-    log << ",\"files\":{";
-    const char *comma = "";
+    // model/sim/host_files.hh says why the files' sizes are enough.
+    line["files"] = nlohmann::ordered_json::object();
     for (const auto &file : fs::directory_iterator("guest/out"))
-        log << std::exchange(comma, ",") << file.path().filename() << ':'
-            << file.file_size();
-    if (!(log << "}}" << std::endl))
-        throw std::runtime_error("cannot write snapshots/taken");
+        line["files"][file.path().filename().string()] = file.file_size();
+    writeFile("snapshots/taken", line.dump() + "\n", std::ios::app);
     return whenLoaded;
 }
 

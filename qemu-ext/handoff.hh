@@ -10,9 +10,9 @@
 
 #include <deque>
 
-#include "model/platform.hh"
+#include "model/sim/platform.hh"
 #include "qemu-ext/guest.hh"
-#include "qemu-ext/recency.hh"
+#include "qemu-ext/recent_lines.hh"
 
 namespace pccsim
 {
@@ -32,7 +32,7 @@ class Handoff
     /** Takes the snapshot. Returns whether the run is to end with it. */
     bool parked();
 
-    Recency recency;
+    RecentLines recentLines;
 
   private:
     static constexpr size_t accounts = 3;

@@ -5,47 +5,23 @@
 #include <fstream>
 #include <utility>
 
-#include "model/tracker_library.hh"
+#include "model/plugins/make_tracker.hh"
 
 namespace pccsim
 {
 
-namespace
-{
-
-std::unique_ptr<Tracker>
-makeTracker(const Options &options)
-{
-    if (!options.ownTracker)
-        return std::make_unique<Pcc>(options.pcc);
-    std::vector<std::string> settings;
-    std::ifstream in("boot/tracker");
-    for (std::string pair; std::getline(in, pair, '\0');)
-        settings.push_back(pair);
-    return loadTracker("boot/tracker.so", settings);
-}
-
-template <class Table>
-void
-writeFile(const char *name, const Table &table)
-{
-    std::ofstream out(name);
-    table.write(out);
-    if (!out.flush())
-        throw std::runtime_error(std::string("cannot write ") + name);
-}
-
-} // namespace
-
 Machine::Machine(const Options &options)
-    : guest(options.memoryBytes, options.qtestFd), tables(guest),
-      platform(*this, "guest"), timeClock(options.timeClock)
+    : guest(options.hardware["machine"].get<uint64_t>("memory"),
+            options.qtestFd),
+      tables(guest), platform(*this, "guest")
 {
-    for (unsigned number = 0; number < options.cores; number++) {
-        if (trackers.empty() || !options.sharedPcc)
-            trackers.push_back(makeTracker(options));
-        Vcpu &vcpu = vcpus.emplace_back(*trackers.back(), options);
-        vcpu.core.settle = [this, number] { settle(number); };
+    const JsonTable &hardware = options.hardware;
+    const auto cores = hardware["machine"].get<unsigned>("cores");
+    for (unsigned number = 0; number < cores; number++) {
+        if (trackers.empty() || !hardware["pcc"].get<bool>("shared"))
+            trackers.push_back(makeTracker(hardware));
+        Vcpu &vcpu = vcpus.emplace_back(*trackers.back(), hardware);
+        vcpu.core.updateCounters = [this, number] { updateCounters(number); };
         vcpu.dump.onDue = [this, number] { writeDump(number); };
         byNumber.push_back(&vcpu);
         platform.cores.push_back(&vcpu.core);
@@ -53,14 +29,14 @@ Machine::Machine(const Options &options)
     if (options.snapshots)
         handoff.emplace(platform, guest, options.warmLines);
     if (handoff && options.warmLines)
-        tables.recency = &handoff->recency;
+        tables.recentLines = &handoff->recentLines;
     if (options.survey)
         survey.emplace();
     if (options.profileWalks)
-        platform.region.profileWalks("walks.csv");
+        platform.roi.profileWalks("walks.csv");
     if (options.profileReuse)
         reuse.emplace();
-    observing = tables.recency || reuse;
+    observing = tables.recentLines || reuse;
 }
 
 void
@@ -68,19 +44,19 @@ Machine::observe(unsigned number, const Access &access,
                  const Core::Outcome &outcome)
 {
     const Mapping &mapping = outcome.mapping;
-    if (tables.recency && outcome.fault == Fault::None &&
+    if (tables.recentLines && outcome.fault == Fault::None &&
         !mapping.uncacheable) {
-        tables.recency->touch(mapping.translate(access.address), number,
-                              access.kind == Kind::Store);
+        tables.recentLines->touch(mapping.translate(access.address), number,
+                                  access.kind == Kind::Store);
     }
-    if (reuse && access.user && platform.region.measuring())
+    if (reuse && access.user && platform.roi.measuring())
         reuse->touch(byNumber[number]->core.paging.root, access.address);
 }
 
 uint64_t
 Machine::untilSurvey()
 {
-    const auto now = survey ? platform.region.measured() : std::nullopt;
+    const auto now = survey ? platform.roi.measured() : std::nullopt;
     if (!survey || !now)
         return Platform::never;
     return survey->due() -
@@ -93,69 +69,72 @@ Machine::recordSurvey()
     Survey::Vector totals{};
     for (unsigned number = 0; number < vcpus.size(); number++) {
         for (size_t i = 0; i < totals.size(); i++)
-            totals[i] += tally(number).blocks[i];
+            totals[i] += countsOf(number).blocks[i];
     }
     if (survey)
         survey->record(totals);
 }
 
 void
-Machine::lightFuses()
+Machine::setTimers()
 {
     const auto until = [this](Account account) {
         return handoff ? handoff->until(account) : Platform::never;
     };
     // Any core may be the one that runs, so each gets an equal part.
-    const auto fuse = [this](uint64_t left) {
-        return Tally::burntOut -
-               std::clamp<uint64_t>(left / vcpus.size(), 1, Tally::burntOut);
+    const auto timer = [this](uint64_t left) {
+        return VcpuCounts::timerExpiry -
+               std::clamp<uint64_t>(left / vcpus.size(), 1,
+                                    VcpuCounts::timerExpiry);
     };
     const uint64_t user =
-        std::min({platform.untilAlarm(), untilSurvey(), until(Account::User)});
+        std::min({platform.untilLimit(), untilSurvey(), until(Account::User)});
     for (unsigned number = 0; number < vcpus.size(); number++) {
-        const uint64_t now = tally(number).userInstructions;
-        const uint64_t own = std::max(vcpus[number].nextGrowth, now + 1) - now;
-        tally(number).userFuse = std::max(fuse(user), Tally::burntOut - own);
-        tally(number).kernelFuse =
-            fuse(until(vcpus[number].core.kernelAccount));
+        const uint64_t now = countsOf(number).userInstructions;
+        const uint64_t own =
+            std::max(vcpus[number].nextTlbGrowth, now + 1) - now;
+        countsOf(number).userTimer =
+            std::max(timer(user), VcpuCounts::timerExpiry - own);
+        countsOf(number).kernelTimer =
+            timer(until(vcpus[number].core.kernelAccount));
     }
 }
 
 void
-Machine::ring(unsigned number, bool user)
+Machine::timerExpired(unsigned number, bool user)
 {
     Vcpu &vcpu = vcpus[number];
-    if (const uint64_t now = tally(number).userInstructions;
-        now >= vcpu.nextGrowth) {
+    if (const uint64_t now = countsOf(number).userInstructions;
+        now >= vcpu.nextTlbGrowth) {
         growQemuTlb(number);
-        vcpu.nextGrowth = now + vcpu.growthGap;
-        vcpu.growthGap = std::min(vcpu.growthGap * 3 / 2, longestGap);
+        vcpu.nextTlbGrowth = now + vcpu.tlbGrowthGap;
+        vcpu.tlbGrowthGap = std::min(vcpu.tlbGrowthGap * 3 / 2, longestGap);
     }
     if (user)
-        platform.ringIfDue(number);
+        platform.checkLimit(number);
     if (!untilSurvey())
         recordSurvey();
     if (handoff)
         handoff->check();
-    lightFuses();
+    setTimers();
 }
 
 void
-Machine::settle(unsigned number)
+Machine::updateCounters(unsigned number)
 {
     Vcpu &vcpu = vcpus[number];
-    const Tally &now = tally(number);
+    const VcpuCounts &now = countsOf(number);
     Counters &counters = vcpu.core.counters;
     counters[Counters::Instructions] = now.userInstructions;
     counters.of(Counters::Instructions, vcpu.core.kernelAccount) +=
         now.kernelInstructions -
-        std::exchange(vcpu.settledKernel, now.kernelInstructions);
+        std::exchange(vcpu.chargedKernelInstructions, now.kernelInstructions);
 }
 
 uint64_t
 Machine::sinceLastAccess(unsigned number)
 {
-    const Tally &now = tally(number);
+    const VcpuCounts &now = countsOf(number);
     const uint64_t time = now.userInstructions + now.kernelInstructions;
     return time - std::exchange(vcpus[number].lastAccess, time);
 }
@@ -173,7 +152,7 @@ void
 Machine::fetch(unsigned number, uint64_t pc)
 {
     const VirtAddr address{pc};
-    tally(number).fetchPage = pageNumber(address, PageSize::Base);
+    countsOf(number).fetchPage = pageNumber(address, PageSize::Base);
     tables.core = number;
     byNumber[number]->core.translate(
         {address, Kind::Fetch, isUser(address), pc}, tables);
@@ -191,10 +170,10 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
         if (!Platform::owns(msr))
             return;
         platform.writeMsr(number, msr, operand);
-        lightFuses();
+        setTimers();
         if (msr == PCC_MSR_CONTROL && vcpu.dump.ticking()) {
             sinceLastAccess(number);
-            setDetailed(true);
+            setModelling(true);
         }
         return;
     case Privileged::Op::WriteCr3:
@@ -213,7 +192,7 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
         vcpu.core.invlpg(VirtAddr{operand});
         break;
     }
-    tally(number).fetchPage = 0;
+    countsOf(number).fetchPage = 0;
 }
 
 bool
@@ -238,9 +217,9 @@ Machine::interrupt(unsigned core, uint8_t vector)
 }
 
 void
-Machine::setDetailed(bool on)
+Machine::setModelling(bool on)
 {
-    if (!survey && std::exchange(_detailed, on) != on)
+    if (!survey && std::exchange(_modelling, on) != on)
         retranslate();
 }
 
@@ -253,7 +232,7 @@ Machine::announce(Event event)
         break;
     case Event::Loaded:
         // Well ahead of the region, since retranslating is not immediate.
-        setDetailed(true);
+        setModelling(true);
         if (handoff)
             handoff->loaded();
         return;
@@ -268,13 +247,13 @@ Machine::announce(Event event)
     case Event::MeasureStart:
         stage = "region";
         for (Vcpu &vcpu : vcpus) {
-            vcpu.nextGrowth = 0;
-            vcpu.growthGap = shortestGap;
+            vcpu.nextTlbGrowth = 0;
+            vcpu.tlbGrowthGap = shortestGap;
         }
         break;
     case Event::MeasureStop:
         stage = "finish";
-        setDetailed(false);
+        setModelling(false);
         break;
     case Event::Done:
         finish("done");
@@ -292,7 +271,7 @@ Machine::reportProgress() const
     uint64_t user = 0;
     uint64_t kernel = 0;
     for (unsigned number = 0; number < vcpus.size(); number++) {
-        const Tally &now = tally(number);
+        const VcpuCounts &now = countsOf(number);
         user += __atomic_load_n(&now.userInstructions, __ATOMIC_RELAXED);
         kernel += __atomic_load_n(&now.kernelInstructions, __ATOMIC_RELAXED);
     }
@@ -308,14 +287,11 @@ void
 Machine::finish(const char *status)
 {
     if (survey)
-        writeFile("vectors", *survey);
+        writeFile("vectors", survey->text());
     if (reuse)
-        writeFile("reuse.csv", *reuse);
-    const std::string region = platform.region.report();
-    std::ofstream out("engine.json");
-    out << R"({"status":")" << status << R"(","region":)" << region << "}\n";
-    out.close();
-    std::_Exit(out ? EXIT_SUCCESS : EXIT_FAILURE);
+        writeFile("reuse.csv", reuse->csv());
+    platform.roi.writeOutcome("engine.json", status);
+    std::_Exit(EXIT_SUCCESS);
 }
 
 } // namespace pccsim

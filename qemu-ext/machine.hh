@@ -14,30 +14,31 @@
 #include <deque>
 #include <memory>
 
-#include "model/platform.hh"
+#include "model/sim/platform.hh"
 #include "qemu-ext/decode.hh"
 #include "qemu-ext/guest.hh"
 #include "qemu-ext/handoff.hh"
 #include "qemu-ext/options.hh"
-#include "qemu-ext/reuse.hh"
+#include "qemu-ext/page_tables.hh"
+#include "qemu-ext/reuse_distance.hh"
 #include "qemu-ext/survey.hh"
-#include "qemu-ext/tables.hh"
 
 namespace pccsim
 {
 
 /** What translated code keeps up to date itself, for each vCPU. */
-struct Tally
+struct VcpuCounts
 {
     uint64_t userInstructions;
     uint64_t kernelInstructions;
     uint64_t fetchPage;
-    /** Each grows by a block's length, and calls ring() from burntOut on. */
-    uint64_t userFuse;
-    uint64_t kernelFuse;
+    /** Each grows by a block's length, and calls timerExpired() from
+     * timerExpiry on. */
+    uint64_t userTimer;
+    uint64_t kernelTimer;
     Survey::Vector blocks;
 
-    static constexpr uint64_t burntOut = uint64_t{1} << 63;
+    static constexpr uint64_t timerExpiry = uint64_t{1} << 63;
 };
 
 class Machine : public Engine
@@ -45,9 +46,9 @@ class Machine : public Engine
   public:
     explicit Machine(const Options &options);
 
-    /** Where a vCPU's tally is. It may move while vCPUs are being added. */
-    std::function<Tally &(unsigned)> tally;
-    /** Asks for all code to be translated again, as detailed() now says. */
+    /** Where a vCPU's countsOf is. It may move while vCPUs are being added. */
+    std::function<VcpuCounts &(unsigned)> countsOf;
+    /** Asks for all code to be translated again, as modelling() now says. */
     std::function<void()> retranslate;
     /**
      * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
@@ -56,9 +57,9 @@ class Machine : public Engine
     std::function<void(unsigned)> growQemuTlb;
 
     bool
-    detailed() const
+    modelling() const
     {
-        return _detailed;
+        return _modelling;
     }
 
     void
@@ -83,13 +84,14 @@ class Machine : public Engine
             return;
         }
         core.counters[Counters::Accesses] += count;
-        core.dump.advance(timeClock ? sinceLastAccess(number) : count);
+        DumpControl &dump = vcpu.dump;
+        dump.advance(dump.config.countsTime ? sinceLastAccess(number) : count);
     }
 
     void fetch(unsigned number, uint64_t pc);
 
     /** A vCPU's fuse has burnt out, in user code or in the kernel's. */
-    void ring(unsigned number, bool user);
+    void timerExpired(unsigned number, bool user);
 
     /** For WRMSR, `operand` is the value and `msr` the register. */
     void execute(unsigned number, Privileged::Op op, uint64_t operand,
@@ -111,42 +113,41 @@ class Machine : public Engine
 
     struct Vcpu
     {
-        Vcpu(Tracker &tracker, const Options &options)
-            : dump(tracker, options.dump),
-              core(options.tlbs, options.walkCaches, dump)
+        Vcpu(Tracker &tracker, const JsonTable &hardware)
+            : dump(tracker, DumpConfig::read(hardware)),
+              core(CoreConfig::read(hardware), dump)
         {}
 
         DumpControl dump;
         Core core;
-        uint64_t settledKernel = 0;
+        uint64_t chargedKernelInstructions = 0;
         uint64_t lastAccess = 0;
         // In user instructions.
-        uint64_t nextGrowth = 0;
-        uint64_t growthGap = shortestGap;
+        uint64_t nextTlbGrowth = 0;
+        uint64_t tlbGrowthGap = shortestGap;
     };
 
     void observe(unsigned number, const Access &access,
                  const Core::Outcome &outcome);
-    void lightFuses();
+    void setTimers();
     uint64_t untilSurvey();
     void recordSurvey();
-    void settle(unsigned number);
+    void updateCounters(unsigned number);
     void writeDump(unsigned number);
     uint64_t sinceLastAccess(unsigned number);
-    void setDetailed(bool on);
+    void setModelling(bool on);
     [[noreturn]] void finish(const char *status);
 
-    Tables tables;
+    PageTables tables;
     std::vector<std::unique_ptr<Tracker>> trackers;
     std::deque<Vcpu> vcpus;
     std::vector<Vcpu *> byNumber;
     Platform platform;
     std::optional<Handoff> handoff;
     std::optional<Survey> survey;
-    std::optional<Reuse> reuse;
-    bool timeClock;
+    std::optional<ReuseDistance> reuse;
     bool observing = false;
-    bool _detailed = false;
+    bool _modelling = false;
     std::atomic<const char *> stage = "boot";
 };
 

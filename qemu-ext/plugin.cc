@@ -8,8 +8,10 @@
 
 #include <chrono>
 #include <cstring>
+#include <fstream>
 #include <iostream>
 #include <map>
+#include <sstream>
 #include <thread>
 
 #include "qemu-ext/machine.hh"
@@ -34,7 +36,7 @@ constexpr int rdx = 2;
 uint64_t pluginId;
 Machine *machine;
 const Options *options;
-Scoreboard *tallies;
+Scoreboard *scoreboard;
 std::array<Register *, registerNames.size()> registers;
 
 /** An exception must not unwind into QEMU. */
@@ -117,16 +119,16 @@ hookIfPrivileged(Instruction *instruction, const Code &code, uint64_t next)
 }
 
 void
-onFuse(unsigned vcpu, void *user)
+onTimer(unsigned vcpu, void *user)
 {
-    guarded([&] { machine->ring(vcpu, user != nullptr); });
+    guarded([&] { machine->timerExpired(vcpu, user != nullptr); });
 }
 
 void
 addAtStart(Block *block, size_t field)
 {
     qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(
-        block, add, {tallies, field}, qemu_plugin_tb_n_insns(block));
+        block, add, {scoreboard, field}, qemu_plugin_tb_n_insns(block));
 }
 
 void
@@ -134,15 +136,15 @@ instrumentStart(Block *block, uint64_t pc)
 {
     const bool user = isUser(VirtAddr{pc});
     if (!options->bare && (user || options->snapshots)) {
-        const size_t fuse =
-            user ? offsetof(Tally, userFuse) : offsetof(Tally, kernelFuse);
+        const size_t timer = user ? offsetof(VcpuCounts, userTimer)
+                                  : offsetof(VcpuCounts, kernelTimer);
         qemu_plugin_register_vcpu_tb_exec_cond_cb(
-            block, onFuse, noRegisters, ifAtLeast, {tallies, fuse},
-            Tally::burntOut, user ? block : nullptr);
-        addAtStart(block, fuse);
+            block, onTimer, noRegisters, ifAtLeast, {scoreboard, timer},
+            VcpuCounts::timerExpiry, user ? block : nullptr);
+        addAtStart(block, timer);
     }
     if (options->survey && user) {
-        addAtStart(block, offsetof(Tally, blocks) +
+        addAtStart(block, offsetof(VcpuCounts, blocks) +
                               sizeof(uint64_t) * Survey::counterOf(pc));
     }
 }
@@ -154,11 +156,11 @@ instrument(Block *block)
     const uint64_t first =
         qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, 0));
     const bool user = isUser(VirtAddr{first});
-    const bool modelled = !options->bare && machine->detailed() &&
+    const bool modelled = !options->bare && machine->modelling() &&
                           (user || options->modelKernel);
-    const bool exact = modelled || (user && options->alarms);
-    const size_t retired = user ? offsetof(Tally, userInstructions)
-                                : offsetof(Tally, kernelInstructions);
+    const bool exact = modelled || (user && options->exactInstructions);
+    const size_t retired = user ? offsetof(VcpuCounts, userInstructions)
+                                : offsetof(VcpuCounts, kernelInstructions);
     instrumentStart(block, first);
     if (!exact && !options->bare)
         addAtStart(block, retired);
@@ -178,7 +180,7 @@ instrument(Block *block)
         const bool last = i + 1 == count;
         if (exact && (last || (uncounted && !registersOnly(code)))) {
             qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(
-                instruction, add, {tallies, retired},
+                instruction, add, {scoreboard, retired},
                 std::exchange(uncounted, 0) + last);
         }
         uncounted++;
@@ -192,7 +194,7 @@ instrument(Block *block)
         if (std::exchange(last_page, page) != page) {
             qemu_plugin_register_vcpu_insn_exec_cond_cb(
                 instruction, onFetch, noRegisters, ifNotEqual,
-                {tallies, offsetof(Tally, fetchPage)}, page, data);
+                {scoreboard, offsetof(VcpuCounts, fetchPage)}, page, data);
         }
         if (!registersOnly(code)) {
             qemu_plugin_register_vcpu_mem_cb(
@@ -203,7 +205,7 @@ instrument(Block *block)
 
 /** Runs when the guest first executes: all vCPUs exist by then. */
 void
-start()
+startProgressThread()
 {
     std::thread([] {
         for (;;) {
@@ -219,7 +221,7 @@ onTranslate(uint64_t, Block *block)
     static bool started = false;
     guarded([&] {
         if (!std::exchange(started, true))
-            start();
+            startProgressThread();
         instrument(block);
     });
 }
@@ -284,16 +286,28 @@ subscribe(uint64_t id)
     qemu_plugin_register_vcpu_tb_trans_cb(id, onTranslate);
 }
 
+Options
+readOptions(const std::vector<std::string> &arguments)
+{
+    const std::string prefix = "options=";
+    if (arguments.size() != 1 || arguments[0].rfind(prefix, 0) != 0)
+        throw std::invalid_argument("give the one argument options=FILE");
+    std::ostringstream text;
+    if (!(text << std::ifstream(arguments[0].substr(prefix.size())).rdbuf()))
+        throw std::invalid_argument("cannot read " + arguments[0]);
+    return {JsonTable(text.str())};
+}
+
 void
 install(uint64_t id, const std::vector<std::string> &arguments)
 {
     pluginId = id;
-    tallies = qemu_plugin_scoreboard_new(sizeof(Tally));
-    options = new Options(arguments);
+    scoreboard = qemu_plugin_scoreboard_new(sizeof(VcpuCounts));
+    options = new Options(readOptions(arguments));
     machine = new Machine(*options);
-    machine->tally = [](unsigned vcpu) -> Tally & {
-        return *static_cast<Tally *>(
-            qemu_plugin_scoreboard_find(tallies, vcpu));
+    machine->countsOf = [](unsigned vcpu) -> VcpuCounts & {
+        return *static_cast<VcpuCounts *>(
+            qemu_plugin_scoreboard_find(scoreboard, vcpu));
     };
     machine->retranslate = [] { qemu_plugin_reset(pluginId, subscribe); };
     machine->growQemuTlb = flushQemuTlb;

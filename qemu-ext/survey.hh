@@ -6,7 +6,7 @@
 
 #include <array>
 #include <cstdint>
-#include <ostream>
+#include <sstream>
 #include <vector>
 
 namespace pccsim
@@ -44,15 +44,17 @@ class Survey
     }
 
     /** A line for each interval: its first instruction, then its vector. */
-    void
-    write(std::ostream &out) const
+    std::string
+    text() const
     {
+        std::ostringstream out;
         for (size_t i = 0; i + 1 < readings.size(); i++) {
             out << i * interval;
             for (size_t k = 0; k < readings[i].size(); k++)
                 out << ' ' << readings[i + 1][k] - readings[i][k];
             out << '\n';
         }
+        return out.str();
     }
 
   private:

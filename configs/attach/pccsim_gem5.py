@@ -136,7 +136,7 @@ def attach(
     if settings["profile"]["walks"]:
         system.pccsim.walk_profile = str(path.parent / "walks.csv")
     system.pcc_core = [SubSystem() for cpu in cpus if not cpu.switched_out]
-    our_board.add_translation(system, system.pcc_core, settings)
+    our_cpus.add_translation(system, system.pcc_core, settings)
 
     def finish() -> None:
         if guest:

@@ -74,18 +74,6 @@ def _add_devices(system: System, cores: int) -> None:
     system.nowhere = BadAddr(pio=system.membus.default)
 
 
-def add_translation(system: System, cores: list[SubSystem], spec: Spec) -> None:
-    """Gives each core its walker, dump unit and PCC."""
-    if spec["pcc"]["shared"]:
-        system.pcc = cpus.make_pcc(spec["pcc"])
-    for number, core in enumerate(cores):
-        if not spec["pcc"]["shared"]:
-            core.pcc = cpus.make_pcc(spec["pcc"])
-        unit = system.pcc if spec["pcc"]["shared"] else core.pcc
-        core.dump_unit = cpus.make_dump_unit(spec["pcc"], unit)
-        core.walker = cpus.make_walker(spec, number, core.dump_unit)
-
-
 def apply_params(system: System, spec: Spec) -> None:
     """As gem5's --param does it, with the name `system` whatever the script calls it."""
     for assignment in spec["gem5"].get("params", []):
@@ -141,7 +129,7 @@ def build(spec: Spec) -> System:
     system.socket = [SubSystem() for _ in range(machine["sockets"])]
     for socket in system.socket:
         socket.core = [SubSystem() for _ in range(machine["cores"] // machine["sockets"])]
-    add_translation(system, cores_of(system), spec)
+    cpus.add_translation(system, cores_of(system), spec)
     for number, core in enumerate(cores_of(system)):
         _add_cpus(system, core, number, spec)
     return system

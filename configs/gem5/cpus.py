@@ -3,7 +3,17 @@
 from typing import Any
 
 from m5.objects import X86O3CPU, X86AtomicSimpleCPU, X86NonCachingSimpleCPU, X86TimingSimpleCPU
-from pcc_objects import PccDumpUnit, PccISA, PccMMU, PccTlbArray, PccUnit, PccWalker
+from m5.util import fatal
+from pcc_objects import (
+    PARAMETER_OF,
+    WALK_CACHES,
+    PccDumpUnit,
+    PccISA,
+    PccMMU,
+    PccTlbArray,
+    PccUnit,
+    PccWalker,
+)
 
 Spec = dict[str, Any]
 _MODELS = {
@@ -50,50 +60,37 @@ def make_cpu(model: str, machine: Spec, core: int, walker: PccWalker | None) -> 
     return cpu
 
 
-def make_pcc(pcc: Spec) -> PccUnit:
-    return PccUnit(
-        entries=pcc["entries"],
-        assoc=pcc["ways"],
-        giant_entries=pcc["giant_entries"],
-        giant_assoc=pcc["giant_ways"],
-        counter_bits=pcc["counter_bits"],
-        replacement=pcc["replacement"],
-        cold_filter=pcc["cold_filter"],
-        tracker=pcc.get("tracker", ""),
-        tracker_settings=pcc.get("tracker_settings", []),
-    )
+def _apply(settings: Spec, *objects: Any, prefix: str = "") -> None:
+    """Gives each setting to those of `objects` that declare a parameter for it."""
+    for name, value in settings.items():
+        parameter = prefix + PARAMETER_OF.get(name, name)
+        owners = [each for each in objects if parameter in each._params]
+        # `source` only says where a machine's figures come from.
+        if not owners and name != "source":
+            fatal(f"pcc_objects.py declares no parameter {parameter} for the setting {name}")
+        for owner in owners:
+            setattr(owner, parameter, value)
 
 
-def make_dump_unit(pcc: Spec, unit: PccUnit) -> PccDumpUnit:
-    return PccDumpUnit(
-        pcc=unit,
-        interval=pcc["interval"],
-        time_clock=pcc["clock"] == "time",
-        dump_when_full=pcc["dump_when_full"],
-    )
-
-
-def make_walker(spec: Spec, core: int, dump_unit: PccDumpUnit) -> PccWalker:
-    machine = spec["machine"]
-    caches = [machine["walk_cache"][level] for level in ("pde", "pdpte", "pml4e")]
-    return PccWalker(
-        core_id=core,
-        dump_unit=dump_unit,
-        tlbs=[
-            PccTlbArray(
-                level=tlb["level"],
-                entries=tlb["entries"],
-                assoc=tlb["ways"],
-                xor_index=tlb["xor_index"],
-                page_sizes=tlb["sizes"],
-                serves=tlb["serves"],
-            )
-            for tlb in machine["tlb"].values()
-        ],
-        l2_latency=machine["walker"]["l2_latency"],
-        walkers=machine["walker"]["count"],
-        walk_cache_entries=[cache["entries"] for cache in caches],
-        walk_cache_assoc=[cache["ways"] for cache in caches],
-        train_on_wrong_path=spec["pcc"]["train_on_wrong_path"],
-        check_hits=spec["gem5"]["check_hits"],
-    )
+def add_translation(system: Any, cores: list[Any], spec: Spec) -> None:
+    """Gives each core its walker, dump unit and PCC, with the run's settings."""
+    machine, pcc = spec["machine"], dict(spec["pcc"])
+    shared, pcc["time_clock"] = pcc.pop("shared"), pcc.pop("clock") == "time"
+    caches = [machine["walk_cache"][level] for level in WALK_CACHES]
+    cache_lists = {name: [cache[name] for cache in caches] for name in caches[0]}
+    for owner in [system] if shared else cores:
+        owner.pcc = PccUnit()
+    for number, core in enumerate(cores):
+        unit = system.pcc if shared else core.pcc
+        core.dump_unit = PccDumpUnit(pcc=unit)
+        core.walker = PccWalker(
+            core_id=number,
+            dump_unit=core.dump_unit,
+            tlbs=[PccTlbArray() for _ in machine["tlb"]],
+            check_hits=spec["gem5"]["check_hits"],
+        )
+        _apply(pcc, unit, core.dump_unit, core.walker)
+        _apply(machine["walker"], core.walker)
+        _apply(cache_lists, core.walker, prefix="walk_cache_")
+        for settings, array in zip(machine["tlb"].values(), core.walker.tlbs, strict=True):
+            _apply(settings, array)

@@ -24,14 +24,14 @@ from sampling import Sampler
 from simulation import Simulation
 
 Spec = dict[str, Any]
-_NOTE = "pccsim.json"
+_IDENTITY_FILE = "pccsim.json"
 
 
-def _read_note(folder: Path, kind: str, spec: Spec) -> Spec:
+def _read_identity(folder: Path, kind: str, spec: Spec) -> Spec:
     """Refuses a guest of another machine, which gem5 would restore in part."""
-    if not (folder / _NOTE).exists():
+    if not (folder / _IDENTITY_FILE).exists():
         fatal(f"{folder} is not a {kind} that pccsim took")
-    saved: Spec = json.loads((folder / _NOTE).read_text())
+    saved: Spec = json.loads((folder / _IDENTITY_FILE).read_text())
     for name, value in spec["identity"].items():
         if saved["identity"].get(name) != value:
             was = saved["identity"].get(name)
@@ -45,7 +45,7 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     simulation.switch(detailed=False)
     m5.checkpoint("checkpoint")
     note = {"identity": spec["identity"], "stage": stage}
-    Path("checkpoint", _NOTE).write_text(json.dumps(note))
+    Path("checkpoint", _IDENTITY_FILE).write_text(json.dumps(note))
     if spec["checkpoint_at"] == "parked":
         # A snapshot will replace the memory, and gem5 reads a short file as zeros.
         for memory in Path("checkpoint").glob("*.pmem"):
@@ -55,9 +55,9 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
 def start(spec: Spec) -> Simulation:
     stage, snapshot = "boot", spec.get("snapshot")
     if spec["restore"]:
-        stage = _read_note(Path(spec["restore"]), "checkpoint", spec)["stage"]
+        stage = _read_identity(Path(spec["restore"]), "checkpoint", spec)["stage"]
     if snapshot:
-        _read_note(Path(snapshot).parent, "snapshot", spec)
+        _read_identity(Path(snapshot).parent, "snapshot", spec)
     pcc_loader.load(spec["module"])
     for flag in filter(None, spec["gem5"]["debug_flags"].split(",")):
         if flag not in m5.debug.flags:

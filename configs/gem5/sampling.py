@@ -30,17 +30,17 @@ class Sampler:
         self._outside: Counts = Counter()
         self._policy_ops = 0
 
-    def _schedule(self, dice: random.Random) -> Iterator[tuple[str, int]]:
+    def _schedule(self, rng: random.Random) -> Iterator[tuple[str, int]]:
         warmup, window = self._settings["warmup"], self._settings["window"]
         slack, left_over = self._settings["period"] - warmup - window, 0
         while True:
-            before = dice.randint(1, slack)
+            before = rng.randint(1, slack)
             yield "skip", left_over + before
             yield "warmup", warmup
             yield "window", window
             left_over = slack - before
 
-    def _settle(self) -> None:
+    def _record_counts(self) -> None:
         """Books what has happened since the last call."""
         passed = self._simulation.since(self._last)
         self._last.update(passed)
@@ -80,7 +80,7 @@ class Sampler:
                 detailed=self._round_in_detail if self._in_round else self._phase != "skip"
             )
             event = simulation.next_event()
-            self._settle()
+            self._record_counts()
             if event == "instructions":
                 self._next_phase()
             elif event == "policy-start":

@@ -12,7 +12,7 @@ from m5.util import fatal
 Spec = dict[str, Any]
 
 # Ticks between looks at the host's clock, by whether the CPU is a detailed one.
-_SLICE = {False: 500_000_000, True: 50_000_000}
+_TICKS_PER_STEP = {False: 500_000_000, True: 50_000_000}
 _KERNEL = ("kernel_instructions", "policy_instructions", "scan_instructions")
 _NEXT_STAGE = {"booted": "load", "measure-start": "region", "measure-stop": "finish"}
 
@@ -42,7 +42,7 @@ class Simulation:
         self._pending += self.platform.takeEvents()
         while not self._pending:
             ticks = cycles * self._ticks_per_cycle
-            cause = m5.simulate(ticks or _SLICE[self.detailed]).getCause()
+            cause = m5.simulate(ticks or _TICKS_PER_STEP[self.detailed]).getCause()
             if cause not in ("pccsim", "simulate() limit reached"):
                 fatal(f"the simulation ended early: {cause}")
             self._pending += self.platform.takeEvents()

@@ -10,7 +10,7 @@ import m5
 import run
 
 
-def time_region(spec: run.Spec) -> run.Spec:
+def time_roi(spec: run.Spec) -> run.Spec:
     simulation = run.start(spec)
     simulation.cores[0].cpu.scheduleInstStop(0, spec["instructions"], "enough")
     m5.simulate(1)
@@ -20,4 +20,4 @@ def time_region(spec: run.Spec) -> run.Spec:
 
 
 if __name__ == "__m5_main__":
-    run.main(time_region)
+    run.main(time_roi)

@@ -14,9 +14,12 @@ from m5.util import fatal
 from simulation import Simulation
 
 _KERNEL_STEP = 2000  # cycles between looks at the kernel's instruction count
-_OWN = {"kernel": ["kernel_instructions"], "policy": ["policy_instructions", "scan_instructions"]}
+_COUNTERS_OF = {
+    "kernel": ["kernel_instructions"],
+    "policy": ["policy_instructions", "scan_instructions"],
+}
 # A kernel window gives up after this many user instructions for each that it wants.
-_PATIENCE = 2
+_USER_INSTRUCTION_LIMIT = 2
 
 
 class UserWindow:
@@ -101,10 +104,13 @@ def _kernel(simulation: Simulation, window: run.Spec) -> Counter[str]:
         simulation.switch(detailed=detailed)
         before = simulation.counters()
         counts = simulation.since(before)
-        while not ended and sum(counts[name] for name in _OWN[account]) < instructions:
+        while not ended and sum(counts[name] for name in _COUNTERS_OF[account]) < instructions:
             ended = simulation.next_event(_KERNEL_STEP) != "time"
             counts = simulation.since(before)
-            ended |= account == "kernel" and counts["instructions"] > _PATIENCE * window["length"]
+            ended |= (
+                account == "kernel"
+                and counts["instructions"] > _USER_INSTRUCTION_LIMIT * window["length"]
+            )
         return counts
 
     run_for(2 * window["warmup"], detailed=False)

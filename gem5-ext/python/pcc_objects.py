@@ -1,4 +1,13 @@
-"""The SimObjects of the PCC module. Call pcc_loader.load() before instantiating them."""
+"""The SimObjects of the PCC module. Call pcc_loader.load() before instantiating them.
+
+A parameter that has the name of a hardware setting gets that setting's value, from
+configs/gem5/cpus.py, and reaches the C++ model under the same name. So a new setting needs only
+its Param line here.
+"""
+
+# ruff: noqa: N815 (getCCParams is the name that gem5 calls)
+import json
+from typing import Any
 
 from m5.objects.ClockedObject import ClockedObject
 from m5.objects.DRAMInterface import DDR4_2400_16x4
@@ -10,7 +19,34 @@ from m5.objects.X86TLB import X86TLB
 from m5.params import Param, RequestPort, ResponsePort, VectorParam, VectorResponsePort
 from m5.proxy import Parent
 from m5.SimObject import SimObject
+from m5.util import fatal
 from m5.util.pybind import PyBindMethod
+
+# The settings whose parameters were released under another name.
+PARAMETER_OF = {
+    "ways": "assoc",
+    "giant_ways": "giant_assoc",
+    "sizes": "page_sizes",
+    "count": "walkers",
+}
+# A parameter walk_cache_NAME lists the setting NAME of each of these caches.
+WALK_CACHES = ("pde", "pdpte", "pml4e")
+_HARDWARE = "Do not set this: it carries the other parameters to the model, as JSON"
+Table = dict[str, Any]
+
+
+def _settings(owner: Any, prefix: str = "") -> Table:
+    """The values of the parameters whose names start with `prefix`, under the settings' names."""
+    setting_of = {parameter: setting for setting, parameter in PARAMETER_OF.items()}
+    named = {k.removeprefix(prefix): v for k, v in owner._values.items() if k.startswith(prefix)}
+    return {setting_of.get(name, name): value.config_value() for name, value in named.items()}
+
+
+def _parameters_with_hardware(self: Any) -> Any:
+    """gem5 calls this just before it makes the C++ object, when every value is final."""
+    parameters = SimObject.getCCParams(self)
+    parameters.hardware = json.dumps(self.describe())
+    return parameters
 
 
 class PccPlatform(SimObject):
@@ -62,6 +98,12 @@ class PccUnit(SimObject):
     tracker = Param.String("", "A shared library whose tracker takes the PCC's place")
     tracker_settings = VectorParam.String([], "Its settings, each NAME=VALUE")
 
+    hardware = Param.String("", _HARDWARE)
+    getCCParams = _parameters_with_hardware
+
+    def describe(self) -> Table:
+        return {"pcc": _settings(self)}
+
 
 class PccDumpUnit(ClockedObject):
     """One for each core: writes the PCC to memory, and then interrupts."""
@@ -77,13 +119,19 @@ class PccDumpUnit(ClockedObject):
     time_clock = Param.Bool(False, "The interval is in nanoseconds")
     dump_when_full = Param.Bool(False, "Also dump as soon as the 2MB PCC is full")
 
+    hardware = Param.String("", _HARDWARE)
+    getCCParams = _parameters_with_hardware
+
+    def describe(self) -> Table:
+        return {"pcc": {**_settings(self), "clock": "time" if self.time_clock else "accesses"}}
+
 
 class PccTlbArray(SimObject):
     """One LRU array of a TLB level."""
 
     type = "PccTlbArray"
     cxx_class = "gem5::PccTlbArray"
-    cxx_header = "gem5-ext/tlb_array.hh"
+    cxx_header = "gem5-ext/walker.hh"
 
     level = Param.Unsigned(1, "1 or 2")
     entries = Param.Unsigned("Entries")
@@ -112,6 +160,20 @@ class PccWalker(ClockedObject):
     walk_cache_assoc = VectorParam.Unsigned([4, 0, 0], "Their ways; 0 is fully associative")
     train_on_wrong_path = Param.Bool(True, "Let walks that never retire train the PCC")
     check_hits = Param.Bool(False, "Compare every TLB hit with the page tables (slow)")
+
+    hardware = Param.String("", _HARDWARE)
+    getCCParams = _parameters_with_hardware
+
+    def describe(self) -> Table:
+        own, lists = _settings(self), _settings(self, "walk_cache_")
+        if any(len(values) != len(WALK_CACHES) for values in lists.values()):
+            fatal(f"{self.path()}: the walk cache parameters need three values each")
+        caches = {
+            level: {name: values[index] for name, values in lists.items()}
+            for index, level in enumerate(WALK_CACHES)
+        }
+        tlbs = {array.path(): _settings(array) for array in self.tlbs}
+        return {"machine": {"tlb": tlbs, "walk_cache": caches, "walker": own}, "pcc": own}
 
 
 class PccTlbStub(X86TLB):

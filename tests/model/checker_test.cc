@@ -1,4 +1,4 @@
-#include "model/checker.hh"
+#include "model/sim/tlb_checker.hh"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@ using namespace pccsim;
 namespace
 {
 
-using Verdict = Checker::Verdict;
+using Verdict = TlbChecker::Verdict;
 
 /** A core has walked to a page, and then the page has been moved. */
 struct Staleness : testing::Test
@@ -23,8 +23,8 @@ struct Staleness : testing::Test
             const uint64_t value = walk.need() == Walk::Need::Read
                                        ? *tables.read(walk)
                                        : tables.update(walk);
-            checker.saw({}, walk.level(), walk.entryAddress(), value, testRoot,
-                        checker.now());
+            checker.recordRead({}, walk.level(), walk.entryAddress(), value,
+                               testRoot, checker.now());
             walk.provide(value);
         }
         held = walk.mapping();
@@ -41,7 +41,7 @@ struct Staleness : testing::Test
     }
 
     FakeTables tables;
-    Checker checker;
+    TlbChecker checker;
     Mapping held;
 };
 

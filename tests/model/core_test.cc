@@ -129,7 +129,7 @@ TEST_F(Translation, InvlpgRemovesThePccEntryAndAPageFaultDoesNot)
     tables.map(0, 0, PageSize::Base);
     tables.entry(0, 1) |= pte::accessed;
     touch(0);
-    core.forget(VirtAddr{0});
+    core.pageFault(VirtAddr{0});
     EXPECT_EQ(drained(pcc).size(), 1U);
     touch(0);
     core.invlpg(VirtAddr{5 * page4k});
@@ -138,14 +138,14 @@ TEST_F(Translation, InvlpgRemovesThePccEntryAndAPageFaultDoesNot)
 
 TEST_F(Translation, FollowsTablesThatChangeAtRandom)
 {
-    std::mt19937_64 dice(1);
+    std::mt19937_64 rng(1);
     std::map<uint64_t, uint64_t> frames; // by 2MB region
     for (int step = 0; step < 20000; step++) {
-        const uint64_t region = dice() % 48 * 67 * page2m;
-        if (!frames.count(region) || dice() % 50 == 0) {
-            const uint64_t frame = frames[region] = dice() % 4096 * page2m;
+        const uint64_t region = rng() % 48 * 67 * page2m;
+        if (!frames.count(region) || rng() % 50 == 0) {
+            const uint64_t frame = frames[region] = rng() % 4096 * page2m;
             tables.entry(region, 1) = 0;
-            if (dice() % 2)
+            if (rng() % 2)
                 tables.map(region, frame, PageSize::Huge);
             else
                 for (uint64_t at = 0; at < 8 * page4k; at += page4k)
@@ -153,7 +153,7 @@ TEST_F(Translation, FollowsTablesThatChangeAtRandom)
             for (uint64_t at = 0; at < 8 * page4k; at += page4k)
                 core.invlpg(VirtAddr{region + at});
         }
-        const uint64_t offset = dice() % (8 * page4k);
+        const uint64_t offset = rng() % (8 * page4k);
         ASSERT_EQ(physical(region + offset), frames[region] + offset) << step;
     }
     EXPECT_EQ(core.counters[Counters::L1Misses],

@@ -73,8 +73,8 @@ TEST_F(Dump, APendingOneSurvivesASave)
 {
     control.writeMsr(PCC_MSR_DUMP, 1);
     State state;
-    control.save(state);
+    Archive{state, Archive::Save}(control);
     DumpControl restored(pcc, {});
-    restored.load(state);
+    Archive{state, Archive::Load}(restored);
     EXPECT_EQ(restored.due(), uint32_t{PCC_REASON_DEMAND});
 }

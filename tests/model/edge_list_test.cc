@@ -235,15 +235,15 @@ TEST(EdgeList, TooLargeAGraphIsRefusedBeforeItsEdgesAreRead)
 
 TEST(EdgeList, AnyTextIsReadOrRefused)
 {
-    std::mt19937_64 dice(1);
+    std::mt19937_64 rng(1);
     const std::vector<std::string> pieces = {
         "0",  "1",  "2.5", ",",    ",",      "\t",      " ",
         ";",  "\"", "\n",  "\n",   "#",      "% bip\n", "from",
         "to", "x",  "id",  "type", "weight", "1,2\n",   "3 4 5\n"};
     for (int round = 0; round < 20'000; round++) {
         std::string text;
-        for (uint64_t left = dice() % 16; left; left--)
-            text += pieces[dice() % pieces.size()];
+        for (uint64_t left = rng() % 16; left; left--)
+            text += pieces[rng() % pieces.size()];
         ASSERT_NO_THROW(read(text, round % 3 ? "" : "from=2 to=1",
                              round % 2 ? "el" : "wel"))
             << text;

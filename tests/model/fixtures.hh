@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "model/core.hh"
-#include "model/pcc.hh"
+#include "model/mmu/core.hh"
+#include "model/plugins/pcc.hh"
 
 namespace pccsim
 {
@@ -20,7 +20,7 @@ constexpr unsigned anySize = 7;
 constexpr unsigned anyKind = 7;
 constexpr PhysAddr testRoot{0x1000};
 
-/** Tables whose entries start with their accessed bits clear. */
+/** PageTables whose entries start with their accessed bits clear. */
 struct FakeTables
 {
     static constexpr uint64_t open = pte::present | pte::write | pte::user;
@@ -95,11 +95,12 @@ struct TestCore
     FakeTables tables;
     Pcc pcc{{}};
     DumpControl dump{pcc, {}};
-    Core core{{{"l1i", 1, {4, 0}, anySize, bit(Kind::Fetch)},
-               {"l1d", 1, {4, 0}, anySize, bit(Kind::Load) | bit(Kind::Store)},
-               {"l2", 2, {16, 4}, anySize, anyKind}},
-              {{{32, 4}, {4, 0}, {2, 0}}},
-              dump};
+    Core core{
+        {{{"l1i", 1, {4, 0}, anySize, bit(Kind::Fetch)},
+          {"l1d", 1, {4, 0}, anySize, bit(Kind::Load) | bit(Kind::Store)},
+          {"l2", 2, {16, 4}, anySize, anyKind}},
+         {{{{32, 4}, {4, 0}, {2, 0}}}}},
+        dump};
 };
 
 } // namespace pccsim

@@ -136,17 +136,17 @@ TEST(Graph, GeneratedOnesAreUndirectedAndSeeded)
 
 TEST(Graph, DamagedFilesAreRefusedOrReadSoundly)
 {
-    std::mt19937_64 dice(1);
+    std::mt19937_64 rng(1);
     const std::string alphabet("0129 \n\r-.%#e\xff\0", 14);
     for (const auto &[format, sample] : samples()) {
         for (int round = 0; round < 1500; round++) {
             std::string text = sample;
-            for (uint64_t left = 1 + dice() % 3; left && !text.empty();
+            for (uint64_t left = 1 + rng() % 3; left && !text.empty();
                  left--) {
-                const size_t at = dice() % text.size();
-                text.replace(at, dice() % 8 ? dice() % 2 : text.size(),
-                             dice() % 4 != 0,
-                             alphabet[dice() % alphabet.size()]);
+                const size_t at = rng() % text.size();
+                text.replace(at, rng() % 8 ? rng() % 2 : text.size(),
+                             rng() % 4 != 0,
+                             alphabet[rng() % alphabet.size()]);
             }
             if (refusal(format, text) != "accepted")
                 continue;

@@ -2,11 +2,10 @@
 #include <unistd.h>
 
 #include <random>
-#include <sstream>
 
-#include "model/platform.hh"
-#include "model/snapshot.hh"
-#include "qemu-ext/recency.hh"
+#include "model/sim/platform.hh"
+#include "model/sim/snapshot.hh"
+#include "qemu-ext/recent_lines.hh"
 #include "tests/model/fixtures.hh"
 
 using namespace pccsim;
@@ -123,20 +122,20 @@ TEST(Rendezvous, NeedsEveryCoreWithinOneRequest)
     EXPECT_EQ(engine.interrupts, 4U);
 }
 
-TEST(Recency, GivesTheLastLinesOldestFirst)
+TEST(RecentLines, GivesTheLastLinesOldestFirst)
 {
-    std::mt19937_64 dice(1);
-    Recency recency;
+    std::mt19937_64 rng(1);
+    RecentLines recentLines;
     std::vector<uint64_t> order;
     for (int i = 0; i < 2000; i++) {
-        const uint64_t address = 64 * (dice() % 300);
-        recency.touch(PhysAddr{address + 8}, 0, false);
+        const uint64_t address = 64 * (rng() % 300);
+        recentLines.touch(PhysAddr{address + 8}, 0, false);
         order.erase(std::remove(order.begin(), order.end(), address),
                     order.end());
         order.push_back(address);
     }
     std::vector<uint64_t> found;
-    for (const WarmLine &line : recency.newest(40))
+    for (const WarmLine &line : recentLines.newest(40))
         found.push_back(raw(line.address));
     EXPECT_EQ(found, std::vector(order.end() - 40, order.end()));
 }
@@ -146,9 +145,7 @@ TEST(WalkProfile, LosesNoWalkAsItsSpansMerge)
     WalkProfile profile;
     for (uint64_t time = 0; time < 1 << 20; time += 1024)
         profile.count(time, testRoot, VirtAddr{page1g + 5});
-    std::ostringstream out;
-    profile.write(out);
-    const std::string text = out.str();
+    const std::string text = profile.csv();
     EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 129);
     EXPECT_NE(text.find("\n8192,16384,4096,1073741824,8\n"), text.npos);
 }

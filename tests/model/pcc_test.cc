@@ -92,7 +92,7 @@ TEST(Pcc, SaturationHalvesEveryCounter)
     walk(pcc, 1, 11);
     walk(pcc, 2, 256);
     EXPECT_EQ(ranking(pcc), (Ranking{{2, 127}, {1, 5}}));
-    EXPECT_EQ(pcc.counts().halvings, 1U);
+    EXPECT_EQ(pcc.statistics().at("halvings"), 1U);
 }
 
 TEST(Pcc, LruAndLfuEvictDifferentEntries)
@@ -153,16 +153,16 @@ TEST(Pcc, AgreesWithANaiveReference)
     const std::vector<Geometry> shapes = {{1, 0},  {4, 0},  {128, 0},
                                           {16, 4}, {24, 2}, {8, 1}};
     for (unsigned seed = 0; seed < 60; seed++) {
-        std::mt19937_64 dice(seed);
+        std::mt19937_64 rng(seed);
         const PccConfig config{shapes[seed % shapes.size()],
                                {8, 0},
-                               unsigned(2 + dice() % 7),
-                               Replacement(dice() % 2)};
+                               unsigned(2 + rng() % 7),
+                               Replacement(rng() % 2)};
         Pcc pcc(config);
         NaivePcc naive{config, {}};
         for (int step = 1; step <= 4000; step++) {
-            const uint64_t span = dice() % 2 ? 3 : 2 * config.huge.entries;
-            const uint64_t region = dice() % span * 257;
+            const uint64_t span = rng() % 2 ? 3 : 2 * config.huge.entries;
+            const uint64_t region = rng() % span * 257;
             walk(pcc, region);
             naive.walk(region);
             if (step % 2000 == 0) {

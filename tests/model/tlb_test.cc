@@ -115,21 +115,21 @@ TEST(Tlb, AgreesWithANaiveReference)
         {1, 1},   {4, 0},  {72, 0},          {64, 4},   {96, 6},
         {120, 8}, {64, 1}, {1536, 12, true}, {1024, 8}, {3072, 24}};
     for (unsigned seed = 0; seed < 40; seed++) {
-        std::mt19937_64 dice(seed);
-        NaiveArray l1{shapes[dice() % 7], {}};
-        NaiveArray l2{shapes[dice() % shapes.size()], {}};
+        std::mt19937_64 rng(seed);
+        NaiveArray l1{shapes[rng() % 7], {}};
+        NaiveArray l2{shapes[rng() % shapes.size()], {}};
         TlbHierarchy tlbs(twoLevels(l1.shape, l2.shape));
         for (int step = 0; step < 8000; step++) {
             // Each size has an address range of its own.
-            const PageSize size = pageSizes[dice() % 8 % 6 % 3];
-            const uint64_t span = dice() % 2 ? 8 : l2.shape.entries;
+            const PageSize size = pageSizes[rng() % 8 % 6 % 3];
+            const uint64_t span = rng() % 2 ? 8 : l2.shape.entries;
             const uint64_t address = (uint64_t(levelOf(size)) << 44) +
-                                     dice() % (span * bytesOf(size));
+                                     rng() % (span * bytesOf(size));
             const NaiveArray::Key key{address / bytesOf(size), size};
-            if (dice() % 4000 == 0) {
+            if (rng() % 4000 == 0) {
                 tlbs.flush(true);
                 l1.sets = l2.sets = {};
-            } else if (dice() % 20 == 0) {
+            } else if (rng() % 20 == 0) {
                 tlbs.invalidate(VirtAddr{address});
                 l1.setOf(key).remove(key);
                 l2.setOf(key).remove(key);

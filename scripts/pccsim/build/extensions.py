@@ -34,7 +34,8 @@ def tracker(source: Path) -> Path:
         _copy(source, out / "tracker.cc")
         flags = ["-std=c++17", "-O2", "-g", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden"]
         # The PCC's own tables come along, for trackers to build on.
-        files: process.Command = ["-I", SOURCES, "tracker.cc", SOURCES / "model/pcc.cc"]
+        tables = SOURCES / "model/plugins/pcc.cc"
+        files: process.Command = ["-I", SOURCES, "tracker.cc", tables]
         with progress.step(f"Compiling {source.name}", 4):
             command = [native.compiler(), *flags, *files, "-Wl,-z,defs", "-o", "tracker.so"]
             process.run(command, f"compiling {source}", cwd=out)

@@ -34,7 +34,8 @@ def build(
     """
 
     def make(out: Path) -> None:
-        packages.require(packages.COMPILER)
+        libraries = packages.MODEL_LIBRARIES if "model" in folders else ()
+        packages.require((*packages.COMPILER, *libraries))
         objects = objects_folder(target, variables)
         command = [sys.executable, "-m", "SCons", "-s", f"-j{process.cores()}", target]
         with cache.locked(objects), progress.step(title, seconds) as report:

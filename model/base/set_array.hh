@@ -1,0 +1,143 @@
+// Set-associative storage. Its users choose the victims.
+
+#ifndef PCCSIM_MODEL_BASE_SET_ARRAY_HH
+#define PCCSIM_MODEL_BASE_SET_ARRAY_HH
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace pccsim
+{
+
+struct Geometry
+{
+    unsigned entries = 0;
+    unsigned ways = 0; // 0 means fully associative
+    bool xorIndex = false;
+};
+
+template <class Value>
+class SetArray
+{
+  public:
+    static constexpr unsigned maxEntries = 1 << 20;
+    static constexpr uint64_t empty = ~uint64_t{0};
+
+    struct Slot
+    {
+        uint64_t tag = empty;
+        uint64_t used = 0; // when, on its user's clock; 0 while empty
+        Value value{};
+
+        void
+        clear()
+        {
+            tag = empty;
+            used = 0;
+        }
+    };
+
+    /** @throws std::invalid_argument naming `what`, for a bad geometry. */
+    SetArray(const std::string &what, const Geometry &geometry)
+        : ways(geometry.ways ? geometry.ways : geometry.entries),
+          xorIndex(geometry.xorIndex)
+    {
+        const std::string has =
+            what + " has " + std::to_string(geometry.entries) + " entries";
+        if (geometry.entries == 0 || geometry.entries > maxEntries)
+            throw std::invalid_argument(has + "; it needs 1 to " +
+                                        std::to_string(maxEntries));
+        if (geometry.entries % ways != 0)
+            throw std::invalid_argument(has + ", which is no multiple of " +
+                                        std::to_string(ways) + " ways");
+        sets = geometry.entries / ways;
+        powerOfTwo = (sets & (sets - 1)) == 0;
+        if (xorIndex && !powerOfTwo)
+            throw std::invalid_argument(
+                has + " in " + std::to_string(sets) +
+                " sets, but an XOR index needs a power of two");
+        while (uint64_t{1} << setBits < sets)
+            setBits++;
+        slots.resize(geometry.entries);
+    }
+
+    /** The ways of one set, for a range-based for. */
+    struct Set
+    {
+        Slot *first;
+        Slot *last;
+
+        Slot *
+        begin() const
+        {
+            return first;
+        }
+
+        Slot *
+        end() const
+        {
+            return last;
+        }
+    };
+
+    Set
+    set(uint64_t number)
+    {
+        if (xorIndex)
+            number ^= number >> setBits;
+        const size_t index = powerOfTwo ? number & (sets - 1) : number % sets;
+        Slot *first = &slots[index * ways];
+        return {first, first + ways};
+    }
+
+    Slot *
+    find(uint64_t number, uint64_t tag)
+    {
+        for (Slot &slot : set(number)) {
+            if (slot.tag == tag)
+                return &slot;
+        }
+        return nullptr;
+    }
+
+    /** An empty way of the set, or else its least recently used one. */
+    Slot &
+    oldest(uint64_t number)
+    {
+        const Set candidates = set(number);
+        Slot *best = candidates.first;
+        uint64_t when = best->used;
+        for (Slot &slot : candidates) {
+            best = slot.used < when ? &slot : best;
+            when = slot.used < when ? slot.used : when;
+        }
+        return *best;
+    }
+
+    std::vector<Slot> &
+    all()
+    {
+        return slots;
+    }
+
+    const std::vector<Slot> &
+    all() const
+    {
+        return slots;
+    }
+
+  private:
+    std::vector<Slot> slots;
+    unsigned ways;
+    unsigned sets = 0;
+    unsigned setBits = 0;
+    bool powerOfTwo = false;
+    bool xorIndex;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_MODEL_BASE_SET_ARRAY_HH

@@ -1,0 +1,187 @@
+// One core's translation hardware: TLBs, walk caches, the path from the walker
+// to the PCC, and the counters. An engine adds memory and, if it has it, time.
+
+#ifndef PCCSIM_MODEL_MMU_CORE_HH
+#define PCCSIM_MODEL_MMU_CORE_HH
+
+#include <functional>
+
+#include "model/counters.hh"
+#include "model/mmu/dump_control.hh"
+#include "model/mmu/tlb.hh"
+#include "model/mmu/walk.hh"
+
+namespace pccsim
+{
+
+struct CoreConfig
+{
+    /** Lookups search these arrays in order. */
+    std::vector<TlbConfig> tlbs;
+    WalkCacheConfig walkCaches;
+
+    static CoreConfig read(const JsonTable &hardware);
+};
+
+/** An access on its way along the miss path. */
+struct Lookup
+{
+    Access access;
+    /** Once a TLB has had the page, a walk can only be for the dirty bit. */
+    bool foundEntry = false;
+};
+
+class Core
+{
+  public:
+    Core(const CoreConfig &config, DumpControl &dump);
+
+    struct Outcome
+    {
+        Fault fault = Fault::None;
+        Mapping mapping;
+        bool walked = false;
+    };
+
+    /** Takes all the steps at once. complete() says what Memory must do. */
+    template <class Memory>
+    Outcome
+    translate(const Access &access, Memory &memory)
+    {
+        Lookup lookup{access};
+        const Mapping *hit = lookupL1(lookup);
+        if (!hit)
+            hit = lookupL2(lookup);
+        if (hit)
+            return finishHit(access, *hit);
+
+        Walk walk = startWalk(access);
+        complete(walk, memory);
+        finishWalk(walk, lookup.foundEntry, 0, true);
+        return {walk.fault(), walk.mapping(), true};
+    }
+
+    // Each lookup returns the entry that completes the translation, or null
+    // if the access must go on to the next step.
+
+    const Mapping *
+    lookupL1(Lookup &lookup)
+    {
+        const Access &access = lookup.access;
+        const Mapping *entry = tlbs.lookupL1(access.address, access.kind);
+        if (!entry)
+            countIfUserData(Counters::L1Misses, access);
+        return ifSufficient(lookup, entry);
+    }
+
+    const Mapping *
+    lookupL2(Lookup &lookup)
+    {
+        if (lookup.foundEntry)
+            return nullptr;
+        const Access &access = lookup.access;
+        const Mapping *entry = tlbs.lookupL2(access.address, access.kind);
+        if (entry)
+            countIfUserData(Counters::L2Hits, access);
+        return ifSufficient(lookup, entry);
+    }
+
+    /**
+     * Looks again, down to a level of TLB, for an access that has waited.
+     * Another miss may have brought its page in meanwhile.
+     */
+    const Mapping *lookupAgain(Lookup &lookup, unsigned last_level);
+
+    Outcome
+    finishHit(const Access &access, const Mapping &entry) const
+    {
+        const bool allowed = entry.rights.permit(access, paging);
+        return {allowed ? Fault::None : Fault::Protection, entry};
+    }
+
+    Walk
+    startWalk(const Access &access)
+    {
+        return {access, paging, &walkCache};
+    }
+
+    /** Drops any entry that a concurrent walk has made for this page. */
+    void dropDuplicate(const Access &access);
+
+    /**
+     * Counts a walk that has ended, fills the TLBs, and trains the tracker.
+     * @param train_now If false, the caller may call train() later.
+     * @return Whether it is a kind of walk that trains the tracker.
+     */
+    bool finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles,
+                    bool train_now);
+
+    void train(const Walk &walk, uint64_t cycles);
+
+    void
+    countIfUserData(Counters::Id id, const Access &access)
+    {
+        counters[id] += access.user && access.kind != Kind::Fetch;
+    }
+
+    /** The guest ran INVLPG. */
+    void invlpg(VirtAddr address);
+    /** A page fault drops cached translations, but leaves the PCC alone. */
+    void pageFault(VirtAddr address);
+    void flush(bool globals);
+    /** The caller also flushes, if the write that changed it does. */
+    void setPaging(const Paging &state);
+
+    /** The dump's writes. Call it only while dump.due(). */
+    std::vector<Write> takeDump();
+
+    /** Counters since the start, by page-table root. */
+    const CountersByRoot &spaces();
+
+    /** TLBs and walk caches are not saved, so their geometry may change. */
+    void archive(Archive &archive);
+
+    /** The engine brings the counters that it keeps lazily up to date. */
+    std::function<void()> updateCounters = [] {};
+
+    /** If set, it sees each walk that Counters::Walks counts. */
+    std::function<void(const Walk &)> onWalk;
+
+    /** It sees some of those to 4KB pages, and returns how many to skip. */
+    std::function<uint64_t(const Walk &)> onSample;
+
+    DumpControl &dump;
+    TlbHierarchy tlbs;
+    WalkCache walkCache;
+    Paging paging;
+    Counters counters;
+    /** What the guest says that its kernel is doing on this core. */
+    Account kernelAccount = Account::Kernel;
+
+  private:
+    /** A store cannot use a clean entry: a walk must set the dirty bit. */
+    const Mapping *
+    ifSufficient(Lookup &lookup, const Mapping *entry) const
+    {
+        if (!entry)
+            return nullptr;
+        lookup.foundEntry = true;
+        const bool must_walk = lookup.access.kind == Kind::Store &&
+                               !entry->dirty &&
+                               entry->rights.permit(lookup.access, paging);
+        return must_walk ? nullptr : entry;
+    }
+
+    void chargeAddressSpace();
+
+    uint64_t untilSample = 0;
+    /** Since the last dump. */
+    bool untimedWalks = false;
+    Counters charged;
+    CountersByRoot sinceStart;
+    CountersByRoot sinceDump;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_MODEL_MMU_CORE_HH

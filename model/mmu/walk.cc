@@ -1,0 +1,151 @@
+#include "model/mmu/walk.hh"
+
+namespace pccsim
+{
+
+WalkCacheConfig
+WalkCacheConfig::read(const JsonTable &caches)
+{
+    const auto level = [&](const char *name) {
+        return Geometry{caches[name].get<unsigned>("entries"),
+                        caches[name].get<unsigned>("ways")};
+    };
+    return {{level("pde"), level("pdpte"), level("pml4e")}};
+}
+
+WalkCache::WalkCache(const WalkCacheConfig &config)
+{
+    const std::array<std::string, rootLevel> names = {"PDE", "PDPTE", "PML4E"};
+    for (size_t i = 0; i < arrays.size(); i++) {
+        if (config.levels[i].entries)
+            arrays[i].emplace("the " + names[i] + " cache", config.levels[i]);
+    }
+}
+
+const WalkCache::Pointer *
+WalkCache::lookup(VirtAddr address, int level)
+{
+    auto &array = arrays[level - 1];
+    const uint64_t prefix = raw(address) >> levelShift(level);
+    auto *slot = array ? array->find(prefix, prefix) : nullptr;
+    if (!slot)
+        return nullptr;
+    slot->used = ++clock;
+    return &slot->value;
+}
+
+void
+WalkCache::fill(VirtAddr address, int level, const Pointer &pointer)
+{
+    auto &array = arrays[level - 1];
+    if (!array)
+        return;
+    // Concurrent walks may both bring the same entry.
+    const uint64_t prefix = raw(address) >> levelShift(level);
+    auto *slot = array->find(prefix, prefix);
+    (slot ? *slot : array->oldest(prefix)) = {prefix, ++clock, pointer};
+}
+
+void
+WalkCache::invalidate(VirtAddr address)
+{
+    for (int level = 1; level <= rootLevel; level++) {
+        auto &array = arrays[level - 1];
+        const uint64_t prefix = raw(address) >> levelShift(level);
+        if (auto *slot = array ? array->find(prefix, prefix) : nullptr)
+            slot->clear();
+    }
+}
+
+void
+WalkCache::flush()
+{
+    for (auto &array : arrays) {
+        if (!array)
+            continue;
+        for (auto &slot : array->all())
+            slot.clear();
+    }
+}
+
+Walk::Walk(const Access &access, const Paging &paging, WalkCache *cache)
+    : access(access), paging(paging), cache(cache), table(paging.root)
+{
+    for (int level = 1; cache && level <= rootLevel; level++) {
+        if (const auto *pointer = cache->lookup(access.address, level)) {
+            table = pointer->table;
+            above = pointer->rights;
+            _level = level - 1;
+            break;
+        }
+    }
+}
+
+void
+Walk::provide(uint64_t value)
+{
+    if (_need == Need::Read) {
+        reads++;
+    } else if (value == entry) {
+        updates++;
+        entry |= missingBits;
+        descend();
+        return;
+    }
+    // After a failed update, whatever the entry has become is judged afresh.
+    entry = value;
+    examine();
+}
+
+void
+Walk::examine()
+{
+    if (!(entry & pte::present))
+        return end(Fault::NotPresent);
+
+    uint64_t reserved =
+        pte::reserved | (paging.noExecute ? 0 : pte::noExecute);
+    if (_level == rootLevel)
+        reserved |= pte::leaf;
+    else if (_level > 0 && atLeaf()) // bit 12 of a large page is its PAT bit
+        reserved |= (uint64_t{1} << levelShift(_level)) - (1 << 13);
+    if (entry & reserved)
+        return end(Fault::Reserved);
+
+    _mapping.rights = {above.write && (entry & pte::write),
+                       above.user && (entry & pte::user),
+                       above.execute && !(entry & pte::noExecute)};
+    if (atLeaf() && !_mapping.rights.permit(access, paging))
+        return end(Fault::Protection);
+
+    if (!(entry & pte::accessed))
+        coldLevels |= 1U << _level;
+    const bool dirties = atLeaf() && access.kind == Kind::Store;
+    missingBits = (pte::accessed | (dirties ? pte::dirty : 0)) & ~entry;
+    if (missingBits)
+        _need = Need::Update;
+    else
+        descend();
+}
+
+void
+Walk::descend()
+{
+    if (atLeaf()) {
+        _mapping.size = pageSizes[_level];
+        _mapping.frame =
+            PhysAddr{entry & pte::frame & ~(bytesOf(_mapping.size) - 1)};
+        _mapping.dirty = entry & pte::dirty;
+        _mapping.global = paging.globalPages && (entry & pte::global);
+        _mapping.uncacheable = entry & pte::cacheDisable;
+        return end(Fault::None);
+    }
+    table = PhysAddr{entry & pte::frame};
+    above = _mapping.rights;
+    if (cache)
+        cache->fill(access.address, _level, {table, above});
+    _level--;
+    _need = Need::Read;
+}
+
+} // namespace pccsim

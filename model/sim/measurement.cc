@@ -1,0 +1,202 @@
+#include "model/sim/measurement.hh"
+
+#include <algorithm>
+
+namespace pccsim
+{
+
+namespace
+{
+
+/** Adds to `first` all that was counted from `last` to `now`. */
+template <class Table>
+void
+skip(Table &first, Table &last, const Table &now)
+{
+    for (const auto &[key, count] : now)
+        first[key] += count - last[key];
+}
+
+} // namespace
+
+void
+Measurement::start()
+{
+    if (started++)
+        skipGap(read());
+    else
+        first = read();
+    running = true;
+    takeSamples();
+}
+
+void
+Measurement::stop()
+{
+    updateHugeUsage();
+    running = false;
+    last = read();
+}
+
+void
+Measurement::countLateDumps()
+{
+    // A round that was under way when the ROI ended still collects its dumps.
+    for (auto &[number, counters] : last.cores)
+        counters[Counters::Dumps] = cores[number]->counters[Counters::Dumps];
+}
+
+void
+Measurement::skipGap(const Reading &now)
+{
+    countLateDumps();
+    skip(first.cores, last.cores, now.cores);
+    skip(first.spaces, last.spaces, now.spaces);
+    skip(first.workloads, last.workloads, now.workloads);
+    skip(first.trackers, last.trackers, now.trackers);
+    first.total += now.total - last.total;
+}
+
+void
+Measurement::takeSamples()
+{
+    for (Core *core : cores) {
+        core->onSample = [this](const Walk &walk) {
+            return running ? breakdown.sample(walk.paging.root,
+                                              walk.access.address)
+                           : 0;
+        };
+    }
+}
+
+Counters
+Measurement::total()
+{
+    Counters sum;
+    for (Core *core : cores) {
+        core->updateCounters();
+        sum += core->counters;
+    }
+    return sum;
+}
+
+CountersByRoot
+Measurement::spaces()
+{
+    CountersByRoot sums;
+    for (Core *core : cores) {
+        for (const auto &[root, used] : core->spaces())
+            sums[root] += used;
+    }
+    return sums;
+}
+
+std::optional<Counters>
+Measurement::measured()
+{
+    return running ? std::optional(total() - first.total) : std::nullopt;
+}
+
+std::vector<Tracker *>
+Measurement::trackers() const
+{
+    std::vector<Tracker *> distinct;
+    for (const Core *core : cores) {
+        if (!std::count(distinct.begin(), distinct.end(), &core->dump.tracker))
+            distinct.push_back(&core->dump.tracker);
+    }
+    return distinct;
+}
+
+void
+Measurement::noteMarker(uint64_t op)
+{
+    if (const auto now = measured(); now && marks.size() < maxMarks)
+        marks.emplace_back(op, *now);
+}
+
+void
+Measurement::noteRound()
+{
+    if (const auto now = measured(); now && rounds.size() < maxRounds)
+        rounds.push_back((*now)[Counters::Accesses]);
+}
+
+void
+Measurement::noteMapping(PhysAddr root, VirtAddr start, VirtAddr end,
+                         uint64_t kind)
+{
+    if (start >= end || kind >= PCC_MEMORY_KINDS)
+        return;
+    breakdown.classify(root, start, end, kind);
+    const uint64_t number = workloads.numberOf(root);
+    if (!profileFile.empty() && number && kind <= PCC_MEMORY_SHARED)
+        promotable.insert({number - 1, raw(root), raw(start), raw(end)});
+}
+
+void
+Measurement::updateHugeUsage()
+{
+    if (const auto now = measured()) {
+        for (HugeUsage &usage : huge)
+            usage.holdUntil((*now)[Counters::Instructions]);
+    }
+}
+
+void
+Measurement::changeHuge(uint64_t number, int64_t pages)
+{
+    if (!number || number >= huge.size())
+        return;
+    updateHugeUsage();
+    huge[0].pages += pages;
+    huge[number].pages += pages;
+}
+
+void
+Measurement::profileWalks(const std::filesystem::path &file)
+{
+    profileFile = file;
+    for (Core *core : cores) {
+        core->onWalk = [this](const Walk &walk) {
+            uint64_t time = -first.total[Counters::Accesses];
+            for (const Core *each : cores)
+                time += each->counters[Counters::Accesses];
+            if (running)
+                profile.count(time, walk.paging.root, walk.access.address);
+        };
+    }
+}
+
+Measurement::Reading
+Measurement::read()
+{
+    Reading now{{}, spaces(), workloads.totals(), total(), {}};
+    for (size_t number = 0; number < cores.size(); number++)
+        now.cores[number] = cores[number]->counters;
+    for (const Tracker *tracker : trackers()) {
+        for (const auto &[name, count] : tracker->statistics()) {
+            if (name.find_first_not_of(
+                    "abcdefghijklmnopqrstuvwxyz0123456789_") !=
+                std::string::npos) {
+                throw std::invalid_argument("name the tracker's statistic '" +
+                                            name + "' with a-z, 0-9 and _");
+            }
+            now.trackers[name] += count;
+        }
+    }
+    return now;
+}
+
+void
+Measurement::archive(Archive &archive)
+{
+    archive(running, started, workloads, first, last);
+    for (HugeUsage &usage : huge)
+        archive(usage.pages, usage.peak, usage.integral, usage.time);
+    archive(rounds, marks);
+    if (archive.direction == Archive::Load)
+        takeSamples();
+}
+
+} // namespace pccsim

@@ -1,0 +1,77 @@
+// Reports the region of interest as JSON, from which scripts/pccsim/runs
+// derives the metrics in result.json.
+
+#include <nlohmann/json.hpp>
+
+#include "model/sim/host_files.hh"
+#include "model/sim/measurement.hh"
+
+namespace pccsim
+{
+
+using Json = nlohmann::ordered_json;
+
+void
+to_json(Json &json, const Counters &counters)
+{
+    for (size_t i = 0; i < Counters::Count; i++)
+        json[Counters::info[i].name] = counters.values[i];
+}
+
+void
+to_json(Json &json, const HugeUsage &usage)
+{
+    json = {{"peak_huge_bytes", usage.peakBytes()},
+            {"mean_huge_bytes", usage.meanBytes()}};
+}
+
+std::string
+Measurement::report()
+{
+    if (running || !started)
+        return Json().dump();
+    if (!profileFile.empty())
+        writeFile(profileFile, profile.csv());
+
+    Json json = {{"parts", started}, {"huge", huge[0]}};
+    for (const char *list :
+         {"cores", "spaces", "workloads", "marks", "tracker", "census"})
+        json[list] = Json::array();
+    countLateDumps();
+    for (const auto &[number, counters] : last.cores)
+        json["cores"] += counters - first.cores[number];
+    for (const auto &[root, counters] : last.spaces) {
+        json["spaces"] +=
+            {{"root", raw(root)}, {"counters", counters - first.spaces[root]}};
+    }
+    for (const auto &[index, counters] : last.workloads) {
+        json["workloads"] += {{"index", index},
+                              {"huge", huge.at(index + 1)},
+                              {"counters", counters - first.workloads[index]}};
+    }
+    for (const auto &[op, counters] : marks) {
+        const char *marker = op == PCC_M5OP_WORK_BEGIN ? "begin" : "end";
+        json["marks"] += {{"marker", marker}, {"counters", counters}};
+    }
+    for (const auto &[name, count] : last.trackers) {
+        const auto growth = static_cast<int64_t>(count - first.trackers[name]);
+        json["tracker"] += Json::array({name, growth});
+    }
+    for (size_t kind = 0; kind < breakdown.walks.size(); kind++) {
+        json["census"] +=
+            Json::array({WalkBreakdown::names[kind], breakdown.walks[kind]});
+    }
+    json["rounds"] = rounds;
+    json["promotable"] = promotable;
+    return json.dump();
+}
+
+void
+Measurement::writeOutcome(const std::filesystem::path &file,
+                          const char *status)
+{
+    const Json json = {{"status", status}, {"region", Json::parse(report())}};
+    writeFile(file, json.dump() + "\n");
+}
+
+} // namespace pccsim

@@ -1,0 +1,223 @@
+#include "model/sim/platform.hh"
+
+#include <cstddef>
+
+namespace pccsim
+{
+
+void
+Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
+{
+    Core &core = *cores.at(number);
+    switch (msr) {
+    case PCC_MSR_HOST:
+        return serve(PhysAddr{value});
+    case PCC_MSR_ACTIVITY:
+        return setActivity(core, value);
+    case PCC_MSR_MARKER:
+        return marker(number, value);
+    case PCC_MSR_NOTIFY:
+        notifyVector = value;
+        return;
+    case PCC_MSR_MEASURE:
+        return measure(value);
+    case PCC_MSR_SKIP:
+        return setLimit(value);
+    case PCC_MSR_LENGTH:
+        roiLength = value;
+        roiIsInInstructions = true;
+        initRoot = core.paging.root;
+        return;
+    case PCC_MSR_PARK:
+        return rendezvous.arrive(number, value);
+    case PCC_MSR_OWNER:
+        return roi.workloads.assign(PhysAddr{value & pte::frame},
+                                    value & ~pte::frame);
+    case PCC_MSR_HUGE:
+        return roi.changeHuge(value >> 32, static_cast<int32_t>(value));
+    case PCC_MSR_MAPPING:
+        return noteMapping(core, value);
+    case PCC_MSR_AREA: {
+        const std::array<uint64_t, 3> head = {PCC_SIGNATURE, PCC_ABI_VERSION};
+        const PhysAddr area{value & pte::frame};
+        uint8_t last = 0;
+        // An area that is not wholly in memory switches the PCC off.
+        if (!raw(area) ||
+            !engine.readMemory(area + (sizeof(pcc_area) - 1), &last, 1) ||
+            !engine.writeMemory(area, head.data(), sizeof(head)))
+            value = 0;
+        [[fallthrough]];
+    }
+    default:
+        return core.dump.writeMsr(msr, value);
+    }
+}
+
+void
+Platform::setActivity(Core &core, uint64_t activity)
+{
+    core.updateCounters();
+    const Account before = core.kernelAccount;
+    core.kernelAccount = activity == PCC_ACTIVITY_POLICY ? Account::Policy
+                         : activity == PCC_ACTIVITY_SCAN ? Account::Scan
+                                                         : Account::Kernel;
+    if (before == Account::Kernel && core.kernelAccount != before) {
+        roi.noteRound();
+        engine.announce(Engine::Event::PolicyStart);
+    } else if (core.kernelAccount == Account::Kernel &&
+               before != Account::Kernel) {
+        engine.announce(Engine::Event::PolicyStop);
+    }
+}
+
+void
+Platform::noteMapping(const Core &core, uint64_t value)
+{
+    std::array<uint64_t, 2> range{};
+    if (engine.readMemory(core.dump.area() + offsetof(pcc_area, range),
+                          range.data(), sizeof(range))) {
+        roi.noteMapping(PhysAddr{value & pte::frame}, VirtAddr{range[0]},
+                        VirtAddr{range[1]}, value & ~pte::frame);
+    }
+}
+
+void
+Platform::serve(PhysAddr address)
+{
+    pcc_host_request request{};
+    if (!engine.readMemory(address, &request, sizeof(request)))
+        return;
+    if (request.op == PCC_HOST_STAGE) {
+        return engine.announce(request.offset == PCC_STAGE_BOOTED
+                                   ? Engine::Event::Booted
+                                   : Engine::Event::Loaded);
+    }
+    if (request.op == PCC_HOST_EXIT) {
+        return engine.announce(request.offset == PCC_EXIT_DONE
+                                   ? Engine::Event::Done
+                                   : Engine::Event::Panic);
+    }
+    request.result = files.serve(request);
+    engine.writeMemory(address, &request,
+                       request.op == PCC_HOST_LIST ||
+                               request.op == PCC_HOST_LINK
+                           ? offsetof(pcc_host_request, spans)
+                           : offsetof(pcc_host_request, path));
+}
+
+void
+Platform::marker(unsigned core, uint64_t op)
+{
+    if (endMarkersLeft) {
+        roi.noteMarker(op);
+        if (op == PCC_M5OP_WORK_END &&
+            endMarkersLeft != PCC_MEASURE_UNTIL_STOPPED) {
+            if (endMarkersLeft == 1)
+                measure(0);
+            else
+                endMarkersLeft--;
+        }
+    }
+    if (!roiIsInInstructions)
+        notify(core, op);
+}
+
+void
+Platform::setLimit(uint64_t instructions)
+{
+    instructionLimit =
+        instructions ? roi.total()[Counters::Instructions] + instructions : 0;
+    engine.announce(Engine::Event::LimitChanged);
+}
+
+uint64_t
+Platform::untilLimit()
+{
+    if (!instructionLimit)
+        return never;
+    const uint64_t now = roi.total()[Counters::Instructions];
+    return instructionLimit > now ? instructionLimit - now : 1;
+}
+
+void
+Platform::checkLimit(unsigned core)
+{
+    if (!instructionLimit ||
+        roi.total()[Counters::Instructions] < instructionLimit)
+        return;
+    // The guest holds the thread that a marker interrupts, and init must run.
+    if (cores.at(core)->paging.root == initRoot)
+        return setLimit(1);
+    const uint64_t op =
+        endMarkersLeft ? PCC_M5OP_WORK_END : PCC_M5OP_WORK_BEGIN;
+    setLimit(0);
+    measure(0);
+    notify(core, op);
+}
+
+void
+Platform::notify(unsigned core, uint64_t op)
+{
+    const PhysAddr area = cores.at(core)->dump.area();
+    if (notifyVector && raw(area)) {
+        engine.writeMemory(area + offsetof(pcc_area, marker), &op, sizeof(op));
+        engine.interrupt(core, notifyVector);
+    }
+}
+
+void
+Platform::measure(uint64_t ends)
+{
+    if (ends && !endMarkersLeft) {
+        endMarkersLeft = ends;
+        roi.start();
+        setLimit(roiLength);
+        for (Core *core : cores)
+            core->dump.thaw();
+        engine.announce(Engine::Event::MeasureStart);
+    } else if (!ends && endMarkersLeft) {
+        endMarkersLeft = 0;
+        roi.stop();
+        setLimit(0);
+        for (Core *core : cores)
+            core->dump.freeze();
+        engine.announce(Engine::Event::MeasureStop);
+    }
+}
+
+void
+Platform::archive(Archive &archive)
+{
+    archive(notifyVector, endMarkersLeft, instructionLimit, roiLength,
+            roiIsInInstructions, initRoot, roi);
+}
+
+void
+Platform::archiveMachine(Archive archive)
+{
+    archive(*this);
+    for (Core *core : cores)
+        archive(*core, core->dump);
+    for (Tracker *tracker : roi.trackers())
+        archive(*tracker);
+}
+
+void
+Platform::saveMachine(State &state)
+{
+    for (const Core *core : cores)
+        core->updateCounters();
+    archiveMachine({state, Archive::Save});
+}
+
+void
+Platform::loadMachine(State &state)
+{
+    archiveMachine({state, Archive::Load});
+    if (state.position != state.words.size())
+        throw std::invalid_argument(
+            "the tracker's load() reads less than its save() wrote");
+    engine.announce(Engine::Event::LimitChanged);
+}
+
+} // namespace pccsim

@@ -1,0 +1,79 @@
+// The whole machine as the guest's MSR writes see it: it routes them to the
+// cores' dump units, the measured region and the host's files.
+
+#ifndef PCCSIM_MODEL_SIM_PLATFORM_HH
+#define PCCSIM_MODEL_SIM_PLATFORM_HH
+
+#include <filesystem>
+#include <utility>
+
+#include "model/mmu/core.hh"
+#include "model/sim/engine.hh"
+#include "model/sim/host_files.hh"
+#include "model/sim/measurement.hh"
+#include "model/sim/rendezvous.hh"
+
+namespace pccsim
+{
+
+class Platform
+{
+  public:
+    static constexpr uint64_t never = UINT64_MAX;
+
+    Platform(Engine &engine, std::filesystem::path folder)
+        : rendezvous(engine, cores), roi(cores), engine(engine),
+          files(std::move(folder), engine)
+    {}
+
+    static bool
+    owns(uint64_t msr)
+    {
+        return msr >= PCC_MSR_FIRST && msr <= PCC_MSR_LAST;
+    }
+
+    void writeMsr(unsigned core, uint32_t msr, uint64_t value);
+
+    /** A core executed PCC_M5OP_WORK_BEGIN or PCC_M5OP_WORK_END. */
+    void marker(unsigned core, uint64_t op);
+
+    /** User instructions until the engine must call checkLimit(). */
+    uint64_t untilLimit();
+    /** Makes up a marker, if this core's user code has reached the count. */
+    void checkLimit(unsigned core);
+
+    void archive(Archive &archive);
+
+    /** Those, with every core, dump unit and tracker: for a hand-off. */
+    void saveMachine(State &state);
+    void loadMachine(State &state);
+
+    /** By core number. The engine fills this in. */
+    std::vector<Core *> cores;
+    Rendezvous rendezvous;
+    Measurement roi;
+
+  private:
+    void archiveMachine(Archive archive);
+    void measure(uint64_t ends);
+    void setLimit(uint64_t instructions);
+    void notify(unsigned core, uint64_t op);
+    void setActivity(Core &core, uint64_t activity);
+    void noteMapping(const Core &core, uint64_t value);
+    void serve(PhysAddr address);
+
+    Engine &engine;
+    HostFiles files;
+    uint8_t notifyVector = 0;
+    uint64_t endMarkersLeft = 0;
+
+    // A region in instructions ignores the program's own markers.
+    uint64_t instructionLimit = 0;
+    uint64_t roiLength = 0;
+    bool roiIsInInstructions = false;
+    PhysAddr initRoot{};
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_MODEL_SIM_PLATFORM_HH

@@ -1,0 +1,36 @@
+// Walks by 2MB region and by time, which is counted in user accesses.
+
+#ifndef PCCSIM_MODEL_SIM_WALK_PROFILE_HH
+#define PCCSIM_MODEL_SIM_WALK_PROFILE_HH
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "model/base/address.hh"
+
+namespace pccsim
+{
+
+class WalkProfile
+{
+  public:
+    /** Past this many, neighbouring spans of time are merged. */
+    static constexpr size_t maxSpans = 128;
+
+    void count(uint64_t time, PhysAddr root, VirtAddr address);
+
+    /** As CSV, in order of time and address. */
+    std::string csv() const;
+
+  private:
+    /** By the root's frame number and the region's number, side by side. */
+    using Span = std::unordered_map<uint64_t, uint64_t>;
+
+    std::vector<Span> spans;
+    unsigned spanShift = 10;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_MODEL_SIM_WALK_PROFILE_HH

@@ -1,0 +1,78 @@
+// The guest's page tables as the model's walker should see them.
+//
+// QEMU's own walker runs before a plugin hears of an access, and sets the
+// accessed bits that the cold-miss filter looks for. So a PMD or PUD entry
+// reads as not accessed until our walker has been through it. This view does
+// not notice the guest clearing such a bit, which costs the filter one walk.
+
+#ifndef PCCSIM_QEMU_EXT_PAGE_TABLES_HH
+#define PCCSIM_QEMU_EXT_PAGE_TABLES_HH
+
+#include <cstring>
+#include <unordered_map>
+
+#include "model/mmu/walk.hh"
+#include "qemu-ext/guest.hh"
+#include "qemu-ext/recent_lines.hh"
+
+namespace pccsim
+{
+
+class PageTables
+{
+  public:
+    explicit PageTables(const Guest &guest) : guest(guest) {}
+
+    std::optional<uint64_t>
+    read(const Walk &walk)
+    {
+        const uint8_t *host = guest.at(walk.entryAddress(), sizeof(uint64_t));
+        if (!host)
+            return std::nullopt;
+        if (recentLines)
+            recentLines->touch(walk.entryAddress(), core, false);
+        uint64_t entry = 0;
+        std::memcpy(&entry, host, sizeof(entry));
+        if (filtered(walk)) {
+            const auto seen = visited.find(walk.entryAddress());
+            if (seen == visited.end() || seen->second != target(entry))
+                entry &= ~pte::accessed;
+        }
+        return entry;
+    }
+
+    /** All vCPUs share one thread, so nothing can have changed the entry. */
+    uint64_t
+    update(const Walk &walk)
+    {
+        // QEMU's larger TLB may have spared it this walk.
+        *guest.at(walk.entryAddress(), 1) |= walk.bitsToSet();
+        if (filtered(walk))
+            visited[walk.entryAddress()] = target(walk.expected());
+        return walk.expected();
+    }
+
+    /** If set, it hears of each read as this core's. */
+    RecentLines *recentLines = nullptr;
+    unsigned core = 0;
+
+  private:
+    static bool
+    filtered(const Walk &walk)
+    {
+        return walk.level() == 1 || walk.level() == 2;
+    }
+
+    static uint64_t
+    target(uint64_t entry)
+    {
+        return entry & (pte::frame | pte::leaf);
+    }
+
+    const Guest &guest;
+    std::unordered_map<PhysAddr, uint64_t> visited;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_QEMU_EXT_PAGE_TABLES_HH

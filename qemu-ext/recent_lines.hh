@@ -1,0 +1,69 @@
+// When each cache line was last used, so that gem5 can fill its caches without
+// running the millions of instructions that filled them.
+
+#ifndef PCCSIM_QEMU_EXT_RECENT_LINES_HH
+#define PCCSIM_QEMU_EXT_RECENT_LINES_HH
+
+#include <algorithm>
+#include <vector>
+
+#include "model/sim/snapshot.hh"
+
+namespace pccsim
+{
+
+class RecentLines
+{
+  public:
+    void
+    touch(PhysAddr address, unsigned core, bool store)
+    {
+        const uint64_t line = raw(address) >> lineShift;
+        if (line >= stamps.size())
+            stamps.resize(line + 1 + line / 8);
+        stamps[line] = ++clock << 9 | core << 1 | store;
+    }
+
+    /** The lines that were used last, the oldest of them first. */
+    std::vector<WarmLine>
+    newest(size_t count) const
+    {
+        std::vector<std::pair<uint64_t, uint64_t>> used;
+        uint64_t floor = 0;
+        const auto keep_newest = [&] {
+            const auto last = used.begin() + static_cast<ptrdiff_t>(count);
+            std::nth_element(used.begin(), last, used.end(), std::greater{});
+            floor = last->first;
+            used.resize(count);
+        };
+        for (uint64_t line = 0; line < stamps.size(); line++) {
+            if (stamps[line] > floor)
+                used.emplace_back(stamps[line], line);
+            if (used.size() > 2 * count)
+                keep_newest();
+        }
+        if (used.size() > count)
+            keep_newest();
+        std::sort(used.begin(), used.end());
+
+        std::vector<WarmLine> lines;
+        lines.reserve(used.size());
+        for (const auto &[stamp, line] : used) {
+            lines.push_back({PhysAddr{line << lineShift},
+                             static_cast<uint8_t>(stamp >> 1),
+                             (stamp & 1) != 0});
+        }
+        return lines;
+    }
+
+  private:
+    static constexpr unsigned lineShift = 6;
+
+    /** By line: when, by which core, and whether by a store. */
+    std::vector<uint64_t> stamps;
+    uint64_t clock = 0;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_QEMU_EXT_RECENT_LINES_HH
