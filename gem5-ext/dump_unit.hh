@@ -1,3 +1,8 @@
+// Writes the PCC's dumps to memory, one cache line at a time, and interrupts
+// the core once the last write has been answered. While gem5 drains, it
+// finishes the writes but delays the interrupt, which would wake a drained
+// CPU.
+
 #ifndef __PCCSIM_GEM5_EXT_DUMP_UNIT_HH__
 #define __PCCSIM_GEM5_EXT_DUMP_UNIT_HH__
 
@@ -12,11 +17,6 @@
 namespace gem5
 {
 
-/**
- * Writes a dump one cache line at a time, and interrupts once the last write
- * has been answered. While the system drains it finishes the writes but holds
- * the interrupt back, so that a drained CPU is never woken.
- */
 class PccDumpUnit : public ClockedObject
 {
   public:

@@ -1,3 +1,11 @@
+// Limits how many misses an L1 cache has outstanding, from behind the cache.
+//
+// A gem5 cache that runs out of MSHRs refuses hits too, and O3 then replays
+// every load. Give the cache MSHRs to spare and put its limit here: further
+// misses wait their turn, and hits go on, as on a real core.
+//
+// Not modelled: a waiting miss is still sent if its load is squashed.
+
 #ifndef __PCCSIM_GEM5_EXT_FILL_BUFFERS_HH__
 #define __PCCSIM_GEM5_EXT_FILL_BUFFERS_HH__
 
@@ -9,15 +17,6 @@
 namespace gem5
 {
 
-/**
- * Stands behind an L1 cache and limits the misses that it has outstanding.
- *
- * A gem5 cache that runs out of MSHRs refuses hits too, and O3 then replays
- * every load. Give the cache MSHRs to spare and put its limit here: further
- * misses wait their turn, and hits go on, as on a real core.
- *
- * Not modelled: a waiting miss is still sent if its load is squashed.
- */
 class PccFillBuffers : public SimObject
 {
   public:

@@ -1,3 +1,9 @@
+// DRAM whose bank number is XORed with the row's low bits, as in real
+// controllers.
+//
+// gem5 takes the bank from address bits that lie within a 2MB page. Two arrays
+// in huge pages that are read in step would always conflict in one bank.
+
 #ifndef __PCCSIM_GEM5_EXT_HASHED_DRAM_HH__
 #define __PCCSIM_GEM5_EXT_HASHED_DRAM_HH__
 
@@ -7,12 +13,6 @@
 namespace gem5
 {
 
-/**
- * DRAM whose bank is XORed with the row's low bits, as real controllers do.
- *
- * gem5 takes the bank from address bits that lie within a 2MB page. Two arrays
- * in huge pages that are read in step would always fight over one bank.
- */
 class PccHashedDram : public memory::DRAMInterface
 {
   public:

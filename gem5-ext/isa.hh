@@ -1,3 +1,6 @@
+// Tells PccMMU when the guest writes a control register such as CR3. gem5
+// shows those writes to the CPU's ISA object, and not to its MMU.
+
 #ifndef __PCCSIM_GEM5_EXT_ISA_HH__
 #define __PCCSIM_GEM5_EXT_ISA_HH__
 
@@ -12,7 +15,6 @@ namespace gem5
 class PccMMU;
 class PccRetireMonitor;
 
-/** gem5 tells no MMU of a CR3 write, but an ISA object sees them all. */
 class PccISA : public X86ISA::ISA
 {
   public:

@@ -1,3 +1,9 @@
+// gem5's stride prefetcher, made to train on line addresses as a real L2 does.
+//
+// In v24.0 it trains on byte addresses. O3 reorders the loads of a line, so
+// the one that misses first varies, and a plain scan looks irregular. That is
+// commoner when no TLB miss holds loads back, so it penalises huge pages.
+
 #ifndef __PCCSIM_GEM5_EXT_LINE_PREFETCHER_HH__
 #define __PCCSIM_GEM5_EXT_LINE_PREFETCHER_HH__
 
@@ -9,13 +15,6 @@
 namespace gem5
 {
 
-/**
- * gem5's stride prefetcher, shown only line addresses, as a real L2 is.
- *
- * In v24.0 it trains on byte addresses. O3 reorders the loads of a line, so
- * the one that misses first varies, and a plain scan looks irregular. That is
- * commoner when no TLB miss holds loads back, so it penalises huge pages.
- */
 class PccLinePrefetcher : public prefetch::Stride
 {
   public:

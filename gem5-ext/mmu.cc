@@ -20,7 +20,9 @@ using pccsim::Access;
 using pccsim::Kind;
 using pccsim::VirtAddr;
 
-/** gem5 demaps a faulting page just as it does for INVLPG. Tell them apart. */
+/**
+ * Flags page faults, for which gem5 calls demapPage() as it does for INVLPG.
+ */
 class PccMMU::PageFault : public X86ISA::PageFault
 {
   public:
@@ -93,7 +95,7 @@ PccMMU::applyRetiredInvalidations()
         walker.invlpg(VirtAddr{invlpgAddress});
     if (const auto globals = std::exchange(flushPending, std::nullopt)) {
         walker.flush(*globals);
-        // It is the same flush again.
+        // controlChanged() has already counted this flush once.
         walker.core.counters[pccsim::Counters::Flushes]--;
     }
 }
@@ -104,7 +106,7 @@ PccMMU::committed(StaticInst &inst, InstSeqNum number)
     walker.retired(number);
     if (inst.isFirstMicroop())
         applyRetiredInvalidations();
-    // INVLPG serialises, so the last one to have executed is this one.
+    // INVLPG (the micro-op "tia") serialises, so invlpgAddress is its own.
     if (inst.isSerializeAfter() && inst.getName() == "tia")
         invlpgPending = true;
 }
@@ -169,7 +171,7 @@ PccMMU::translateUnpaged(const RequestPtr &req, ThreadContext *tc, Mode mode)
     return NoFault;
 }
 
-/** Answers what must not, or cannot, go to the TLBs. */
+/** Answers the requests that must not, or cannot, go to the TLBs. */
 std::optional<PccWalker::Outcome>
 PccMMU::bypassTlbs(const RequestPtr &req, const Access &access, Mode mode)
 {

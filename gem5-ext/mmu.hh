@@ -1,3 +1,10 @@
+// The MMU of one gem5 CPU. It turns gem5's requests into the model's accesses,
+// passes them to the core's PccWalker, and turns the outcomes into gem5's
+// faults.
+//
+// It ignores flushAll(), which gem5 also calls for reasons of its own. PccISA
+// reports the flushes that the guest asks for.
+
 #ifndef __PCCSIM_GEM5_EXT_MMU_HH__
 #define __PCCSIM_GEM5_EXT_MMU_HH__
 
@@ -40,12 +47,6 @@ class PccTlbStub : public X86ISA::TLB
     std::function<void(Addr)> onDemap;
 };
 
-/**
- * Adapts one CPU to its core's PccWalker.
- *
- * It ignores flushAll(), which gem5 also calls for reasons of its own. PccISA
- * reports the flushes that the guest asks for.
- */
 class PccMMU : public X86ISA::MMU
 {
   public:
@@ -69,7 +70,7 @@ class PccMMU : public X86ISA::MMU
     void committed(StaticInst &inst, InstSeqNum number);
 
     PccWalker &walker;
-    /** Set for an O3 CPU, which then must report what it commits. */
+    /** Set for an O3 CPU, which must then call committed(). */
     bool speculates = false;
 
   private:
@@ -90,15 +91,16 @@ class PccMMU : public X86ISA::MMU
 
     bool inPageFault = false;
 
-    /** The load half of a locked operation leaves this for its store half. */
+    /** The load half of a locked operation keeps its page for the store. */
     struct
     {
         uint64_t page = ~uint64_t{0};
         pccsim::Mapping mapping;
     } locked[2];
 
-    // O3 runs INVLPG speculatively, and both it and a CR3 write before older
-    // stores are visible. They take effect once the next instruction may run.
+    // O3 runs INVLPG speculatively, and runs both INVLPG and a CR3 write
+    // before older stores are visible. So each is applied after it has
+    // retired.
     Addr invlpgAddress = 0;
     bool invlpgPending = false;
     std::optional<bool> flushPending;

@@ -38,7 +38,7 @@ PccNodeLink::findLocalRequestors()
 Tick
 PccNodeLink::delayReq(PacketPtr pkt)
 {
-    // A hand-off fills the caches before start-up, so this cannot wait for it.
+    // A hand-off fills the caches before startup(), so this cannot wait.
     if (local.empty())
         findLocalRequestors();
     if (pkt->isWriteback() || pkt->cmd == MemCmd::WriteClean)

@@ -1,3 +1,11 @@
+// The link into one NUMA node's memory, which counts requests and delays the
+// responses to other sockets. Requests are not delayed, so a read can never
+// overtake a write-back.
+//
+// Not modelled: the link's bandwidth, and extra latency when another socket's
+// cache supplies a line. gem5 does not say which socket a write-back comes
+// from, so write-backs are counted apart.
+
 #ifndef __PCCSIM_GEM5_EXT_NODE_LINK_HH__
 #define __PCCSIM_GEM5_EXT_NODE_LINK_HH__
 
@@ -12,14 +20,6 @@
 namespace gem5
 {
 
-/**
- * The way into one node's memory. Only responses are delayed, so a read can
- * never overtake a write-back.
- *
- * Not modelled: the link's bandwidth, and extra latency when another socket's
- * cache supplies a line. gem5 does not say whose a write-back is, so those are
- * counted apart.
- */
 class PccNodeLink : public MemDelay
 {
   public:
@@ -35,7 +35,7 @@ class PccNodeLink : public MemDelay
     Tick delayReq(PacketPtr pkt) override;
     Tick delayResp(PacketPtr pkt) override;
 
-    /** By requestor ID. */
+    /** Whether each requestor ID belongs to this node's socket. */
     std::vector<bool> local;
 
     statistics::Scalar localData;

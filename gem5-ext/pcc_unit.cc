@@ -56,7 +56,8 @@ PccUnit::serialize(CheckpointOut &cp) const
 void
 PccUnit::unserialize(CheckpointIn &cp)
 {
-    // Guests boot and load on an idle PCC, whatever tracker they go on with.
+    // Guests boot and load with an idle PCC, so a user's tracker that
+    // continues from such a checkpoint has nothing to restore.
     bool was_built_in = true;
     paramIn(cp, "builtIn", was_built_in);
     if (was_built_in == builtIn)

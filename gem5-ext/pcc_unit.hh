@@ -1,3 +1,6 @@
+// Holds the PCC, or the user's tracker, and gives it gem5's statistics and
+// checkpoints.
+
 #ifndef __PCCSIM_GEM5_EXT_PCC_UNIT_HH__
 #define __PCCSIM_GEM5_EXT_PCC_UNIT_HH__
 

@@ -111,10 +111,10 @@ PccPlatform::takeOverGuest(const std::string &file)
         orFatal(name(), [&] { return pccsim::readSnapshot(file, place); });
     orFatal(name(), [&] { model.loadMachine(snapshot.model); });
 
-    // Only from outside can every core's counter be set at one instant.
+    // The guest could not set every core's time-stamp counter at one instant.
     for (ThreadContext *tc : system.threads)
         tc->setMiscReg(X86ISA::misc_reg::Tsc, snapshot.tsc);
-    // gem5's caches tell age by the tick, so each line needs one of its own.
+    // gem5's LRU orders lines by tick, so each is loaded at a different one.
     const Tick now = curTick();
     Tick then = now - snapshot.lines.size();
     for (const pccsim::WarmLine &line : snapshot.lines) {
@@ -258,7 +258,7 @@ void
 PccPlatform::postEvent(const char *event)
 {
     events.emplace_back(event);
-    // While gem5 drains, an exit would only be swallowed.
+    // gem5 ignores an exit while it drains.
     if (DrainManager::instance().state() == DrainState::Running)
         exitSimLoop("pccsim");
 }

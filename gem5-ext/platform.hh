@@ -1,3 +1,7 @@
+// Connects the model's Platform to gem5, and lets the scripts in configs/gem5
+// read the counters and control the region of interest (ROI). Each event that
+// the guest announces ends m5.simulate(), with the cause "pccsim".
+
 #ifndef __PCCSIM_GEM5_EXT_PLATFORM_HH__
 #define __PCCSIM_GEM5_EXT_PLATFORM_HH__
 
@@ -18,10 +22,6 @@ class System;
 /** Delivers a fixed interrupt to a core's local APIC. */
 void sendPccInterrupt(System &system, unsigned core, uint8_t vector);
 
-/**
- * Runs the model's simulator services on gem5. Each event that the guest
- * announces ends m5.simulate(), with the cause "pccsim".
- */
 class PccPlatform : public SimObject, private pccsim::Engine
 {
   public:
@@ -44,23 +44,24 @@ class PccPlatform : public SimObject, private pccsim::Engine
     std::vector<std::string> takeEvents();
     /** Totals over all cores since the machine started. */
     NamedCounters counters();
-    /** The same since the region's start; empty outside the region. */
+    /** The totals over the ROI so far; empty outside the ROI. */
     NamedCounters measured();
     /** The counters of each address space, by its page-table root. */
     std::map<uint64_t, NamedCounters> spaces();
     /** The counters of each workload's whole process tree, by its index. */
     std::map<uint64_t, NamedCounters> workloads();
-    /** How many times the region has begun. */
+    /** How many parts of the ROI have begun. */
     uint64_t parts() const;
     std::string report();
-    /** Posts "instructions" after so many more user ones; 0 cancels. */
+    /** Posts "instructions" after that many user instructions; 0 cancels. */
     void stopAfter(uint64_t instructions);
-    /** Whether to postEvent "policy-start" and "policy-stop". */
+    /** Whether to post "policy-start" and "policy-stop". */
     void watchPolicy(bool on);
 
     /**
-     * Puts a snapshot in the place of a guest whose cores are all parked. Call
-     * it straight after restoring that guest, while caches and TLBs are empty.
+     * Loads a snapshot over a parked guest, whose cores all spin waiting for
+     * one. Call it straight after the restore, while caches and TLBs are
+     * empty.
      */
     void takeOverGuest(const std::string &file);
 

@@ -1,3 +1,7 @@
+// Joins the CPU, the walker and the dump unit to one L1 cache. Unlike a
+// crossbar it adds no latency and limits no bandwidth, so it does not slow the
+// CPU.
+
 #ifndef __PCCSIM_GEM5_EXT_PORT_MUX_HH__
 #define __PCCSIM_GEM5_EXT_PORT_MUX_HH__
 
@@ -11,10 +15,6 @@
 namespace gem5
 {
 
-/**
- * Joins several requestors to one cache. Unlike a crossbar it adds no latency
- * and limits no bandwidth, so the CPU sees its L1 as if it had it to itself.
- */
 class PccPortMux : public SimObject
 {
   public:
@@ -59,7 +59,7 @@ class PccPortMux : public SimObject
 
     std::deque<CpuSide> cpuSides;
     MemSide memSide;
-    /** By requestor ID: where its responses go. */
+    /** The port to which each requestor ID's responses go. */
     std::vector<CpuSide *> routes;
     std::deque<CpuSide *> refused;
     bool blocked = false;

@@ -1,3 +1,6 @@
+// Listens to one CPU's probes. It counts the instructions and accesses that
+// retire, charges the cycles to their account, and notices work markers.
+
 #ifndef __PCCSIM_GEM5_EXT_RETIRE_MONITOR_HH__
 #define __PCCSIM_GEM5_EXT_RETIRE_MONITOR_HH__
 
@@ -17,16 +20,12 @@ class PccMMU;
 class PccWalker;
 class ThreadContext;
 
-/**
- * Listens to one CPU: counts what it retires, charges its cycles to user,
- * kernel, policy or idle time, and spots its work markers.
- */
 class PccRetireMonitor
 {
   public:
     PccRetireMonitor(ThreadContext &tc, PccMMU &mmu);
 
-    /** Our CPU is, or is about to be, the one that runs the core. */
+    /** Call this when the CPU is, or is about to be, running the core. */
     void takeOver();
 
     void setUserMode(bool user);

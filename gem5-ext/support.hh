@@ -1,4 +1,5 @@
-// Glue between the model's conventions and gem5's.
+// Helpers that the SimObjects share: debug flags, the model's errors and saved
+// state in gem5's terms, and a simple request port.
 
 #ifndef __PCCSIM_GEM5_EXT_SUPPORT_HH__
 #define __PCCSIM_GEM5_EXT_SUPPORT_HH__
@@ -23,7 +24,7 @@ inline SimpleFlag PCC("PCC", "PCC registers, dumps and interrupts");
 inline SimpleFlag PCCWalk("PCCWalk", "Page walks and TLB invalidations");
 } // namespace debug
 
-/** Turns the model's refusals and failures into gem5's. */
+/** Calls the model, and turns any exception into gem5's fatal(). */
 template <class Make>
 auto
 orFatal(const std::string &who, Make make) -> decltype(make())

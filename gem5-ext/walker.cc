@@ -170,8 +170,8 @@ PccWalker::checkHit(const pccsim::Access &access,
                     const pccsim::Mapping &mapping)
 {
     ++checkedHits;
-    // What x86 allowed a moment ago it allows until the next invalidation.
-    // Reading the tables is slow, so only user data is recentlyChecked afresh.
+    // A hit that was legal stays legal until the next invalidation. Reading
+    // the tables is slow, so a repeated hit is checked only for user data.
     const pccsim::Rights &rights = mapping.rights;
     const CheckedHit hit{pageNumber(access.address, pccsim::PageSize::Base),
                          raw(mapping.translate(access.address)) >> 12,

@@ -1,3 +1,10 @@
+// One core's TLBs and page walkers in gem5. The model's Core makes every
+// decision on the miss path, and this adds the time and the memory packets. It
+// lives outside the CPU, so that switching CPU models leaves the TLBs warm.
+//
+// Not modelled: a limit on L2 TLB lookups a cycle. On O3 a store translates
+// before it retires, so a wrong-path store can set a dirty bit.
+
 #ifndef __PCCSIM_GEM5_EXT_WALKER_HH__
 #define __PCCSIM_GEM5_EXT_WALKER_HH__
 
@@ -26,13 +33,6 @@ class PccTlbArray : public SimObject
     using SimObject::SimObject;
 };
 
-/**
- * A core's TLBs and page walkers, with time and packets added to the model.
- *
- * It lives outside the CPU, so that a switch of CPU model leaves the TLBs and
- * the PCC warm. Not modelled: a limit on L2 TLB lookups a cycle. On O3 a store
- * translates before it retires, so a wrong-path store can set a dirty bit.
- */
 class PccWalker : public ClockedObject
 {
   public:
@@ -42,9 +42,9 @@ class PccWalker : public ClockedObject
     struct Miss : pccsim::Lookup
     {
         const BaseMMU::Translation *translation;
-        /** Given nothing if the instruction was squashed while it waited. */
+        /** Gets no outcome if the instruction was squashed while waiting. */
         std::function<void(const std::optional<Outcome> &)> done;
-        /** 0 unless the CPU speculates. */
+        /** The sequence number on a CPU that speculates, and otherwise 0. */
         InstSeqNum instruction = 0;
         Tick ready = 0;
     };
@@ -65,7 +65,6 @@ class PccWalker : public ClockedObject
     Outcome translateFunctional(const pccsim::Access &access,
                                 const pccsim::Paging &paging);
 
-    /** The outcome of a hit. */
     Outcome
     hit(const pccsim::Access &access, const pccsim::Mapping &mapping)
     {
@@ -83,14 +82,14 @@ class PccWalker : public ClockedObject
     void pageFault(pccsim::VirtAddr address);
     void flush(bool globals);
 
-    /** Settles which walks were on the right path, up to this instruction. */
+    /** Decides which walks up to this instruction were on the wrong path. */
     void retired(InstSeqNum instruction);
 
     /** Whether a timing translation is unfinished. */
     bool
     busy() const
     {
-        return !lookups.empty() || !waiting.empty() || !walks.empty();
+        return !l2Lookups.empty() || !waiting.empty() || !walks.empty();
     }
 
     Port &getPort(const std::string &if_name, PortID idx) override;
@@ -123,7 +122,7 @@ class PccWalker : public ClockedObject
         bool cancelled = false;
     };
 
-    /** A finished walk whose instructions have yet to retire or vanish. */
+    /** A finished walk whose instructions are not yet retired or squashed. */
     struct Speculative
     {
         pccsim::Walk walk;
@@ -153,7 +152,7 @@ class PccWalker : public ClockedObject
     const unsigned walkers;
     const bool trainOnWrongPath;
     PccRequestPort port;
-    /** Atomic reads reuse this, since no one keeps hold of it. */
+    /** Every atomic read reuses this request, since no cache keeps it. */
     RequestPtr atomicRead;
     std::optional<pccsim::TlbChecker> checker;
     /** A page, its frame and rights, the root, and the checker's clock. */
@@ -161,7 +160,7 @@ class PccWalker : public ClockedObject
     std::array<CheckedHit, 61> recentlyChecked{};
 
     EventFunctionWrapper lookupEvent;
-    std::deque<Miss> lookups;
+    std::deque<Miss> l2Lookups;
     std::list<Miss> waiting;
     std::list<InFlight> walks;
     std::list<Speculative> speculative;

@@ -1,5 +1,6 @@
-// PccWalker's timing path. A miss spends l2Latency in `lookups`, then sits in
-// `waiting` until a walker is free, unless another's walk answers it first.
+// PccWalker's timing path. A miss spends l2Latency in `l2Lookups`. It then
+// stays in `waiting` until a walker is free, or another walk brings in its
+// page.
 
 #include <algorithm>
 
@@ -21,7 +22,7 @@ PccWalker::enqueue(Miss miss)
     miss.ready = clockEdge(l2Latency);
     if (!lookupEvent.scheduled())
         schedule(lookupEvent, miss.ready);
-    lookups.push_back(std::move(miss));
+    l2Lookups.push_back(std::move(miss));
 }
 
 void
@@ -29,9 +30,9 @@ PccWalker::finishLookups()
 {
     Finished finished;
     bool any_missed = false;
-    while (!lookups.empty() && lookups.front().ready <= curTick()) {
-        Miss miss = std::move(lookups.front());
-        lookups.pop_front();
+    while (!l2Lookups.empty() && l2Lookups.front().ready <= curTick()) {
+        Miss miss = std::move(l2Lookups.front());
+        l2Lookups.pop_front();
 
         const Mapping *found = core.lookupAgain(miss, 1);
         if (!found)
@@ -44,13 +45,14 @@ PccWalker::finishLookups()
             any_missed = true;
         }
     }
-    if (!lookups.empty())
-        schedule(lookupEvent, lookups.front().ready);
+    if (!l2Lookups.empty())
+        schedule(lookupEvent, l2Lookups.front().ready);
     if (any_missed && walks.size() < walkers)
         dispatch(finished, nullptr);
     deliver(finished);
 }
 
+/** Finishes the waiting misses that now hit, and starts walks for others. */
 void
 PccWalker::dispatch(Finished &finished, Speculative *served_by)
 {
@@ -150,7 +152,7 @@ PccWalker::Speculative *
 PccWalker::finishWalk(const InFlight &flight)
 {
     const Walk &walk = flight.walk;
-    // Two walkers may have been after different parts of one large page.
+    // Two walkers may have walked to different parts of one huge page.
     if (walkers > 1)
         core.dropDuplicate(walk.access);
 
@@ -184,7 +186,7 @@ PccWalker::retired(InstSeqNum instruction)
     }
 }
 
-/** Last of all, since a CPU may start another translation as one ends. */
+/** Call this last, since a CPU may start a translation as another ends. */
 void
 PccWalker::deliver(const Finished &finished)
 {

@@ -1,4 +1,5 @@
-// Everything that a core counts. Both engines report these under these names.
+// The events that each core counts. The names are those of result.json and of
+// gem5's stats.txt, so adding a line to the list adds a metric to both.
 
 #ifndef PCCSIM_MODEL_COUNTERS_HH
 #define PCCSIM_MODEL_COUNTERS_HH
@@ -14,10 +15,10 @@
 namespace pccsim
 {
 
-/** Whose account a core's time goes to. The accounts do not overlap. */
+/** What a core's time is charged to. The accounts do not overlap. */
 enum class Account : uint8_t { User, Kernel, Policy, Scan, Idle };
 
-// The first three groups are indexed by Account.
+// The instruction, micro-op and cycle counters are each in Account's order.
 // clang-format off
 #define PCCSIM_COUNTERS(X) \
     X(Instructions, "instructions", "User instructions retired") \
@@ -133,7 +134,7 @@ struct Counters
     }
 };
 
-/** Counters by page-table root. */
+/** The counters of each address space, by the root of its page table. */
 using CountersByRoot = std::map<PhysAddr, Counters>;
 
 } // namespace pccsim

@@ -1,4 +1,5 @@
-// Recognises the few privileged instructions that the model must see.
+// Decodes just enough x86-64 to recognise the privileged instructions that the
+// model must see, since QEMU gives a plugin only an instruction's bytes.
 
 #ifndef PCCSIM_QEMU_EXT_DECODE_HH
 #define PCCSIM_QEMU_EXT_DECODE_HH
@@ -29,8 +30,7 @@ using Code = std::array<uint8_t, 16>;
 /** Decodes 64-bit code. @param next The address of the next instruction. */
 std::optional<Privileged> decode(const Code &code, uint64_t next);
 
-/** Whether it is one of the common instructions that cannot touch memory or
- * fault. */
+/** Recognises common instructions that can neither touch memory nor fault. */
 bool registersOnly(const Code &code);
 
 } // namespace pccsim

@@ -1,4 +1,6 @@
-// The guest's memory and interrupts, reached from inside an unpatched QEMU.
+// Reads and writes the guest's memory, and sends it interrupts. QEMU's plugin
+// interface can do neither, so this uses host pointers and QEMU's qtest
+// socket.
 
 #ifndef PCCSIM_QEMU_EXT_GUEST_HH
 #define PCCSIM_QEMU_EXT_GUEST_HH
@@ -17,7 +19,7 @@ class Guest
   public:
     Guest(uint64_t bytes, int qtest_fd) : bytes(bytes), qtestFd(qtest_fd) {}
 
-    /** Null unless the whole range is memory. */
+    /** The host's pointer to a range, or null if any of it is not memory. */
     uint8_t *
     at(PhysAddr address, size_t length) const
     {
@@ -30,13 +32,12 @@ class Guest
                                                          : nullptr;
     }
 
-    /** Visits every page of memory. */
     void forEachPage(
         const std::function<void(PhysAddr, const uint8_t *)> &visit) const;
 
     /**
-     * QEMU has translated code from this host address. The kernel's first
-     * instruction, which is mapped one to one, shows where all memory is.
+     * Notes that QEMU has translated code from this host address. The first
+     * call for the kernel, whose pc is then physical, shows where memory is.
      */
     void noteCode(uint64_t pc, void *host);
 
@@ -47,6 +48,7 @@ class Guest
     void interrupt(unsigned core, uint8_t vector) const;
 
   private:
+    // The fourth gigabyte of physical addresses belongs to devices.
     static constexpr uint64_t holeStart = uint64_t{3} << 30;
     static constexpr uint64_t holeEnd = uint64_t{4} << 30;
 

@@ -1,9 +1,10 @@
-// Takes snapshots of the guest for gem5 to go on from.
+// Takes snapshots of the guest, for gem5 to continue from.
 //
-// snapshots/points has lines ACCOUNT COUNT, where the account is user, kernel
-// or policy, and the count is of its instructions in the region, in ascending
-// order. "loaded 0" is the moment at which the workload has loaded. Each
-// snapshot adds a line of JSON to snapshots/taken.
+// Each line of snapshots/points asks for one, as ACCOUNT COUNT in ascending
+// order. The account is user, kernel or policy, and the count is of its
+// instructions in the region of interest. "loaded 0" is the moment at which
+// the workload has loaded. Each snapshot adds a line of JSON to
+// snapshots/taken.
 
 #ifndef PCCSIM_QEMU_EXT_HANDOFF_HH
 #define PCCSIM_QEMU_EXT_HANDOFF_HH
@@ -22,9 +23,9 @@ class Handoff
   public:
     Handoff(Platform &platform, const Guest &guest, size_t warm_lines);
 
-    /** The instructions of this account until check() has work. */
+    /** How many instructions this account has left until its next point. */
     uint64_t until(Account account);
-    /** Asks the guest to stop, if a point has been reached. */
+    /** Asks the guest to park (spin on every core) if a point is reached. */
     void check();
 
     void loaded();

@@ -81,7 +81,7 @@ Machine::setTimers()
     const auto until = [this](Account account) {
         return handoff ? handoff->until(account) : Platform::never;
     };
-    // Any core may be the one that runs, so each gets an equal part.
+    // The instructions may run on any core, so each gets an equal share.
     const auto timer = [this](uint64_t left) {
         return VcpuCounts::timerExpiry -
                std::clamp<uint64_t>(left / vcpus.size(), 1,
@@ -108,7 +108,8 @@ Machine::timerExpired(unsigned number, bool user)
         now >= vcpu.nextTlbGrowth) {
         growQemuTlb(number);
         vcpu.nextTlbGrowth = now + vcpu.tlbGrowthGap;
-        vcpu.tlbGrowthGap = std::min(vcpu.tlbGrowthGap * 3 / 2, longestGap);
+        vcpu.tlbGrowthGap =
+            std::min(vcpu.tlbGrowthGap * 3 / 2, longestGrowthGap);
     }
     if (user)
         platform.checkLimit(number);
@@ -231,7 +232,7 @@ Machine::announce(Event event)
         stage = "load";
         break;
     case Event::Loaded:
-        // Well ahead of the region, since retranslating is not immediate.
+        // Start well before the ROI, since QEMU retranslates after a delay.
         setModelling(true);
         if (handoff)
             handoff->loaded();
@@ -248,7 +249,7 @@ Machine::announce(Event event)
         stage = "region";
         for (Vcpu &vcpu : vcpus) {
             vcpu.nextTlbGrowth = 0;
-            vcpu.tlbGrowthGap = shortestGap;
+            vcpu.tlbGrowthGap = shortestGrowthGap;
         }
         break;
     case Event::MeasureStop:

@@ -1,8 +1,9 @@
-// The model as QEMU's vCPUs drive it.
+// Drives the model from the accesses and instructions of QEMU's vCPUs.
 //
-// Not modelled: time, and accesses that fault, of which a plugin never hears.
-// Until the guest has loaded its workload, and again after the measured
-// region, only instructions are counted, which lets QEMU run at full speed.
+// Not modelled: time, and accesses that fault, which QEMU never shows a
+// plugin. The model is off until the guest has loaded its workload, and again
+// after the region of interest (ROI). Only instructions are counted then,
+// which lets QEMU run at full speed.
 //
 // The working directory is the run's: guest/ is served to the guest, and
 // progress and engine.json are written there.
@@ -26,14 +27,13 @@
 namespace pccsim
 {
 
-/** What translated code keeps up to date itself, for each vCPU. */
+/** Per-vCPU counts that translated code updates inline, without a call. */
 struct VcpuCounts
 {
     uint64_t userInstructions;
     uint64_t kernelInstructions;
     uint64_t fetchPage;
-    /** Each grows by a block's length, and calls timerExpired() from
-     * timerExpiry on. */
+    /** Instruction timers. At timerExpiry, QEMU calls timerExpired(). */
     uint64_t userTimer;
     uint64_t kernelTimer;
     Survey::Vector blocks;
@@ -46,9 +46,9 @@ class Machine : public Engine
   public:
     explicit Machine(const Options &options);
 
-    /** Where a vCPU's countsOf is. It may move while vCPUs are being added. */
+    /** Finds a vCPU's counts, which may move while vCPUs are being added. */
     std::function<VcpuCounts &(unsigned)> countsOf;
-    /** Asks for all code to be translated again, as modelling() now says. */
+    /** Makes QEMU translate all code again, after modelling() has changed. */
     std::function<void()> retranslate;
     /**
      * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
@@ -90,7 +90,7 @@ class Machine : public Engine
 
     void fetch(unsigned number, uint64_t pc);
 
-    /** A vCPU's fuse has burnt out, in user code or in the kernel's. */
+    /** Does the work that is due after some number of instructions. */
     void timerExpired(unsigned number, bool user);
 
     /** For WRMSR, `operand` is the value and `msr` the register. */
@@ -108,8 +108,8 @@ class Machine : public Engine
     Guest guest;
 
   private:
-    static constexpr uint64_t shortestGap = 1 << 15;
-    static constexpr uint64_t longestGap = 1 << 25;
+    static constexpr uint64_t shortestGrowthGap = 1 << 15;
+    static constexpr uint64_t longestGrowthGap = 1 << 25;
 
     struct Vcpu
     {
@@ -122,13 +122,14 @@ class Machine : public Engine
         Core core;
         uint64_t chargedKernelInstructions = 0;
         uint64_t lastAccess = 0;
-        // In user instructions.
+        // When growQemuTlb() is next called, in user instructions.
         uint64_t nextTlbGrowth = 0;
-        uint64_t tlbGrowthGap = shortestGap;
+        uint64_t tlbGrowthGap = shortestGrowthGap;
     };
 
     void observe(unsigned number, const Access &access,
                  const Core::Outcome &outcome);
+    /** Sets each timer to expire by the next limit, reading or snapshot. */
     void setTimers();
     uint64_t untilSurvey();
     void recordSurvey();

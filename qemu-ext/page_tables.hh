@@ -33,7 +33,7 @@ class PageTables
             recentLines->touch(walk.entryAddress(), core, false);
         uint64_t entry = 0;
         std::memcpy(&entry, host, sizeof(entry));
-        if (filtered(walk)) {
+        if (atFilterLevel(walk)) {
             const auto seen = visited.find(walk.entryAddress());
             if (seen == visited.end() || seen->second != target(entry))
                 entry &= ~pte::accessed;
@@ -45,20 +45,20 @@ class PageTables
     uint64_t
     update(const Walk &walk)
     {
-        // QEMU's larger TLB may have spared it this walk.
+        // QEMU may have hit in its own, larger TLB, and so not set the bits.
         *guest.at(walk.entryAddress(), 1) |= walk.bitsToSet();
-        if (filtered(walk))
+        if (atFilterLevel(walk))
             visited[walk.entryAddress()] = target(walk.expected());
         return walk.expected();
     }
 
-    /** If set, it hears of each read as this core's. */
+    /** If set, each read is recorded there as a use by `core`. */
     RecentLines *recentLines = nullptr;
     unsigned core = 0;
 
   private:
     static bool
-    filtered(const Walk &walk)
+    atFilterLevel(const Walk &walk)
     {
         return walk.level() == 1 || walk.level() == 2;
     }

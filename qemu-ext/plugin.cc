@@ -1,5 +1,6 @@
-// The TCG plugin: instruments translated code and passes events to Machine.
-// It needs all vCPUs on one thread, which -icount gives.
+// The entry point of QEMU's TCG plugin. It instruments each block of code that
+// QEMU translates, and passes the events to Machine. All vCPUs must run on one
+// thread, which QEMU's -icount option ensures.
 //
 // Not modelled: QEMU translates a physical page of code once, so fetches from
 // one that is mapped at several addresses all count at the first.
@@ -175,8 +176,9 @@ instrument(Block *block)
             qemu_plugin_insn_data(instruction, code.data(), code.size());
         machine->guest.noteCode(pc, qemu_plugin_insn_haddr(instruction));
 
-        // An instruction counts once it can no longer fault and run again.
-        // Nothing can follow a block's last, so that one counts beforehand.
+        // An instruction that faults runs again, so each is counted only after
+        // it has run. Nothing can follow a block's last instruction, so that
+        // one is counted beforehand.
         const bool last = i + 1 == count;
         if (exact && (last || (uncounted && !registersOnly(code)))) {
             qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(

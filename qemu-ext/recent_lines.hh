@@ -1,5 +1,6 @@
-// When each cache line was last used, so that gem5 can fill its caches without
-// running the millions of instructions that filled them.
+// Records when each cache line was last used, so that gem5 can fill its caches
+// from a snapshot without running the instructions that would have filled
+// them.
 
 #ifndef PCCSIM_QEMU_EXT_RECENT_LINES_HH
 #define PCCSIM_QEMU_EXT_RECENT_LINES_HH
@@ -59,7 +60,7 @@ class RecentLines
   private:
     static constexpr unsigned lineShift = 6;
 
-    /** By line: when, by which core, and whether by a store. */
+    /** For each line: the time of its last use, the core, and a store bit. */
     std::vector<uint64_t> stamps;
     uint64_t clock = 0;
 };

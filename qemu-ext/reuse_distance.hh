@@ -24,7 +24,7 @@ class ReuseDistance
         region.pages[pageNumber(address, PageSize::Base) % 512].touch(clock);
     }
 
-    /** As CSV, with a row for each 4KB page that was used more than once. */
+    /** There is a row for each 4KB page that was used more than once. */
     std::string
     csv() const
     {

@@ -1,5 +1,6 @@
-// Basic-block vectors of the measured region. Blocks are hashed into a fixed
-// number of counters, which serves as SimPoint's random projection does.
+// Records basic-block vectors of the region of interest (ROI), from which
+// sampling chooses its windows. Blocks are hashed into a fixed number of
+// counters, which takes the place of SimPoint's random projection.
 
 #ifndef PCCSIM_QEMU_EXT_SURVEY_HH
 #define PCCSIM_QEMU_EXT_SURVEY_HH
@@ -24,7 +25,7 @@ class Survey
         return pc * 0x9e3779b97f4a7c15 >> 58;
     }
 
-    /** The region's instruction count at which the next reading is due. */
+    /** The ROI's instruction count at which the next reading is due. */
     uint64_t
     due() const
     {

@@ -33,7 +33,7 @@ buildEnv["PROTOCOL"] = buildEnv.get("PROTOCOL") or "MI_example"
 
 
 def _our_modules() -> tuple[Any, Any]:
-    """The script may have a board, cpus or memory module of its own."""
+    """Imports from configs/gem5, without hiding the script's own modules of the same names."""
     names = ("board", "cpus", "memory")
     theirs = {name: sys.modules.pop(name) for name in names if name in sys.modules}
     sys.path.insert(0, str(_ROOT / "configs" / "gem5"))
@@ -55,7 +55,7 @@ def _refuse_ruby(system: Any) -> None:
 
 
 def _check(system: Any, cpus: Sequence[Any], spec: Spec) -> None:
-    """The guest was told of its machine beforehand, so the script must build that one."""
+    """The guest's boot tables describe the run's machine, so the script must build the same."""
     machine = spec["machine"]
     memories = (o for o in system.descendants() if isinstance(o, m5.objects.AbstractMemory))
     timed = any(not isinstance(cpu, m5.objects.BaseAtomicSimpleCPU) for cpu in cpus)

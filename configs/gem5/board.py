@@ -1,4 +1,4 @@
-"""The whole system: sockets of cores and memory, and the few PC devices that Linux needs."""
+"""Builds the system: sockets of cores and memory, and the few PC devices that Linux needs."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ from pcc_objects import PccPlatform
 
 Spec = dict[str, Any]
 
-# gem5 gives I/O ports, local APICs and PCI configuration physical addresses of their own.
+# gem5 maps I/O ports, local APICs and PCI configuration at these physical addresses.
 _PORTS = 0x8000000000000000
 _APICS = 0xA000000000000000
 _APIC_BYTES = 0x1000
@@ -75,7 +75,7 @@ def _add_devices(system: System, cores: int) -> None:
 
 
 def apply_params(system: System, spec: Spec) -> None:
-    """As gem5's --param does it, with the name `system` whatever the script calls it."""
+    """Runs each gem5.params assignment as gem5's --param would, naming the system `system`."""
     for assignment in spec["gem5"].get("params", []):
         try:
             exec(assignment, {"system": SimObjectCliWrapper([system])})

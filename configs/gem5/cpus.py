@@ -1,4 +1,4 @@
-"""CPU models, and the translation hardware that a core's models share."""
+"""Builds the CPU models, and the translation hardware that a core's models share."""
 
 from typing import Any
 
@@ -44,7 +44,7 @@ def _size_pipeline(cpu: X86O3CPU, core: Spec) -> None:
     cpu.numIQEntries = core["issue_queue"]
     cpu.LQEntries = core["load_queue"]
     cpu.SQEntries = core["store_queue"]
-    # Enough that registers never limit the window before the reorder buffer does.
+    # Enough that registers never limit the pipeline before the reorder buffer does.
     cpu.numPhysIntRegs = cpu.numPhysFloatRegs = core["rob"] + 128
     cpu.numPhysCCRegs = 5 * core["rob"] + 128
 

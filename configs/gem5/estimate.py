@@ -1,7 +1,7 @@
-"""Totals for a whole region from the parts of it that ran in detail. Needs nothing of gem5.
+"""Estimates totals for the region of interest (ROI) from the parts of it that ran in detail.
 
-A region has two strata: the time in which a policy's round is running, and all the rest.
-Each is scaled up by the ratio of its whole size to its measured size.
+The ROI has two strata: the time in which a policy's round is running, and all the rest. Each is
+scaled up by the ratio of its whole size to its measured size. This needs nothing of gem5.
 """
 
 from collections import Counter
@@ -35,7 +35,7 @@ class Stratum:
         return sum(sample[name] for sample in self._samples) * self._whole / self._measured
 
     def variance(self, name: str) -> float:
-        """Of total(). Samples are spread evenly in time, so neighbours show the noise."""
+        """The variance of total(), from differences between samples that are adjacent in time."""
         count = len(self._samples)
         if count < 2 or not 0 < self._measured < self._whole:
             return 0
@@ -48,9 +48,9 @@ class Stratum:
 
 
 def _kernel_cycles(windows: Sequence[Counts], kernel_ops: int) -> float:
-    """The kernel runs in rare bursts, so its exact micro-ops are the better guide.
+    """Scales the kernel's cycles by its exact micro-ops, since it runs in rare bursts.
 
-    If no window met it, it is charged at the user's rate.
+    If no window saw kernel code, a kernel micro-op is taken to cost as much as a user one.
     """
     account = "kernel" if any(window["kernel_ops"] for window in windows) else "user"
     sizes = [window[f"{account}_ops"] for window in windows]
@@ -60,7 +60,7 @@ def _kernel_cycles(windows: Sequence[Counts], kernel_ops: int) -> float:
 def estimate(
     windows: Sequence[Counts], outside: Counts, rounds: Sequence[Counts], ops: int, cores: int
 ) -> tuple[dict[str, int], int]:
-    """The timed counters' totals, and the half width of the 95% interval of `cycles`.
+    """Returns the timed counters' totals, and the half width of the 95% interval of `cycles`.
 
     `outside` counts all that ran outside rounds, and `ops` is the policy's within them.
     """

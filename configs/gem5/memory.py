@@ -1,4 +1,4 @@
-"""Caches and DRAM. A machine states load-to-use times; this spreads them over gem5's parts.
+"""Builds the caches and DRAM, spreading the machine's load-to-use times over gem5's parts.
 
     core: CPU, walker, dump unit -> L1s -> L2 -> socket's L3 -> membus -> node link -> DRAM
 
@@ -30,7 +30,7 @@ _CHANNEL_BIT = 8
 
 
 def _snoop_filter(machine: Spec) -> SnoopFilter:
-    """Able to track every line of every cache."""
+    """Makes a filter that can track every line of every cache."""
     sizes = sum(cache["size"] for cache in machine["cache"].values())
     return SnoopFilter(lookup_latency=0, max_capacity=f"{2 * sizes * machine['cores']}B")
 

@@ -47,7 +47,8 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     note = {"identity": spec["identity"], "stage": stage}
     Path("checkpoint", _IDENTITY_FILE).write_text(json.dumps(note))
     if spec["checkpoint_at"] == "parked":
-        # A snapshot will replace the memory, and gem5 reads a short file as zeros.
+        # A parked guest only spins, waiting for a snapshot to replace its memory. So that memory
+        # need not be kept, and gem5 reads a short file as zeros.
         for memory in Path("checkpoint").glob("*.pmem"):
             memory.write_bytes(b"")
 
@@ -79,7 +80,7 @@ def _set_debug_flags(spec: Spec, *, on: bool) -> None:
 
 
 def measure(simulation: Simulation, spec: Spec, outcome: Spec) -> str:
-    """Runs the region, or its next part, and returns the event that ended that."""
+    """Runs the next part of the region of interest (ROI), and returns the event that ended it."""
     m5.stats.reset()
     _set_debug_flags(spec, on=True)
     if spec["sample"]["enabled"]:
@@ -103,7 +104,7 @@ def measure(simulation: Simulation, spec: Spec, outcome: Spec) -> str:
 def run(spec: Spec) -> Spec:
     simulation = start(spec)
     outcome: Spec = {}
-    # A snapshot may have been taken within the region.
+    # A snapshot may have been taken within the ROI.
     inside = spec.get("snapshot") and simulation.platform.measured()
     event = measure(simulation, spec, outcome) if inside else ""
     while event not in ("done", "panic", spec["checkpoint_at"]):
@@ -112,10 +113,10 @@ def run(spec: Spec) -> Spec:
             event = measure(simulation, spec, outcome)
     if event == spec["checkpoint_at"]:
         checkpoint(simulation, spec, "region" if event == "measure-start" else "load")
-    region = json.loads(simulation.platform.report())
-    if simulation.sampler and region and event == "done":
+    report = json.loads(simulation.platform.report())
+    if simulation.sampler and report and event == "done":
         outcome.update(simulation.sampler.results())
-    return {**outcome, "status": event, "region": region}
+    return {**outcome, "status": event, "region": report}
 
 
 def main(job: Callable[[Spec], Spec] = run) -> None:
@@ -128,7 +129,7 @@ def main(job: Callable[[Spec], Spec] = run) -> None:
     os.chdir(path.parent)
     outcome = job(json.loads(path.read_text()))
     Path("engine.json").write_text(json.dumps(outcome))
-    # An ordinary exit would add a second dump, of more than the region, to stats.txt.
+    # An ordinary exit would add a second dump, of more than the ROI, to stats.txt.
     sys.stdout.flush()
     os._exit(0)
 

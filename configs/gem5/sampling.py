@@ -1,5 +1,6 @@
-"""Runs a region on the atomic CPU, with windows and the policy's rounds in detail.
+"""Samples the region of interest (ROI) within one gem5 run.
 
+The atomic CPU runs most of it, and the detailed CPU runs short windows and the policy's rounds.
 TLBs, caches, the PCC and the kernel stay live throughout. Each period holds one window at a
 seeded random place, so a loop in the program cannot keep step with the windows.
 """
@@ -41,7 +42,7 @@ class Sampler:
             left_over = slack - before
 
     def _record_counts(self) -> None:
-        """Books what has happened since the last call."""
+        """Adds what was counted since the last call to the current window or round."""
         passed = self._simulation.since(self._last)
         self._last.update(passed)
         self._left -= passed["instructions"]
@@ -67,7 +68,7 @@ class Sampler:
             self._rounds.append(Counter())
 
     def run(self) -> str:
-        """Returns the event that ended the region. A later part goes on with the schedule."""
+        """Returns the event that ended this part of the ROI. The next continues the schedule."""
         simulation = self._simulation
         simulation.platform.watchPolicy(True)
         self._last, self._in_round = simulation.counters(), False

@@ -1,4 +1,4 @@
-"""A running system: its events, counters and CPU switches."""
+"""Runs a built system from one event to the next, reads its counters and switches its CPUs."""
 
 import time
 from collections import Counter
@@ -11,7 +11,7 @@ from m5.util import fatal
 
 Spec = dict[str, Any]
 
-# Ticks between looks at the host's clock, by whether the CPU is a detailed one.
+# The ticks to simulate between checks of the host's clock, by whether the CPU is detailed.
 _TICKS_PER_STEP = {False: 500_000_000, True: 50_000_000}
 _KERNEL = ("kernel_instructions", "policy_instructions", "scan_instructions")
 _NEXT_STAGE = {"booted": "load", "measure-start": "region", "measure-stop": "finish"}
@@ -23,7 +23,7 @@ class Simulation:
         self.cores = board.cores_of(system)
         self.detailed = False
         self.sampler: Any = None
-        """It lasts from one part of a sampled region to the next."""
+        """Kept here so that it lasts from one part of the region of interest to the next."""
         self._links = [] if spec["cpu"] == "atomic" else [k for s in system.socket for k in s.link]
         self._ticks_per_cycle = system.clk_domain.clock[0].getValue()
         self._stage = stage

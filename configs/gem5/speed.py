@@ -1,4 +1,4 @@
-"""Times the atomic CPU on the host, from a checkpoint at the start of a region.
+"""Times the atomic CPU on the host, from a checkpoint at the start of the region of interest.
 
 With `stock_mmu` in the spec, gem5's own MMU runs it. That MMU has no PCC registers, so
 this stops after `instructions`, before the guest next writes one.

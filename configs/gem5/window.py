@@ -13,7 +13,7 @@ import run
 from m5.util import fatal
 from simulation import Simulation
 
-_KERNEL_STEP = 2000  # cycles between looks at the kernel's instruction count
+_KERNEL_STEP = 2000  # cycles between checks of the kernel's instruction count
 _COUNTERS_OF = {
     "kernel": ["kernel_instructions"],
     "policy": ["policy_instructions", "scan_instructions"],
@@ -23,7 +23,7 @@ _USER_INSTRUCTION_LIMIT = 2
 
 
 class UserWindow:
-    """Rounds of the policy have windows of their own, so any that comes is passed over."""
+    """Counts user code. It leaves out the policy's rounds, which have windows of their own."""
 
     def __init__(self, simulation: Simulation, parts: int) -> None:
         self._simulation, self._parts = simulation, parts
@@ -31,9 +31,9 @@ class UserWindow:
         self.ended = False
         self.by: dict[str, defaultdict[int, Counter[str]]] = {}
         """The counts of each address space, and of each workload."""
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self.by = {name: defaultdict(Counter) for name in ("spaces", "workloads")}
 
     def _step(self, counts: Counter[str]) -> str:
@@ -76,27 +76,27 @@ class UserWindow:
 
 def _user(simulation: Simulation, window: run.Spec) -> run.Spec:
     user = UserWindow(simulation, window.get("parts", 1))
-    # The hand-off's own instructions must not be timed, even at the region's very start.
+    # The hand-off's own instructions must not be timed, even in the very first window.
     start = max(
         window["start"], simulation.platform.measured()["instructions"] + 2 * window["warmup"]
     )
     user.run_to(start - window["warmup"], detailed=False)
     user.run_to(start, detailed=True)
     m5.stats.reset()
-    user.forget()
+    user.reset()
     counts = user.run_to(start + window["length"], detailed=True)
     # With several cores, a round can cover the window. Then time what follows the round.
     while not counts["instructions"] and not user.ended:
         start += window["length"]
         counts = user.run_to(start + window["length"], detailed=True)
     if not counts["instructions"]:
-        fatal("the region ended before the window began")
-    met = {name: {k: c for k, c in by.items() if c["instructions"]} for name, by in user.by.items()}
-    return {**counts, **met}
+        fatal("the region of interest ended before the window began")
+    ran = {name: {k: c for k, c in by.items() if c["instructions"]} for name, by in user.by.items()}
+    return {**counts, **ran}
 
 
 def _kernel(simulation: Simulation, window: run.Spec) -> Counter[str]:
-    """It ends early with the round or the burst, and may then be empty."""
+    """Times kernel code. The window ends early if the round or burst does, and may be empty."""
     account, ended = window["account"], False
 
     def run_for(instructions: int, *, detailed: bool) -> Counter[str]:
@@ -122,7 +122,7 @@ def _kernel(simulation: Simulation, window: run.Spec) -> Counter[str]:
 def time_window(spec: run.Spec) -> run.Spec:
     simulation = run.start(spec)
     if not simulation.platform.measured():
-        fatal("the snapshot was taken outside the region")
+        fatal("the snapshot was taken outside the region of interest")
     simulation.platform.watchPolicy(True)
     window = spec["window"]
     counts = (_user if window["account"] == "user" else _kernel)(simulation, window)

@@ -50,7 +50,7 @@ def _parameters_with_hardware(self: Any) -> Any:
 
 
 class PccPlatform(SimObject):
-    """One for each system: the measured region, and the guest's files on the host."""
+    """One for each system: the region of interest (ROI), and the guest's files on the host."""
 
     type = "PccPlatform"
     cxx_class = "gem5::PccPlatform"
@@ -73,10 +73,10 @@ class PccPlatform(SimObject):
 
     system = Param.System(Parent.any, "The system")
     folder = Param.String("", "Host folder that the guest can mount as pccfs")
-    walk_profile = Param.String("", "A CSV file for the region's walks by address and time")
+    walk_profile = Param.String("", "A CSV file for the ROI's walks by address and time")
     report_file = Param.String(
         "",
-        "If set, no script need handle events: the statistics cover the region, "
+        "If set, no script need handle events: the statistics cover the ROI, "
         "its report goes to this file, and the guest's end is an m5_exit",
     )
 

@@ -1,4 +1,5 @@
-// Addresses, page sizes and accesses: the vocabulary of the model.
+// The types that every part of the model shares: addresses, page sizes,
+// accesses, translations, and the bits of an x86-64 page-table entry.
 
 #ifndef PCCSIM_MODEL_BASE_ADDRESS_HH
 #define PCCSIM_MODEL_BASE_ADDRESS_HH
@@ -9,7 +10,7 @@
 namespace pccsim
 {
 
-// Distinct types, so that neither can be passed for the other.
+// These are distinct types, so that one cannot be passed for the other.
 enum class VirtAddr : uint64_t {};
 enum class PhysAddr : uint64_t {};
 
@@ -46,14 +47,14 @@ isCanonical(VirtAddr address)
 /** Levels count from the leaves: 0 holds PTEs, and 3 is the root. */
 constexpr int rootLevel = 3;
 
-/** The bits of address that one entry at a level spans. */
+/** How many low bits of an address one entry at this level covers. */
 constexpr int
 levelShift(int level)
 {
     return 12 + 9 * level;
 }
 
-/** Each value is the level at which such a page is a leaf. */
+/** 4KB, 2MB and 1GB. Each value is the level at which the page is a leaf. */
 enum class PageSize : uint8_t { Base, Huge, Giant };
 
 constexpr std::array<PageSize, 3> pageSizes = {PageSize::Base, PageSize::Huge,
@@ -77,7 +78,7 @@ pageNumber(VirtAddr address, PageSize size)
     return raw(address) >> levelShift(levelOf(size));
 }
 
-/** A read-modify-write is a Store from its first touch. */
+/** An instruction that reads and then writes is a Store from the start. */
 enum class Kind : uint8_t { Fetch, Load, Store };
 
 constexpr std::array<Kind, 3> kinds = {Kind::Fetch, Kind::Load, Kind::Store};
@@ -107,7 +108,7 @@ struct Paging
     bool globalPages = true;  // CR4.PGE
 };
 
-/** What all the levels of a walk together allow. */
+/** The accesses that every level of the page table allows to a page. */
 struct Rights
 {
     bool write = true;

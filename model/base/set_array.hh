@@ -1,4 +1,5 @@
-// Set-associative storage. Its users choose the victims.
+// The set-associative storage under the TLBs, the walk caches and the PCC. It
+// has no replacement policy: each of those chooses its own victims.
 
 #ifndef PCCSIM_MODEL_BASE_SET_ARRAY_HH
 #define PCCSIM_MODEL_BASE_SET_ARRAY_HH
@@ -29,7 +30,7 @@ class SetArray
     struct Slot
     {
         uint64_t tag = empty;
-        uint64_t used = 0; // when, on its user's clock; 0 while empty
+        uint64_t used = 0; // the time of its last use; 0 while empty
         Value value{};
 
         void

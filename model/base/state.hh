@@ -1,4 +1,5 @@
-// Model state as a list of words, for checkpoints.
+// The saved state of the model or of a tracker, as a list of 64-bit words.
+// Values must be read back in the order in which they were written.
 
 #ifndef PCCSIM_MODEL_BASE_STATE_HH
 #define PCCSIM_MODEL_BASE_STATE_HH

@@ -140,8 +140,8 @@ Core::takeDump()
 {
     chargeAddressSpace();
     counters[Counters::Dumps]++;
-    // Cycles that leave some walks out would tell the guest that walks are
-    // free.
+    // If some walks were not timed, the cycle counts would make walks look
+    // cheap to the guest, so the dump gives none.
     if (std::exchange(untimedWalks, false)) {
         for (auto &[root, used] : sinceDump)
             used[Counters::UserCycles] = used[Counters::WalkCycles] = 0;

@@ -1,5 +1,10 @@
-// One core's translation hardware: TLBs, walk caches, the path from the walker
-// to the PCC, and the counters. An engine adds memory and, if it has it, time.
+// One core's translation hardware, and the one miss path that both engines
+// use:
+//
+//     lookupL1 -> lookupL2 -> startWalk -> finishWalk (fills and trains)
+//
+// The engine supplies the memory that walks read. QEMU and gem5's atomic CPU
+// take all the steps at once; gem5's timing CPUs let time pass between them.
 
 #ifndef PCCSIM_MODEL_MMU_CORE_HH
 #define PCCSIM_MODEL_MMU_CORE_HH
@@ -124,30 +129,29 @@ class Core
         counters[id] += access.user && access.kind != Kind::Fetch;
     }
 
-    /** The guest ran INVLPG. */
     void invlpg(VirtAddr address);
-    /** A page fault drops cached translations, but leaves the PCC alone. */
+    /** Unlike INVLPG, a page fault leaves the PCC's entry alone. */
     void pageFault(VirtAddr address);
     void flush(bool globals);
-    /** The caller also flushes, if the write that changed it does. */
+    /** This flushes nothing: the caller knows whether the write must. */
     void setPaging(const Paging &state);
 
-    /** The dump's writes. Call it only while dump.due(). */
+    /** Returns the writes that make up a dump. Call it only if one is due. */
     std::vector<Write> takeDump();
 
-    /** Counters since the start, by page-table root. */
+    /** What each address space has done on this core since it started. */
     const CountersByRoot &spaces();
 
     /** TLBs and walk caches are not saved, so their geometry may change. */
     void archive(Archive &archive);
 
-    /** The engine brings the counters that it keeps lazily up to date. */
+    /** Asks the engine to add the instructions and cycles that it counts. */
     std::function<void()> updateCounters = [] {};
 
-    /** If set, it sees each walk that Counters::Walks counts. */
+    /** If set, this is called for each walk that Counters::Walks counts. */
     std::function<void(const Walk &)> onWalk;
 
-    /** It sees some of those to 4KB pages, and returns how many to skip. */
+    /** Samples the walks to 4KB pages, and returns how many to skip next. */
     std::function<uint64_t(const Walk &)> onSample;
 
     DumpControl &dump;
@@ -155,7 +159,7 @@ class Core
     WalkCache walkCache;
     Paging paging;
     Counters counters;
-    /** What the guest says that its kernel is doing on this core. */
+    /** The account that the guest has named for its kernel's current work. */
     Account kernelAccount = Account::Kernel;
 
   private:
@@ -172,10 +176,11 @@ class Core
         return must_walk ? nullptr : entry;
     }
 
+    /** Adds what was counted since the last call to the current root. */
     void chargeAddressSpace();
 
     uint64_t untilSample = 0;
-    /** Since the last dump. */
+    /** Whether a walk since the last dump ran on a CPU with no timing. */
     bool untimedWalks = false;
     Counters charged;
     CountersByRoot sinceStart;

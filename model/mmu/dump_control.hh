@@ -1,4 +1,5 @@
-// One core's PCC registers and dump clock: when to dump, and what to write.
+// One core's PCC registers and dump clock. They decide when the tracker's
+// contents are dumped to guest memory, and which bytes the dump consists of.
 
 #ifndef PCCSIM_MODEL_MMU_DUMP_CONTROL_HH
 #define PCCSIM_MODEL_MMU_DUMP_CONTROL_HH
@@ -23,7 +24,7 @@ struct DumpConfig
     static DumpConfig read(const JsonTable &hardware);
 };
 
-/** Bytes for guest memory. */
+/** Bytes that the engine is to write to guest memory. */
 struct Write
 {
     PhysAddr address{};
@@ -41,7 +42,7 @@ class DumpControl
     /** Called whenever due() holds. The engine then calls take(). */
     std::function<void()> onDue = [] {};
 
-    /** For PCC_MSR_AREA to PCC_MSR_DUMP. */
+    /** Handles the registers from PCC_MSR_AREA to PCC_MSR_DUMP. */
     void writeMsr(uint32_t msr, uint64_t value);
 
     void
@@ -69,9 +70,9 @@ class DumpControl
             tracker.evicted(root, address, size);
     }
 
-    /** Stops the clock, as the end of the measured region does. */
+    /** Stops the clock, so that no dump falls after the region of interest. */
     void freeze();
-    /** Lets it go on from where it stopped. */
+    /** Restarts the clock from where it stopped. */
     void thaw();
 
     /** The PCC_REASON_* for which a dump may be taken now, or 0. */

@@ -1,3 +1,6 @@
+// TLB fills, replacement and invalidation. chooseVictim() picks the entry to
+// evict, by the time of last use that each hit and fill records in Slot::used.
+
 #include "model/mmu/tlb.hh"
 
 #include <algorithm>

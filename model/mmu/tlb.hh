@@ -1,9 +1,10 @@
-// Two levels of TLB, each made of any number of LRU arrays.
+// The two levels of TLB, each made of any number of set-associative arrays.
+// The replacement policy, LRU, is chooseVictim() in tlb.cc.
 //
 // Not modelled: PCIDs, pseudo-LRU, TLB prefetching, page coalescing, and the
 // splintering of a page into entries of a smaller size. The levels are neither
-// inclusive nor exclusive: a walk fills both, and an eviction from one
-// does not touch the other.
+// inclusive nor exclusive: a walk fills both, and an eviction from one does
+// not touch the other.
 
 #ifndef PCCSIM_MODEL_MMU_TLB_HH
 #define PCCSIM_MODEL_MMU_TLB_HH
@@ -39,7 +40,7 @@ class TlbHierarchy
     TlbHierarchy(const TlbHierarchy &) = delete;
     TlbHierarchy &operator=(const TlbHierarchy &) = delete;
 
-    /** A result stays valid until the next fill or invalidation. */
+    /** The entry is valid only until the next fill or invalidation. */
     const Mapping *
     lookupL1(VirtAddr address, Kind kind)
     {
@@ -66,7 +67,7 @@ class TlbHierarchy
 
     /**
      * Enters the result of a walk that missed in both levels.
-     * @return The page that the second level gave up for it.
+     * @return The page, if any, that the second level evicted for it.
      */
     std::optional<Page> fill(VirtAddr address, Kind kind,
                              const Mapping &mapping);
@@ -86,7 +87,7 @@ class TlbHierarchy
         PageSize size;
     };
 
-    /** Spares the search when an access repeats its kind's last page. */
+    /** The last hit of one kind, which saves a search if the page repeats. */
     struct Recent
     {
         uint64_t page = Array::empty;
@@ -120,7 +121,7 @@ class TlbHierarchy
                     const Mapping &mapping);
 
     std::vector<Array> arrays;
-    /** By level and kind: where to look, smallest page size first. */
+    /** The arrays to search, by level and kind, smallest page size first. */
     std::array<std::array<std::vector<Probe>, kinds.size()>, 2> probes;
     std::array<Recent, kinds.size()> recent;
     uint64_t clock = 0;

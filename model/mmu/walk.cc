@@ -92,7 +92,7 @@ Walk::provide(uint64_t value)
         descend();
         return;
     }
-    // After a failed update, whatever the entry has become is judged afresh.
+    // An update fails if the entry has changed, so examine its new value.
     entry = value;
     examine();
 }

@@ -1,8 +1,7 @@
-// A four-level page walk, and the caches that let it skip levels.
+// A four-level page walk, and the walk caches (LRU) that let it skip levels.
 //
 // A Walk never touches memory. It says what it needs next and is told the
-// answer, so one engine can drive it with plain reads and another with
-// packets.
+// answer, so QEMU can drive it with plain reads and gem5 with packets.
 
 #ifndef PCCSIM_MODEL_MMU_WALK_HH
 #define PCCSIM_MODEL_MMU_WALK_HH
@@ -65,7 +64,7 @@ class Walk
     /** Gives the entry as it was read, or as it was before the update. */
     void provide(uint64_t value);
 
-    /** Says that there is no memory at entryAddress(). */
+    /** Ends the walk with a fault, if entryAddress() is not in memory. */
     void
     abort()
     {
@@ -114,7 +113,7 @@ class Walk
         return _mapping;
     }
 
-    /** Whether the entry for this region had its accessed bit set already. */
+    /** Whether the region's entry had its accessed bit set before the walk. */
     bool
     wasWarm(PageSize region) const
     {

@@ -1,4 +1,5 @@
-// Loads a user's tracker from its shared library.
+// Makes the tracker that the hardware description asks for: the PCC, or a
+// user's own, which is loaded from its shared library.
 
 #ifndef PCCSIM_MODEL_PLUGINS_MAKE_TRACKER_HH
 #define PCCSIM_MODEL_PLUGINS_MAKE_TRACKER_HH

@@ -64,8 +64,9 @@ RegionTable::count(PhysAddr root, VirtAddr address, bool huge)
     if (!slot)
         return insert(number, {root, 0, huge});
 
-    // A collapse or split flushes by reloading CR3, which names no address.
-    // The next walk shows it. A 1GB region may hold both sizes at once.
+    // A promotion or demotion flushes the TLB by reloading CR3, which names no
+    // address, so the count restarts when a walk finds the new page size. That
+    // does not apply to a 1GB region, which may hold both sizes at once.
     const bool resized = region == PageSize::Huge && slot->value.huge != huge;
     slot->used = ++clock;
     slot->value = {root, resized ? 0 : slot->value.count + 1, huge};
@@ -89,7 +90,7 @@ RegionTable::invalidate(PhysAddr root, VirtAddr address)
 pcc_table
 RegionTable::drain(pcc_entry *out)
 {
-    // The sets are about to be emptied, so their order may be given up.
+    // Sorting moves slots out of their sets, which are about to be emptied.
     auto &slots = array.all();
     std::sort(slots.begin(), slots.end(), [](const Slot &a, const Slot &b) {
         return std::tie(a.value.count, a.used) >

@@ -1,4 +1,6 @@
-// The Promotion Candidate Cache (Manocha et al., MICRO 2023, section 3.2).
+// The Promotion Candidate Cache (Manocha et al., MICRO 2023, section 3.2): a
+// small table that counts the page walks to each 2MB region, and another for
+// 1GB regions. RegionTable::insert() in pcc.cc is the replacement policy.
 //
 // Not modelled: its access time, which the paper puts off the critical path,
 // and contention when cores share one.
@@ -82,7 +84,7 @@ class RegionTable
     Replacement replacement;
     uint32_t saturation = 0;
     SetArray<Region> array;
-    /** Where a region was last found, which usually spares the search. */
+    /** The slot in which each region was last found, to save a search. */
     std::array<uint16_t, 1024> hints{};
     pcc_table summary{};
     uint64_t clock = 0;

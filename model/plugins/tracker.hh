@@ -1,5 +1,6 @@
-// Hardware that watches walks and fills the dump. The PCC is one, and a user's
-// own is a class like it, named by PCCSIM_TRACKER.
+// The interface of a tracker: hardware that watches page walks and fills the
+// dump that the guest's policy reads. The PCC is one tracker. To write your
+// own, derive a class from Tracker and name it with PCCSIM_TRACKER.
 
 #ifndef PCCSIM_MODEL_PLUGINS_TRACKER_HH
 #define PCCSIM_MODEL_PLUGINS_TRACKER_HH
@@ -14,7 +15,7 @@
 namespace pccsim
 {
 
-/** Changes whenever a tracker must be built again. */
+/** This changes whenever compiled trackers must be built again. */
 constexpr unsigned trackerVersion = 1;
 
 /** A completed walk for a user address. */
@@ -40,7 +41,7 @@ class Tracker
     /** @param control The guest's PCC_CONTROL_* bits. */
     virtual void observe(const WalkRecord &walk, uint64_t control) = 0;
 
-    /** The L2 TLB gave up a user page to make room for another. */
+    /** The L2 TLB evicted a user page to make room for another. */
     virtual void
     evicted(PhysAddr root, VirtAddr address, PageSize size)
     {}
@@ -48,12 +49,13 @@ class Tracker
     /** The guest ran INVLPG. */
     virtual void invalidate(PhysAddr root, VirtAddr address) = 0;
 
+    /** With pcc.dump_when_full set, true causes an early dump. */
     virtual bool full() const = 0;
 
-    /** Fills the dump's tables and entries, and starts afresh. */
+    /** Fills the dump's tables and entries, and empties the tracker. */
     virtual void drain(pcc_dump &dump) = 0;
 
-    /** Results give how much each grew in the measured region. */
+    /** Results give how much each count grew in the region of interest. */
     virtual Statistics
     statistics() const
     {
@@ -65,7 +67,8 @@ class Tracker
     virtual void load(State &state) = 0;
 };
 
-/** What the user set for a tracker. A setting that it never reads is refused.
+/**
+ * The user's tracker.settings. Any that the tracker never reads is refused.
  */
 class TrackerSettings
 {

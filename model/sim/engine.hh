@@ -1,4 +1,5 @@
-// What the model's simulator services need from a simulator.
+// What the model needs from a simulator: access to the guest's memory,
+// interrupts, and someone to tell when the run reaches a new stage.
 
 #ifndef PCCSIM_MODEL_SIM_ENGINE_HH
 #define PCCSIM_MODEL_SIM_ENGINE_HH
@@ -21,7 +22,7 @@ class Engine
         PolicyStart,
         PolicyStop,
         LimitChanged, // Platform::untilLimit() has changed
-        Parked,
+        Parked,       // every core spins, waiting for a snapshot
         ParkFailed,
         Done,
         Panic,

@@ -45,7 +45,7 @@ setPath(pcc_host_request &request, const std::string &text)
     request.path[text.copy(request.path, sizeof(request.path) - 1)] = '\0';
 }
 
-/** Nothing that differs between hosts may reach the guest. */
+/** Hides modes and times, which would make runs differ between hosts. */
 int64_t
 describe(const fs::path &path, pcc_host_request &request)
 {
@@ -60,7 +60,7 @@ describe(const fs::path &path, pcc_host_request &request)
     return folder ? 0 : status.st_size;
 }
 
-/** Runtimes find their files through links, and check their caches' times. */
+/** Shows links and times, which runtimes need to find and check files. */
 int64_t
 describeSystemFile(const fs::path &path, pcc_host_request &request)
 {

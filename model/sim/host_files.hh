@@ -1,9 +1,11 @@
-// The host's side of pccfs: one folder, in which only out/ can be written.
+// The host's side of pccfs, the file system through which the guest reads its
+// job and writes its results. It serves one folder, of which only out/ can be
+// written.
 //
 // Symbolic links in the folder are followed, since the guest cannot make one.
 // Each link in in/system/ leads to one of the host's system folders. Those are
-// shown as they are, links and all, and out/system-files lists what the guest
-// used of them: s (looked up), l (listed) or r (read), the path, and a NUL.
+// shown as they are, links and all. out/system-files logs each use of them as
+// a letter (s looked up, l listed, r read), the path, and a NUL.
 //
 // A snapshot holds only the sizes of the files in out/. That is enough unless
 // the guest reads one and later changes its data, which creates out/rewritten.
@@ -45,14 +47,14 @@ class HostFiles
 
   private:
     int64_t list(const std::filesystem::path &path, pcc_host_request &request);
-    /** Logs the use. Empty if the name is in no system folder. */
+    /** Maps a name under in/system/ to the host's path, and logs the use. */
     std::filesystem::path systemPath(const std::filesystem::path &name,
                                      uint32_t op);
     void noteRewrite(const std::filesystem::path &path, uint64_t offset);
 
     std::filesystem::path folder;
     Engine &engine;
-    /** Of the folders that the guest is part of the way through. */
+    /** The names in each folder that the guest has not finished listing. */
     std::map<std::filesystem::path, std::vector<std::string>> listings;
     std::unordered_set<std::string> logged;
     std::unordered_set<std::string> readBack;

@@ -1,5 +1,5 @@
-// The peak and the mean of a count of huge pages, over time that is counted in
-// the region's user instructions.
+// The peak and the mean amount of memory in huge pages. Time is counted in the
+// user instructions of the region of interest.
 
 #ifndef PCCSIM_MODEL_SIM_HUGE_USAGE_HH
 #define PCCSIM_MODEL_SIM_HUGE_USAGE_HH
@@ -19,7 +19,7 @@ struct HugeUsage
     uint64_t integral = 0;
     uint64_t time = 0;
 
-    /** The present count held until then, within the region. */
+    /** Records that `pages` has not changed from the last call until now. */
     void
     holdUntil(uint64_t now)
     {

@@ -1,5 +1,5 @@
-// The measured region: what the cores counted in it, and its report. A region
-// may have several parts, which are summed.
+// What the cores counted during the region of interest (ROI), the measured
+// part of a run. The ROI may have several parts, whose counts are summed.
 
 #ifndef PCCSIM_MODEL_SIM_MEASUREMENT_HH
 #define PCCSIM_MODEL_SIM_MEASUREMENT_HH
@@ -38,7 +38,7 @@ class Measurement
         return running;
     }
 
-    /** How many times it has started. */
+    /** How many parts of the ROI have begun. */
     uint64_t
     parts() const
     {
@@ -47,12 +47,12 @@ class Measurement
 
     /** The sum over all cores since the machine started. */
     Counters total();
-    /** The same by page-table root. */
+    /** The same sum for each address space. */
     CountersByRoot spaces();
-    /** The same within the region so far; nothing outside the region. */
+    /** The same sum over the ROI so far; nothing if the ROI is not running. */
     std::optional<Counters> measured();
 
-    /** Each of the cores' trackers, once. */
+    /** The cores' trackers. One that they share is listed once. */
     std::vector<Tracker *> trackers() const;
 
     void noteMarker(uint64_t op);
@@ -60,23 +60,24 @@ class Measurement
     /** @param kind A PCC_MEMORY_*. */
     void noteMapping(PhysAddr root, VirtAddr start, VirtAddr end,
                      uint64_t kind);
-    /** @param number The guest's, for a workload. */
+    /** @param number The workload's number, counted from 1. */
     void changeHuge(uint64_t number, int64_t pages);
 
-    /** Has report() also write the region's walks to this file. */
+    /** Makes report() also write the ROI's walks to this file. */
     void profileWalks(const std::filesystem::path &file);
 
-    /** As JSON, or "null" unless the region has ended. */
+    /** Returns JSON, which is "null" unless the ROI has ended. */
     std::string report();
     /** Writes engine.json, which holds how the run ended and the report. */
     void writeOutcome(const std::filesystem::path &file, const char *status);
 
-    /** The breakdown and the profile are not saved. */
+    /** The breakdown and the profile of walks are not saved. */
     void archive(Archive &archive);
 
     Workloads workloads;
 
   private:
+    /** Every counter at one moment. */
     struct Reading
     {
         /** By core number. */
@@ -102,21 +103,20 @@ class Measurement
     const std::vector<Core *> &cores;
     bool running = false;
     uint64_t started = 0;
-    /** The first moves forward over each gap between parts. */
+    /** The ROI's counts are last - first, so gaps are added to `first`. */
     Reading first;
     Reading last;
-    /** Each marker inside the region, with the totals up to it. */
+    /** Each marker inside the ROI, with the counts up to it. */
     std::vector<std::pair<uint64_t, Counters>> marks;
-    /** The region's user accesses at the start of each of a policy's rounds.
-     */
+    /** The ROI's user accesses at the start of each of the policy's rounds. */
     std::vector<uint64_t> rounds;
-    /** By the guest's number for a workload. The first is their sum. */
+    /** By the workload's number, counted from 1. Element 0 is their sum. */
     std::array<HugeUsage, PCC_MAX_WORKLOADS + 1> huge;
     WalkBreakdown breakdown;
 
     WalkProfile profile;
     std::filesystem::path profileFile;
-    /** For the profile: a workload's index, a root, a start and an end. */
+    /** Mappings that can be promoted: workload index, root, start and end. */
     std::set<std::array<uint64_t, 4>> promotable;
 };
 

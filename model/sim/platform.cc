@@ -145,7 +145,8 @@ Platform::checkLimit(unsigned core)
     if (!instructionLimit ||
         roi.total()[Counters::Instructions] < instructionLimit)
         return;
-    // The guest holds the thread that a marker interrupts, and init must run.
+    // The guest pauses the thread that a marker interrupts. Init must not be
+    // paused, so try again after the next instruction.
     if (cores.at(core)->paging.root == initRoot)
         return setLimit(1);
     const uint64_t op =

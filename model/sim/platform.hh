@@ -1,5 +1,9 @@
-// The whole machine as the guest's MSR writes see it: it routes them to the
-// cores' dump units, the measured region and the host's files.
+// Receives the guest's MSR writes, which are its only way to call the
+// simulator. It passes each to the core's PCC registers, the measurement or
+// the host's files.
+//
+// It also decides when the region of interest (ROI) ends: at one of the
+// program's markers, or at a limit on user instructions.
 
 #ifndef PCCSIM_MODEL_SIM_PLATFORM_HH
 #define PCCSIM_MODEL_SIM_PLATFORM_HH
@@ -39,12 +43,14 @@ class Platform
 
     /** User instructions until the engine must call checkLimit(). */
     uint64_t untilLimit();
-    /** Makes up a marker, if this core's user code has reached the count. */
+    /** If the limit is reached, sends the guest a begin or an end marker. */
     void checkLimit(unsigned core);
 
     void archive(Archive &archive);
 
-    /** Those, with every core, dump unit and tracker: for a hand-off. */
+    /**
+     * For a snapshot: also covers each core, its registers and its tracker.
+     */
     void saveMachine(State &state);
     void loadMachine(State &state);
 
@@ -67,7 +73,7 @@ class Platform
     uint8_t notifyVector = 0;
     uint64_t endMarkersLeft = 0;
 
-    // A region in instructions ignores the program's own markers.
+    // An ROI that is given in instructions ignores the program's own markers.
     uint64_t instructionLimit = 0;
     uint64_t roiLength = 0;
     bool roiIsInInstructions = false;

@@ -1,5 +1,6 @@
-// Stops all of the guest's cores for a hand-off. The guest's side of this is
-// guest-kernel/src/mm/pcc/sim/handoff.c.
+// Parks all of the guest's cores for a hand-off: each is interrupted, and
+// spins until the snapshot has been taken or loaded. The guest's side of this
+// is guest-kernel/src/mm/pcc/sim/handoff.c.
 
 #ifndef PCCSIM_MODEL_SIM_RENDEZVOUS_HH
 #define PCCSIM_MODEL_SIM_RENDEZVOUS_HH

@@ -32,7 +32,7 @@ mix(uint64_t sum, uint64_t word)
     return sum ^ sum >> 29;
 }
 
-/** Four lanes, so that the multiplications overlap. */
+/** Keeps four separate sums, so that the host overlaps the multiplications. */
 uint64_t
 independentHash(const uint8_t *bytes)
 {

@@ -1,8 +1,8 @@
-// A stopped guest on disk: its memory, the model's state, and the cache lines
-// that it used last.
+// The file format of a snapshot, which QEMU writes and gem5 continues from:
+// the guest's memory, the model's state, and the recently used cache lines.
 //
 // A folder's snapshots share one file of distinct pages, and none holds a page
-// of zeros. The format belongs to one build of pccsim.
+// of zeros. Only the build of pccsim that wrote a snapshot can read it.
 
 #ifndef PCCSIM_MODEL_SIM_SNAPSHOT_HH
 #define PCCSIM_MODEL_SIM_SNAPSHOT_HH
@@ -35,7 +35,7 @@ struct Snapshot
     std::vector<WarmLine> lines;
 };
 
-/** Is given a page's address and its 4096 bytes. */
+/** A function that takes a page's address and its 4096 bytes. */
 using PageVisitor = std::function<void(PhysAddr, const uint8_t *)>;
 
 class SnapshotWriter
@@ -50,7 +50,7 @@ class SnapshotWriter
     void finish(const std::string &name, const Snapshot &snapshot);
 
   private:
-    /** Two independent hashes stand for a page's content. */
+    /** Pages count as equal if two independent hashes of them are equal. */
     using Content = std::pair<uint64_t, uint64_t>;
 
     struct First
@@ -69,7 +69,7 @@ class SnapshotWriter
     uint64_t checksum = 0;
 };
 
-/** @throws std::invalid_argument, naming the cause, for a damaged one. */
+/** @throws std::invalid_argument, naming the cause, if the file is damaged. */
 Snapshot readSnapshot(const std::filesystem::path &file,
                       const PageVisitor &visit);
 

@@ -1,8 +1,9 @@
-// Judges TLB hits against the page tables.
+// A debugging aid that checks TLB hits against the page tables.
 //
 // x86 lets a core use a translation that the tables no longer give, but only
 // if the core read it after the last invalidation that covered it. The checker
-// keeps its own record of both, and shares no code with the TLBs or the walk.
+// keeps its own record of reads and invalidations, and shares no code with the
+// TLBs or the walk, so that it does not share their bugs.
 
 #ifndef PCCSIM_MODEL_SIM_TLB_CHECKER_HH
 #define PCCSIM_MODEL_SIM_TLB_CHECKER_HH
@@ -25,7 +26,7 @@ class TlbChecker
     /** Reads a word of guest memory, giving 0 where there is none. */
     using Reader = std::function<uint64_t(PhysAddr)>;
 
-    /** The moment to pass to recordRead() for a read that is issued now. */
+    /** The value of `issued` for a read that starts at this moment. */
     uint64_t
     now() const
     {

@@ -1,5 +1,6 @@
-// What kinds of memory the walks to 4KB pages were for, from a sample of them.
-// A sample waits until the guest says what is mapped at its address.
+// Estimates how many walks to 4KB pages were for each kind of memory, so that
+// a result can warn of walks that no policy could remove. It samples the
+// walks, and keeps each sample until the guest says what is mapped there.
 
 #ifndef PCCSIM_MODEL_SIM_WALK_BREAKDOWN_HH
 #define PCCSIM_MODEL_SIM_WALK_BREAKDOWN_HH
@@ -21,11 +22,11 @@ class WalkBreakdown
     static constexpr std::array<const char *, PCC_MEMORY_KINDS> names = {
         "private", "shared", "file", "opted_out", "partial"};
 
-    /** @return The walks after this one that it stands for too. */
+    /** @return How many following walks this sample also stands for. */
     uint64_t
     sample(PhysAddr root, VirtAddr address)
     {
-        // An odd stride keeps step with fewer loops.
+        // An odd stride is less likely to keep step with a program's loop.
         const uint64_t stride = seen / samplesPerDoubling | 1;
         seen += stride;
         waiting[{root, pageNumber(address, PageSize::Base)}] += stride;
@@ -44,7 +45,7 @@ class WalkBreakdown
         waiting.erase(first, last);
     }
 
-    /** Estimates. */
+    /** The estimated walks to each kind of memory. */
     std::array<uint64_t, PCC_MEMORY_KINDS> walks{};
 
   private:

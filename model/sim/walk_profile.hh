@@ -1,4 +1,5 @@
-// Walks by 2MB region and by time, which is counted in user accesses.
+// Counts walks by 2MB region and by time, for walks.csv. Time is counted in
+// user accesses.
 
 #ifndef PCCSIM_MODEL_SIM_WALK_PROFILE_HH
 #define PCCSIM_MODEL_SIM_WALK_PROFILE_HH
@@ -20,11 +21,11 @@ class WalkProfile
 
     void count(uint64_t time, PhysAddr root, VirtAddr address);
 
-    /** As CSV, in order of time and address. */
+    /** The rows are in order of time and address. */
     std::string csv() const;
 
   private:
-    /** By the root's frame number and the region's number, side by side. */
+    /** The key packs the root's frame number above the region's number. */
     using Span = std::unordered_map<uint64_t, uint64_t>;
 
     std::vector<Span> spans;

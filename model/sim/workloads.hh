@@ -1,5 +1,5 @@
-// Counters by workload. The guest says which workload each new address space
-// is for, and one page-table root may serve many address spaces in turn.
+// Adds up the counters of each workload. The guest says which workload each
+// new address space belongs to, because Linux reuses page-table roots.
 
 #ifndef PCCSIM_MODEL_SIM_WORKLOADS_HH
 #define PCCSIM_MODEL_SIM_WORKLOADS_HH
@@ -15,16 +15,16 @@ namespace pccsim
 class Workloads
 {
   public:
-    /** By index, which is one less than the guest's number. */
+    /** By the workload's index, which is one less than its number. */
     using Totals = std::map<uint64_t, Counters>;
 
     explicit Workloads(const std::vector<Core *> &cores) : cores(cores) {}
 
-    /** @param number The guest's; 0 for no workload. */
+    /** @param number The workload's, counted from 1; 0 for no workload. */
     void assign(PhysAddr root, uint64_t number);
     uint64_t numberOf(PhysAddr root) const;
 
-    /** Since the machine started. */
+    /** The counts since the machine started. */
     Totals totals();
 
     void
@@ -51,7 +51,7 @@ class Workloads
 
     const std::vector<Core *> &cores;
     std::map<PhysAddr, Owner> owners;
-    /** From roots that have since passed to another owner. */
+    /** The counts of roots that have since passed to another workload. */
     Totals fromEarlierOwners;
 };
 

@@ -1,3 +1,5 @@
+// Tests that the checker tells a legally stale TLB hit from a wrong one.
+
 #include "model/sim/tlb_checker.hh"
 
 #include <gtest/gtest.h>

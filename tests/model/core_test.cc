@@ -1,3 +1,5 @@
+// Tests one core's miss path, from the TLB lookup to the PCC.
+
 #include <gtest/gtest.h>
 
 #include <cstring>
@@ -70,6 +72,20 @@ TEST_F(Translation, AStoreToACleanEntryWalksAgainButIsNoMiss)
     EXPECT_TRUE(tables.entry(0, 0) & pte::dirty);
     EXPECT_EQ(core.counters[Counters::Walks], 1U);
     EXPECT_EQ(core.counters[Counters::DirtyWalks], 1U);
+}
+
+TEST_F(Translation, AWaitingStoreMergesOnceAndThenWalksForTheDirtyBit)
+{
+    tables.map(0, 0, PageSize::Base);
+    Lookup store{{VirtAddr{0}, Kind::Store}};
+    EXPECT_FALSE(core.lookupL1(store));
+    touch(0);
+    EXPECT_FALSE(core.lookupAgain(store, 1));
+    EXPECT_FALSE(core.lookupL2(store));
+    EXPECT_FALSE(core.lookupAgain(store, 2));
+    EXPECT_TRUE(store.foundEntry);
+    EXPECT_EQ(core.counters[Counters::MergedMisses], 1U);
+    EXPECT_EQ(core.counters[Counters::L2Hits], 0U);
 }
 
 TEST_F(Translation, ARefusedStoreLeavesThePageClean)

@@ -1,3 +1,5 @@
+// Tests when a dump is due, and what it writes.
+
 #include <gtest/gtest.h>
 
 #include "tests/model/fixtures.hh"

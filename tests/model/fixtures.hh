@@ -20,7 +20,7 @@ constexpr unsigned anySize = 7;
 constexpr unsigned anyKind = 7;
 constexpr PhysAddr testRoot{0x1000};
 
-/** PageTables whose entries start with their accessed bits clear. */
+/** Page tables whose entries start with their accessed bits clear. */
 struct FakeTables
 {
     static constexpr uint64_t open = pte::present | pte::write | pte::user;

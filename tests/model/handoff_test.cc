@@ -1,3 +1,5 @@
+// Tests what a hand-off relies on, and the walk profile.
+
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -120,6 +122,30 @@ TEST(Rendezvous, NeedsEveryCoreWithinOneRequest)
     EXPECT_EQ(engine.events.back(), Engine::Event::Parked);
     EXPECT_EQ(rendezvous.tsc, 130U);
     EXPECT_EQ(engine.interrupts, 4U);
+}
+
+TEST(Platform, ALoadedMachineGivesTheSavedOnesReport)
+{
+    Recorder engine;
+    TestCore before;
+    Platform saved(engine, "");
+    saved.cores = {&before.core};
+    saved.writeMsr(0, PCC_MSR_OWNER, raw(testRoot) | 1);
+    saved.writeMsr(0, PCC_MSR_MEASURE, 1);
+    before.tables.map(0, 0, PageSize::Base);
+    before.touch(0);
+    before.core.counters[Counters::Instructions] = 7;
+    saved.marker(0, PCC_M5OP_WORK_END);
+    State state;
+    saved.saveMachine(state);
+
+    TestCore after;
+    Platform loaded(engine, "");
+    loaded.cores = {&after.core};
+    loaded.loadMachine(state);
+    const std::string report = loaded.roi.report();
+    EXPECT_EQ(report, saved.roi.report());
+    EXPECT_NE(report.find(R"("counters":{"instructions":7,)"), report.npos);
 }
 
 TEST(RecentLines, GivesTheLastLinesOldestFirst)

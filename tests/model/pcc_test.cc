@@ -1,3 +1,5 @@
+// Tests the PCC's counting, ranking and replacement.
+
 #include <gtest/gtest.h>
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Tests the TLBs' capacity, replacement and flushes.
+
 #include <gtest/gtest.h>
 
 #include <list>
