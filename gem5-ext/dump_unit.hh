@@ -1,3 +1,8 @@
+// Writes the PCC's dumps to memory, one cache line at a time, and interrupts
+// the core once the last write has been answered. While gem5 drains, it
+// finishes the writes but delays the interrupt, which would wake a drained
+// CPU.
+
 #ifndef __PCCSIM_GEM5_EXT_DUMP_UNIT_HH__
 #define __PCCSIM_GEM5_EXT_DUMP_UNIT_HH__
 
@@ -5,18 +10,13 @@
 
 #include "base/statistics.hh"
 #include "gem5-ext/support.hh"
-#include "model/core.hh"
+#include "model/mmu/core.hh"
 #include "params/PccDumpUnit.hh"
 #include "sim/clocked_object.hh"
 
 namespace gem5
 {
 
-/**
- * Writes a dump one cache line at a time, and interrupts once the last write
- * has been answered. While the system drains it finishes the writes but holds
- * the interrupt back, so that a drained CPU is never woken.
- */
 class PccDumpUnit : public ClockedObject
 {
   public:
@@ -27,7 +27,7 @@ class PccDumpUnit : public ClockedObject
     void
     retiredUserAccess()
     {
-        if (!timeClock)
+        if (!model.config.countsTime)
             return model.advance(1);
         const uint64_t now = curTick() / sim_clock::as_int::ns;
         if (model.ticking() && lastNs)
@@ -52,7 +52,6 @@ class PccDumpUnit : public ClockedObject
 
     System &system;
     const RequestorID requestorId;
-    const bool timeClock;
     PccRequestPort port;
     EventFunctionWrapper proceedEvent;
     pccsim::Core *core = nullptr;

@@ -1,3 +1,7 @@
+// Connects the model's Platform to gem5, and lets the scripts in configs/gem5
+// read the counters and control the region of interest (ROI). Each event that
+// the guest announces ends m5.simulate(), with the cause "pccsim".
+
 #ifndef __PCCSIM_GEM5_EXT_PLATFORM_HH__
 #define __PCCSIM_GEM5_EXT_PLATFORM_HH__
 
@@ -5,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "model/platform.hh"
+#include "model/sim/platform.hh"
 #include "params/PccPlatform.hh"
 #include "sim/sim_object.hh"
 
@@ -18,13 +22,11 @@ class System;
 /** Delivers a fixed interrupt to a core's local APIC. */
 void sendPccInterrupt(System &system, unsigned core, uint8_t vector);
 
-/**
- * Runs the model's simulator services on gem5. Each event that the guest
- * announces ends m5.simulate(), with the cause "pccsim".
- */
 class PccPlatform : public SimObject, private pccsim::Engine
 {
   public:
+    using NamedCounters = std::map<std::string, uint64_t>;
+
     explicit PccPlatform(const PccPlatformParams &p);
 
     void addCore(PccWalker &walker);
@@ -32,33 +34,34 @@ class PccPlatform : public SimObject, private pccsim::Engine
     void
     retiredUserInstruction(unsigned core)
     {
-        if (!--untilAlarm)
-            model.ringIfDue(core);
+        if (!--untilLimit)
+            model.checkLimit(core);
         if (untilStop && !--untilStop)
-            post("instructions");
+            postEvent("instructions");
     }
 
     /** The events since the last call. Unlike exits, none is ever lost. */
     std::vector<std::string> takeEvents();
     /** Totals over all cores since the machine started. */
-    std::map<std::string, uint64_t> counters();
-    /** The same since the region's start; empty outside the region. */
-    std::map<std::string, uint64_t> measured();
+    NamedCounters counters();
+    /** The totals over the ROI so far; empty outside the ROI. */
+    NamedCounters measured();
     /** The counters of each address space, by its page-table root. */
-    std::map<uint64_t, std::map<std::string, uint64_t>> spaces();
+    std::map<uint64_t, NamedCounters> spaces();
     /** The counters of each workload's whole process tree, by its index. */
-    std::map<uint64_t, std::map<std::string, uint64_t>> workloads();
-    /** How many times the region has begun. */
+    std::map<uint64_t, NamedCounters> workloads();
+    /** How many parts of the ROI have begun. */
     uint64_t parts() const;
     std::string report();
-    /** Posts "instructions" after so many more user ones; 0 cancels. */
+    /** Posts "instructions" after that many user instructions; 0 cancels. */
     void stopAfter(uint64_t instructions);
     /** Whether to post "policy-start" and "policy-stop". */
     void watchPolicy(bool on);
 
     /**
-     * Puts a snapshot in the place of a guest whose cores are all parked. Call
-     * it straight after restoring that guest, while caches and TLBs are empty.
+     * Loads a snapshot over a parked guest, whose cores all spin waiting for
+     * one. Call it straight after the restore, while caches and TLBs are
+     * empty.
      */
     void takeOverGuest(const std::string &file);
 
@@ -77,15 +80,15 @@ class PccPlatform : public SimObject, private pccsim::Engine
                      size_t size) override;
     void interrupt(unsigned core, uint8_t vector) override;
     void announce(pccsim::Engine::Event event) override;
-    void post(const char *event);
+    void postEvent(const char *event);
 
-    void handleAlone(pccsim::Engine::Event event);
+    void handleWithoutScript(pccsim::Engine::Event event);
 
     System &system;
     const std::string walkProfile;
     const std::string reportFile;
     std::vector<PccWalker *> walkers;
-    uint64_t untilAlarm = pccsim::Platform::never;
+    uint64_t untilLimit = pccsim::Platform::never;
     std::vector<std::string> events;
     uint64_t untilStop = 0;
     bool watchingPolicy = false;

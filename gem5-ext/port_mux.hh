@@ -1,3 +1,7 @@
+// Joins the CPU, the walker and the dump unit to one L1 cache. Unlike a
+// crossbar it adds no latency and limits no bandwidth, so it does not slow the
+// CPU.
+
 #ifndef __PCCSIM_GEM5_EXT_PORT_MUX_HH__
 #define __PCCSIM_GEM5_EXT_PORT_MUX_HH__
 
@@ -11,10 +15,6 @@
 namespace gem5
 {
 
-/**
- * Joins several requestors to one cache. Unlike a crossbar it adds no latency
- * and limits no bandwidth, so the CPU sees its L1 as if it had it to itself.
- */
 class PccPortMux : public SimObject
 {
   public:
@@ -23,10 +23,10 @@ class PccPortMux : public SimObject
     Port &getPort(const std::string &if_name, PortID idx) override;
 
   private:
-    class Inlet : public ResponsePort
+    class CpuSide : public ResponsePort
     {
       public:
-        Inlet(PccPortMux &mux, unsigned index);
+        CpuSide(PccPortMux &mux, unsigned index);
 
       private:
         AddrRangeList getAddrRanges() const override;
@@ -38,10 +38,10 @@ class PccPortMux : public SimObject
         PccPortMux &mux;
     };
 
-    class Outlet : public RequestPort
+    class MemSide : public RequestPort
     {
       public:
-        explicit Outlet(PccPortMux &mux);
+        explicit MemSide(PccPortMux &mux);
 
       private:
         bool isSnooping() const override;
@@ -57,11 +57,11 @@ class PccPortMux : public SimObject
     template <class Send>
     void forSnoopers(Send send);
 
-    std::deque<Inlet> inlets;
-    Outlet outlet;
-    /** By requestor ID: where its responses go. */
-    std::vector<Inlet *> routes;
-    std::deque<Inlet *> refused;
+    std::deque<CpuSide> cpuSides;
+    MemSide memSide;
+    /** The port to which each requestor ID's responses go. */
+    std::vector<CpuSide *> routes;
+    std::deque<CpuSide *> refused;
     bool blocked = false;
 };
 

@@ -1,3 +1,6 @@
+// Listens to one CPU's probes. It counts the instructions and accesses that
+// retire, charges the cycles to their account, and notices work markers.
+
 #ifndef __PCCSIM_GEM5_EXT_RETIRE_MONITOR_HH__
 #define __PCCSIM_GEM5_EXT_RETIRE_MONITOR_HH__
 
@@ -17,16 +20,12 @@ class PccMMU;
 class PccWalker;
 class ThreadContext;
 
-/**
- * Listens to one CPU: counts what it retires, charges its cycles to user,
- * kernel, policy or idle time, and spots its work markers.
- */
 class PccRetireMonitor
 {
   public:
     PccRetireMonitor(ThreadContext &tc, PccMMU &mmu);
 
-    /** Our CPU is, or is about to be, the one that runs the core. */
+    /** Call this when the CPU is, or is about to be, running the core. */
     void takeOver();
 
     void setUserMode(bool user);
@@ -39,15 +38,15 @@ class PccRetireMonitor
     void retiredAccess();
     void noticeMarker(const statistics::Scalar &count, double &seen,
                       uint64_t op);
-    void settle();
+    void updateCounters();
 
     BaseCPU &cpu;
     PccWalker &walker;
     std::vector<std::unique_ptr<ProbeListener>> listeners;
     bool userMode = false;
     bool sleeping = false;
-    Cycles settledCycle;
-    Counter settledOps = 0;
+    Cycles chargedCycle;
+    Counter chargedOps = 0;
     double seenBegins = 0;
     double seenEnds = 0;
 };

@@ -1,4 +1,5 @@
-// Glue between the model's conventions and gem5's.
+// Helpers that the SimObjects share: debug flags, the model's errors and saved
+// state in gem5's terms, and a simple request port.
 
 #ifndef __PCCSIM_GEM5_EXT_SUPPORT_HH__
 #define __PCCSIM_GEM5_EXT_SUPPORT_HH__
@@ -10,7 +11,7 @@
 #include "base/debug.hh"
 #include "base/logging.hh"
 #include "mem/qport.hh"
-#include "model/state.hh"
+#include "model/base/archive.hh"
 #include "sim/serialize.hh"
 #include "sim/sim_object.hh"
 
@@ -23,7 +24,7 @@ inline SimpleFlag PCC("PCC", "PCC registers, dumps and interrupts");
 inline SimpleFlag PCCWalk("PCCWalk", "Page walks and TLB invalidations");
 } // namespace debug
 
-/** Turns the model's refusals and failures into gem5's. */
+/** Calls the model, and turns any exception into gem5's fatal(). */
 template <class Make>
 auto
 orFatal(const std::string &who, Make make) -> decltype(make())
@@ -40,7 +41,8 @@ void
 saveModel(CheckpointOut &cp, const Model &model)
 {
     pccsim::State state;
-    model.save(state);
+    // Saving changes nothing, but archive() also loads, so it is not const.
+    pccsim::Archive{state, pccsim::Archive::Save}(const_cast<Model &>(model));
     arrayParamOut(cp, "model", state.words);
 }
 
@@ -50,7 +52,9 @@ loadModel(CheckpointIn &cp, Model &model)
 {
     pccsim::State state;
     arrayParamIn(cp, "model", state.words);
-    orFatal(Serializable::currentSection(), [&] { model.load(state); });
+    orFatal(Serializable::currentSection(), [&] {
+        pccsim::Archive{state, pccsim::Archive::Load}(model);
+    });
 }
 
 /** A request port that queues what it sends, and owns what comes back. */

@@ -1,3 +1,10 @@
+// One core's TLBs and page walkers in gem5. The model's Core makes every
+// decision on the miss path, and this adds the time and the memory packets. It
+// lives outside the CPU, so that switching CPU models leaves the TLBs warm.
+//
+// Not modelled: a limit on L2 TLB lookups a cycle. On O3 a store translates
+// before it retires, so a wrong-path store can set a dirty bit.
+
 #ifndef __PCCSIM_GEM5_EXT_WALKER_HH__
 #define __PCCSIM_GEM5_EXT_WALKER_HH__
 
@@ -11,36 +18,34 @@
 #include "base/statistics.hh"
 #include "cpu/inst_seq.hh"
 #include "gem5-ext/support.hh"
-#include "model/checker.hh"
-#include "model/core.hh"
+#include "model/mmu/core.hh"
+#include "model/sim/tlb_checker.hh"
 #include "params/PccWalker.hh"
 #include "sim/clocked_object.hh"
 
 namespace gem5
 {
 
-/**
- * A core's TLBs and page walkers, with time and packets added to the model.
- *
- * It lives outside the CPU, so that a switch of CPU model leaves the TLBs and
- * the PCC warm. Not modelled: a limit on L2 TLB lookups a cycle. On O3 a store
- * translates before it retires, so a wrong-path store can set a dirty bit.
- */
+/** Holds only parameters, which pcc_objects.py passes on to the walker. */
+class PccTlbArray : public SimObject
+{
+  public:
+    using SimObject::SimObject;
+};
+
 class PccWalker : public ClockedObject
 {
   public:
     using Outcome = pccsim::Core::Outcome;
 
     /** A timing translation that the L1 TLB could not answer. */
-    struct Miss
+    struct Miss : pccsim::Lookup
     {
-        pccsim::Access access;
         const BaseMMU::Translation *translation;
-        /** Given nothing if the instruction was squashed while it waited. */
+        /** Gets no outcome if the instruction was squashed while waiting. */
         std::function<void(const std::optional<Outcome> &)> done;
-        /** 0 unless the CPU speculates. */
+        /** The sequence number on a CPU that speculates, and otherwise 0. */
         InstSeqNum instruction = 0;
-        bool forDirtyBit = false;
         Tick ready = 0;
     };
 
@@ -60,13 +65,12 @@ class PccWalker : public ClockedObject
     Outcome translateFunctional(const pccsim::Access &access,
                                 const pccsim::Paging &paging);
 
-    /** The outcome of a hit. */
     Outcome
     hit(const pccsim::Access &access, const pccsim::Mapping &mapping)
     {
         if (checker)
             checkHit(access, mapping);
-        return {core.check(mapping, access), mapping};
+        return core.finishHit(access, mapping);
     }
 
     void enqueue(Miss miss);
@@ -78,14 +82,14 @@ class PccWalker : public ClockedObject
     void pageFault(pccsim::VirtAddr address);
     void flush(bool globals);
 
-    /** Settles which walks were on the right path, up to this instruction. */
+    /** Decides which walks up to this instruction were on the wrong path. */
     void retired(InstSeqNum instruction);
 
     /** Whether a timing translation is unfinished. */
     bool
     busy() const
     {
-        return !lookups.empty() || !waiting.empty() || !walks.empty();
+        return !l2Lookups.empty() || !waiting.empty() || !walks.empty();
     }
 
     Port &getPort(const std::string &if_name, PortID idx) override;
@@ -118,7 +122,7 @@ class PccWalker : public ClockedObject
         bool cancelled = false;
     };
 
-    /** A finished walk whose instructions have yet to retire or vanish. */
+    /** A finished walk whose instructions are not yet retired or squashed. */
     struct Speculative
     {
         pccsim::Walk walk;
@@ -129,7 +133,7 @@ class PccWalker : public ClockedObject
     using Finished = std::vector<std::pair<Miss, std::optional<Outcome>>>;
 
     RequestPtr requestFor(const pccsim::Walk &walk) const;
-    void observe(const pccsim::Walk &walk, uint64_t value, uint64_t issued);
+    void recordRead(const pccsim::Walk &walk, uint64_t value, uint64_t issued);
     void checkHit(const pccsim::Access &access,
                   const pccsim::Mapping &mapping);
     uint64_t peek(pccsim::PhysAddr address) const;
@@ -148,15 +152,15 @@ class PccWalker : public ClockedObject
     const unsigned walkers;
     const bool trainOnWrongPath;
     PccRequestPort port;
-    /** Atomic reads reuse this, since no one keeps hold of it. */
+    /** Every atomic read reuses this request, since no cache keeps it. */
     RequestPtr atomicRead;
-    std::optional<pccsim::Checker> checker;
+    std::optional<pccsim::TlbChecker> checker;
     /** A page, its frame and rights, the root, and the checker's clock. */
-    using Judged = std::array<uint64_t, 5>;
-    std::array<Judged, 61> judged{};
+    using CheckedHit = std::array<uint64_t, 5>;
+    std::array<CheckedHit, 61> recentlyChecked{};
 
     EventFunctionWrapper lookupEvent;
-    std::deque<Miss> lookups;
+    std::deque<Miss> l2Lookups;
     std::list<Miss> waiting;
     std::list<InFlight> walks;
     std::list<Speculative> speculative;

@@ -1,5 +1,6 @@
-// PccWalker's timing path. A miss spends l2Latency in `lookups`, then sits in
-// `waiting` until a walker is free, unless another's walk answers it first.
+// PccWalker's timing path. A miss spends l2Latency in `l2Lookups`. It then
+// stays in `waiting` until a walker is free, or another walk brings in its
+// page.
 
 #include <algorithm>
 
@@ -21,7 +22,7 @@ PccWalker::enqueue(Miss miss)
     miss.ready = clockEdge(l2Latency);
     if (!lookupEvent.scheduled())
         schedule(lookupEvent, miss.ready);
-    lookups.push_back(std::move(miss));
+    l2Lookups.push_back(std::move(miss));
 }
 
 void
@@ -29,34 +30,29 @@ PccWalker::finishLookups()
 {
     Finished finished;
     bool any_missed = false;
-    while (!lookups.empty() && lookups.front().ready <= curTick()) {
-        Miss miss = std::move(lookups.front());
-        lookups.pop_front();
-        const pccsim::Access &access = miss.access;
+    while (!l2Lookups.empty() && l2Lookups.front().ready <= curTick()) {
+        Miss miss = std::move(l2Lookups.front());
+        l2Lookups.pop_front();
 
-        const Mapping *found = core.tlbs.lookupL1(access.address, access.kind);
-        if (!miss.forDirtyBit) {
-            if (found)
-                core.countIfUserData(Counters::MergedMisses, access);
-            else
-                found = core.lookupL2(access);
-        }
-        if (found && !core.needsDirtyWalk(*found, access)) {
-            const Outcome outcome = hit(access, *found);
+        const Mapping *found = core.lookupAgain(miss, 1);
+        if (!found)
+            found = core.lookupL2(miss);
+        if (found) {
+            const Outcome outcome = hit(miss.access, *found);
             finished.emplace_back(std::move(miss), outcome);
         } else {
-            miss.forDirtyBit |= found != nullptr;
             waiting.push_back(std::move(miss));
             any_missed = true;
         }
     }
-    if (!lookups.empty())
-        schedule(lookupEvent, lookups.front().ready);
+    if (!l2Lookups.empty())
+        schedule(lookupEvent, l2Lookups.front().ready);
     if (any_missed && walks.size() < walkers)
         dispatch(finished, nullptr);
     deliver(finished);
 }
 
+/** Finishes the waiting misses that now hit, and starts walks for others. */
 void
 PccWalker::dispatch(Finished &finished, Speculative *served_by)
 {
@@ -69,15 +65,12 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by)
                    bytesOf(pccsim::PageSize::Base);
         };
 
-        const Mapping *found = core.lookupAgain(access);
-        if (found && !miss.forDirtyBit) {
-            core.countIfUserData(Counters::MergedMisses, access);
-            if (served_by)
-                served_by->instructions.push_back(miss.instruction);
-            miss.forDirtyBit = true; // all that it can still lack
-        }
+        const bool had_entry = miss.foundEntry;
+        const Mapping *found = core.lookupAgain(miss, 2);
+        if (served_by && miss.foundEntry && !had_entry)
+            served_by->instructions.push_back(miss.instruction);
 
-        if (found && !core.needsDirtyWalk(*found, access)) {
+        if (found) {
             const Outcome outcome = hit(access, *found);
             finished.emplace_back(std::move(miss), outcome);
         } else if (miss.translation->squashed()) {
@@ -139,7 +132,7 @@ PccWalker::receive(PacketPtr pkt)
         flight->walk = core.startWalk(flight->miss.access);
     } else {
         const auto value = pkt->getLE<uint64_t>();
-        observe(flight->walk, value, flight->issued);
+        recordRead(flight->walk, value, flight->issued);
         flight->walk.provide(value);
     }
     if (send(*flight))
@@ -159,16 +152,15 @@ PccWalker::Speculative *
 PccWalker::finishWalk(const InFlight &flight)
 {
     const Walk &walk = flight.walk;
-    // Two walkers may have been after different parts of one large page.
-    if (walkers > 1 && core.lookupAgain(walk.access))
-        core.tlbs.invalidate(walk.access.address);
+    // Two walkers may have walked to different parts of one huge page.
+    if (walkers > 1)
+        core.dropDuplicate(walk.access);
 
     const uint64_t cycles = curCycle() - flight.started;
-    if (!core.finishWalk(walk, flight.miss.forDirtyBit, cycles))
-        return nullptr;
-    if (trainOnWrongPath || !flight.miss.instruction)
-        core.train(walk, cycles);
-    if (!flight.miss.instruction)
+    const bool speculated = flight.miss.instruction != 0;
+    const bool trains = core.finishWalk(walk, flight.miss.foundEntry, cycles,
+                                        trainOnWrongPath || !speculated);
+    if (!trains || !speculated)
         return nullptr;
     speculative.push_back({walk, cycles, {flight.miss.instruction}});
     return &speculative.back();
@@ -194,7 +186,7 @@ PccWalker::retired(InstSeqNum instruction)
     }
 }
 
-/** Last of all, since a CPU may start another translation as one ends. */
+/** Call this last, since a CPU may start a translation as another ends. */
 void
 PccWalker::deliver(const Finished &finished)
 {

@@ -1,4 +1,5 @@
-// Everything that a core counts. Both engines report these under these names.
+// The events that each core counts. The names are those of result.json and of
+// gem5's stats.txt, so adding a line to the list adds a metric to both.
 
 #ifndef PCCSIM_MODEL_COUNTERS_HH
 #define PCCSIM_MODEL_COUNTERS_HH
@@ -8,16 +9,16 @@
 #include <cstdint>
 #include <map>
 
-#include "model/address.hh"
-#include "model/state.hh"
+#include "model/base/address.hh"
+#include "model/base/archive.hh"
 
 namespace pccsim
 {
 
-/** Whose account a core's time goes to. The accounts do not overlap. */
+/** What a core's time is charged to. The accounts do not overlap. */
 enum class Account : uint8_t { User, Kernel, Policy, Scan, Idle };
 
-// The first three groups are indexed by Account.
+// The instruction, micro-op and cycle counters are each in Account's order.
 // clang-format off
 #define PCCSIM_COUNTERS(X) \
     X(Instructions, "instructions", "User instructions retired") \
@@ -121,46 +122,20 @@ struct Counters
     }
 
     void
-    save(State &state) const
+    archive(Archive &archive)
     {
-        state.put(Count);
-        for (const uint64_t value : values)
-            state.put(value);
-    }
-
-    void
-    load(State &state)
-    {
-        if (state.next() != Count)
+        size_t count = Count;
+        archive(count);
+        if (count != Count)
             throw std::invalid_argument(
                 "another version of pccsim saved these counters");
         for (uint64_t &value : values)
-            value = state.next();
+            archive(value);
     }
 };
 
-/** Counters by page-table root. */
-using Spaces = std::map<PhysAddr, Counters>;
-
-template <class Key>
-void
-saveCounters(State &state, const std::map<Key, Counters> &table)
-{
-    state.put(table.size());
-    for (const auto &[key, counters] : table) {
-        state.put(key);
-        counters.save(state);
-    }
-}
-
-template <class Key>
-void
-loadCounters(State &state, std::map<Key, Counters> &table)
-{
-    table.clear();
-    for (uint64_t left = state.next(); left; left--)
-        table[Key{state.next()}].load(state);
-}
+/** The counters of each address space, by the root of its page table. */
+using CountersByRoot = std::map<PhysAddr, Counters>;
 
 } // namespace pccsim
 

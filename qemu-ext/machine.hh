@@ -1,8 +1,9 @@
-// The model as QEMU's vCPUs drive it.
+// Drives the model from the accesses and instructions of QEMU's vCPUs.
 //
-// Not modelled: time, and accesses that fault, of which a plugin never hears.
-// Until the guest has loaded its workload, and again after the measured
-// region, only instructions are counted, which lets QEMU run at full speed.
+// Not modelled: time, and accesses that fault, which QEMU never shows a
+// plugin. The model is off until the guest has loaded its workload, and again
+// after the region of interest (ROI). Only instructions are counted then,
+// which lets QEMU run at full speed.
 //
 // The working directory is the run's: guest/ is served to the guest, and
 // progress and engine.json are written there.
@@ -14,30 +15,30 @@
 #include <deque>
 #include <memory>
 
-#include "model/platform.hh"
+#include "model/sim/platform.hh"
 #include "qemu-ext/decode.hh"
 #include "qemu-ext/guest.hh"
 #include "qemu-ext/handoff.hh"
 #include "qemu-ext/options.hh"
-#include "qemu-ext/reuse.hh"
+#include "qemu-ext/page_tables.hh"
+#include "qemu-ext/reuse_distance.hh"
 #include "qemu-ext/survey.hh"
-#include "qemu-ext/tables.hh"
 
 namespace pccsim
 {
 
-/** What translated code keeps up to date itself, for each vCPU. */
-struct Tally
+/** Per-vCPU counts that translated code updates inline, without a call. */
+struct VcpuCounts
 {
     uint64_t userInstructions;
     uint64_t kernelInstructions;
     uint64_t fetchPage;
-    /** Each grows by a block's length, and calls ring() from burntOut on. */
-    uint64_t userFuse;
-    uint64_t kernelFuse;
+    /** Instruction timers. At timerExpiry, QEMU calls timerExpired(). */
+    uint64_t userTimer;
+    uint64_t kernelTimer;
     Survey::Vector blocks;
 
-    static constexpr uint64_t burntOut = uint64_t{1} << 63;
+    static constexpr uint64_t timerExpiry = uint64_t{1} << 63;
 };
 
 class Machine : public Engine
@@ -45,9 +46,9 @@ class Machine : public Engine
   public:
     explicit Machine(const Options &options);
 
-    /** Where a vCPU's tally is. It may move while vCPUs are being added. */
-    std::function<Tally &(unsigned)> tally;
-    /** Asks for all code to be translated again, as detailed() now says. */
+    /** Finds a vCPU's counts, which may move while vCPUs are being added. */
+    std::function<VcpuCounts &(unsigned)> countsOf;
+    /** Makes QEMU translate all code again, after modelling() has changed. */
     std::function<void()> retranslate;
     /**
      * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
@@ -56,9 +57,9 @@ class Machine : public Engine
     std::function<void(unsigned)> growQemuTlb;
 
     bool
-    detailed() const
+    modelling() const
     {
-        return _detailed;
+        return _modelling;
     }
 
     void
@@ -83,13 +84,14 @@ class Machine : public Engine
             return;
         }
         core.counters[Counters::Accesses] += count;
-        core.dump.advance(timeClock ? sinceLastAccess(number) : count);
+        DumpControl &dump = vcpu.dump;
+        dump.advance(dump.config.countsTime ? sinceLastAccess(number) : count);
     }
 
     void fetch(unsigned number, uint64_t pc);
 
-    /** A vCPU's fuse has burnt out, in user code or in the kernel's. */
-    void ring(unsigned number, bool user);
+    /** Does the work that is due after some number of instructions. */
+    void timerExpired(unsigned number, bool user);
 
     /** For WRMSR, `operand` is the value and `msr` the register. */
     void execute(unsigned number, Privileged::Op op, uint64_t operand,
@@ -106,47 +108,47 @@ class Machine : public Engine
     Guest guest;
 
   private:
-    static constexpr uint64_t shortestGap = 1 << 15;
-    static constexpr uint64_t longestGap = 1 << 25;
+    static constexpr uint64_t shortestGrowthGap = 1 << 15;
+    static constexpr uint64_t longestGrowthGap = 1 << 25;
 
     struct Vcpu
     {
-        Vcpu(Tracker &tracker, const Options &options)
-            : dump(tracker, options.dump),
-              core(options.tlbs, options.walkCaches, dump)
+        Vcpu(Tracker &tracker, const JsonTable &hardware)
+            : dump(tracker, DumpConfig::read(hardware)),
+              core(CoreConfig::read(hardware), dump)
         {}
 
         DumpControl dump;
         Core core;
-        uint64_t settledKernel = 0;
+        uint64_t chargedKernelInstructions = 0;
         uint64_t lastAccess = 0;
-        // In user instructions.
-        uint64_t nextGrowth = 0;
-        uint64_t growthGap = shortestGap;
+        // When growQemuTlb() is next called, in user instructions.
+        uint64_t nextTlbGrowth = 0;
+        uint64_t tlbGrowthGap = shortestGrowthGap;
     };
 
     void observe(unsigned number, const Access &access,
                  const Core::Outcome &outcome);
-    void lightFuses();
+    /** Sets each timer to expire by the next limit, reading or snapshot. */
+    void setTimers();
     uint64_t untilSurvey();
     void recordSurvey();
-    void settle(unsigned number);
+    void updateCounters(unsigned number);
     void writeDump(unsigned number);
     uint64_t sinceLastAccess(unsigned number);
-    void setDetailed(bool on);
+    void setModelling(bool on);
     [[noreturn]] void finish(const char *status);
 
-    Tables tables;
+    PageTables tables;
     std::vector<std::unique_ptr<Tracker>> trackers;
     std::deque<Vcpu> vcpus;
     std::vector<Vcpu *> byNumber;
     Platform platform;
     std::optional<Handoff> handoff;
     std::optional<Survey> survey;
-    std::optional<Reuse> reuse;
-    bool timeClock;
+    std::optional<ReuseDistance> reuse;
     bool observing = false;
-    bool _detailed = false;
+    bool _modelling = false;
     std::atomic<const char *> stage = "boot";
 };
 

@@ -1,12 +1,13 @@
-// Basic-block vectors of the measured region. Blocks are hashed into a fixed
-// number of counters, which serves as SimPoint's random projection does.
+// Records basic-block vectors of the region of interest (ROI), from which
+// sampling chooses its windows. Blocks are hashed into a fixed number of
+// counters, which takes the place of SimPoint's random projection.
 
 #ifndef PCCSIM_QEMU_EXT_SURVEY_HH
 #define PCCSIM_QEMU_EXT_SURVEY_HH
 
 #include <array>
 #include <cstdint>
-#include <ostream>
+#include <sstream>
 #include <vector>
 
 namespace pccsim
@@ -24,7 +25,7 @@ class Survey
         return pc * 0x9e3779b97f4a7c15 >> 58;
     }
 
-    /** The region's instruction count at which the next reading is due. */
+    /** The ROI's instruction count at which the next reading is due. */
     uint64_t
     due() const
     {
@@ -44,15 +45,17 @@ class Survey
     }
 
     /** A line for each interval: its first instruction, then its vector. */
-    void
-    write(std::ostream &out) const
+    std::string
+    text() const
     {
+        std::ostringstream out;
         for (size_t i = 0; i + 1 < readings.size(); i++) {
             out << i * interval;
             for (size_t k = 0; k < readings[i].size(); k++)
                 out << ' ' << readings[i + 1][k] - readings[i][k];
             out << '\n';
         }
+        return out.str();
     }
 
   private:

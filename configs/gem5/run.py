@@ -24,14 +24,14 @@ from sampling import Sampler
 from simulation import Simulation
 
 Spec = dict[str, Any]
-_NOTE = "pccsim.json"
+_IDENTITY_FILE = "pccsim.json"
 
 
-def _read_note(folder: Path, kind: str, spec: Spec) -> Spec:
+def _read_identity(folder: Path, kind: str, spec: Spec) -> Spec:
     """Refuses a guest of another machine, which gem5 would restore in part."""
-    if not (folder / _NOTE).exists():
+    if not (folder / _IDENTITY_FILE).exists():
         fatal(f"{folder} is not a {kind} that pccsim took")
-    saved: Spec = json.loads((folder / _NOTE).read_text())
+    saved: Spec = json.loads((folder / _IDENTITY_FILE).read_text())
     for name, value in spec["identity"].items():
         if saved["identity"].get(name) != value:
             was = saved["identity"].get(name)
@@ -45,9 +45,10 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     simulation.switch(detailed=False)
     m5.checkpoint("checkpoint")
     note = {"identity": spec["identity"], "stage": stage}
-    Path("checkpoint", _NOTE).write_text(json.dumps(note))
+    Path("checkpoint", _IDENTITY_FILE).write_text(json.dumps(note))
     if spec["checkpoint_at"] == "parked":
-        # A snapshot will replace the memory, and gem5 reads a short file as zeros.
+        # A parked guest only spins, waiting for a snapshot to replace its memory. So that memory
+        # need not be kept, and gem5 reads a short file as zeros.
         for memory in Path("checkpoint").glob("*.pmem"):
             memory.write_bytes(b"")
 
@@ -55,9 +56,9 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
 def start(spec: Spec) -> Simulation:
     stage, snapshot = "boot", spec.get("snapshot")
     if spec["restore"]:
-        stage = _read_note(Path(spec["restore"]), "checkpoint", spec)["stage"]
+        stage = _read_identity(Path(spec["restore"]), "checkpoint", spec)["stage"]
     if snapshot:
-        _read_note(Path(snapshot).parent, "snapshot", spec)
+        _read_identity(Path(snapshot).parent, "snapshot", spec)
     pcc_loader.load(spec["module"])
     for flag in filter(None, spec["gem5"]["debug_flags"].split(",")):
         if flag not in m5.debug.flags:
@@ -79,7 +80,7 @@ def _set_debug_flags(spec: Spec, *, on: bool) -> None:
 
 
 def measure(simulation: Simulation, spec: Spec, outcome: Spec) -> str:
-    """Runs the region, or its next part, and returns the event that ended that."""
+    """Runs the next part of the region of interest (ROI), and returns the event that ended it."""
     m5.stats.reset()
     _set_debug_flags(spec, on=True)
     if spec["sample"]["enabled"]:
@@ -103,7 +104,7 @@ def measure(simulation: Simulation, spec: Spec, outcome: Spec) -> str:
 def run(spec: Spec) -> Spec:
     simulation = start(spec)
     outcome: Spec = {}
-    # A snapshot may have been taken within the region.
+    # A snapshot may have been taken within the ROI.
     inside = spec.get("snapshot") and simulation.platform.measured()
     event = measure(simulation, spec, outcome) if inside else ""
     while event not in ("done", "panic", spec["checkpoint_at"]):
@@ -112,10 +113,10 @@ def run(spec: Spec) -> Spec:
             event = measure(simulation, spec, outcome)
     if event == spec["checkpoint_at"]:
         checkpoint(simulation, spec, "region" if event == "measure-start" else "load")
-    region = json.loads(simulation.platform.report())
-    if simulation.sampler and region and event == "done":
+    report = json.loads(simulation.platform.report())
+    if simulation.sampler and report and event == "done":
         outcome.update(simulation.sampler.results())
-    return {**outcome, "status": event, "region": region}
+    return {**outcome, "status": event, "region": report}
 
 
 def main(job: Callable[[Spec], Spec] = run) -> None:
@@ -128,7 +129,7 @@ def main(job: Callable[[Spec], Spec] = run) -> None:
     os.chdir(path.parent)
     outcome = job(json.loads(path.read_text()))
     Path("engine.json").write_text(json.dumps(outcome))
-    # An ordinary exit would add a second dump, of more than the region, to stats.txt.
+    # An ordinary exit would add a second dump, of more than the ROI, to stats.txt.
     sys.stdout.flush()
     os._exit(0)
 

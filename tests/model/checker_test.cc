@@ -1,4 +1,6 @@
-#include "model/checker.hh"
+// Tests that the checker tells a legally stale TLB hit from a wrong one.
+
+#include "model/sim/tlb_checker.hh"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +11,7 @@ using namespace pccsim;
 namespace
 {
 
-using Verdict = Checker::Verdict;
+using Verdict = TlbChecker::Verdict;
 
 /** A core has walked to a page, and then the page has been moved. */
 struct Staleness : testing::Test
@@ -23,8 +25,8 @@ struct Staleness : testing::Test
             const uint64_t value = walk.need() == Walk::Need::Read
                                        ? *tables.read(walk)
                                        : tables.update(walk);
-            checker.saw({}, walk.level(), walk.entryAddress(), value, testRoot,
-                        checker.now());
+            checker.recordRead({}, walk.level(), walk.entryAddress(), value,
+                               testRoot, checker.now());
             walk.provide(value);
         }
         held = walk.mapping();
@@ -41,7 +43,7 @@ struct Staleness : testing::Test
     }
 
     FakeTables tables;
-    Checker checker;
+    TlbChecker checker;
     Mapping held;
 };
 

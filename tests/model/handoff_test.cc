@@ -1,12 +1,13 @@
+// Tests what a hand-off relies on, and the walk profile.
+
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <random>
-#include <sstream>
 
-#include "model/platform.hh"
-#include "model/snapshot.hh"
-#include "qemu-ext/recency.hh"
+#include "model/sim/platform.hh"
+#include "model/sim/snapshot.hh"
+#include "qemu-ext/recent_lines.hh"
 #include "tests/model/fixtures.hh"
 
 using namespace pccsim;
@@ -123,20 +124,44 @@ TEST(Rendezvous, NeedsEveryCoreWithinOneRequest)
     EXPECT_EQ(engine.interrupts, 4U);
 }
 
-TEST(Recency, GivesTheLastLinesOldestFirst)
+TEST(Platform, ALoadedMachineGivesTheSavedOnesReport)
 {
-    std::mt19937_64 dice(1);
-    Recency recency;
+    Recorder engine;
+    TestCore before;
+    Platform saved(engine, "");
+    saved.cores = {&before.core};
+    saved.writeMsr(0, PCC_MSR_OWNER, raw(testRoot) | 1);
+    saved.writeMsr(0, PCC_MSR_MEASURE, 1);
+    before.tables.map(0, 0, PageSize::Base);
+    before.touch(0);
+    before.core.counters[Counters::Instructions] = 7;
+    saved.marker(0, PCC_M5OP_WORK_END);
+    State state;
+    saved.saveMachine(state);
+
+    TestCore after;
+    Platform loaded(engine, "");
+    loaded.cores = {&after.core};
+    loaded.loadMachine(state);
+    const std::string report = loaded.roi.report();
+    EXPECT_EQ(report, saved.roi.report());
+    EXPECT_NE(report.find(R"("counters":{"instructions":7,)"), report.npos);
+}
+
+TEST(RecentLines, GivesTheLastLinesOldestFirst)
+{
+    std::mt19937_64 rng(1);
+    RecentLines recentLines;
     std::vector<uint64_t> order;
     for (int i = 0; i < 2000; i++) {
-        const uint64_t address = 64 * (dice() % 300);
-        recency.touch(PhysAddr{address + 8}, 0, false);
+        const uint64_t address = 64 * (rng() % 300);
+        recentLines.touch(PhysAddr{address + 8}, 0, false);
         order.erase(std::remove(order.begin(), order.end(), address),
                     order.end());
         order.push_back(address);
     }
     std::vector<uint64_t> found;
-    for (const WarmLine &line : recency.newest(40))
+    for (const WarmLine &line : recentLines.newest(40))
         found.push_back(raw(line.address));
     EXPECT_EQ(found, std::vector(order.end() - 40, order.end()));
 }
@@ -146,9 +171,7 @@ TEST(WalkProfile, LosesNoWalkAsItsSpansMerge)
     WalkProfile profile;
     for (uint64_t time = 0; time < 1 << 20; time += 1024)
         profile.count(time, testRoot, VirtAddr{page1g + 5});
-    std::ostringstream out;
-    profile.write(out);
-    const std::string text = out.str();
+    const std::string text = profile.csv();
     EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 129);
     EXPECT_NE(text.find("\n8192,16384,4096,1073741824,8\n"), text.npos);
 }
