@@ -52,8 +52,8 @@ def _cache() -> str:
 def _host() -> str:
     if (os.uname().sysname, os.uname().machine) != ("Linux", "x86_64"):
         raise PccsimError("pccsim needs x86-64 Linux")
-    if not shutil.which("setpriv"):
-        raise PccsimError("this computer lacks setpriv, which is part of util-linux")
+    if absent := [name for name in ("setpriv", "partx") if not shutil.which(name)]:
+        raise PccsimError(f"this computer lacks {absent[0]}, which is part of util-linux")
     return f"{process.cores()} cores, {process.memory() // GIB}GiB of memory"
 
 

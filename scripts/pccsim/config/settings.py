@@ -105,7 +105,7 @@ class Os(Group):
     regions_to_promote: Count = setting(RUN, 128, "regions", (0, 1 << 20))
     """The most promotions in one round."""
     promotion_policy: Count = setting(RUN, 1, within=(0, 1))
-    """With 0, processes take turns. With 1, the region with the most walks goes first."""
+    """With 0, processes and their cores take turns. With 1, the most walks go first."""
     promotion_bias_process: OptionalNumbers = setting(RUN, None, "workloads")
     """The workloads to serve before all others, numbered from 0."""
     promotion_core: OptionalCount = setting(RUN, None, "core")
