@@ -97,7 +97,7 @@ class QemuEngine:
         return not counter.endswith(("_cycles", "_ops")) and counter not in _UNMEASURED
 
     def _options(self, config: Config) -> dict[str, object]:
-        """What qemu-ext/options.cc reads."""
+        """What qemu-ext/options.hh reads."""
         counted = any(workload.skip or workload.measure for workload in config.workloads)
         return {
             **asdict(self),
