@@ -1,7 +1,9 @@
 """The guest kernel: a Linux 6.12 tree, our hook patches, our files and our config."""
 
+import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from pccsim.build import packages
@@ -43,41 +45,59 @@ def _check_version(tree: Path, source: Path) -> None:
         raise PccsimError(f"kernel.source: {source} holds {found}; the guest needs Linux 6.12.y")
 
 
-def apply_patches(tree: Path) -> None:
-    for patch in sorted((_OURS / "patches").glob("*.patch")):
-        command: process.Command = ["patch", "-p1", "--batch", "--forward", "-F0", "-i", patch]
-        process.run(command, f"applying {patch.name} to the kernel", cwd=tree)
-
-
-def _unpack(source: Path, tree: Path) -> None:
+def _unpack(source: Path, folder: Path) -> None:
+    tree = folder / "original"
     with progress.step("Unpacking Linux", expected_seconds=30) as report:
         if source.is_dir():
             _check_version(source, source)
-            shutil.copytree(
-                source,
-                tree,
-                symlinks=True,
-                dirs_exist_ok=True,
-                ignore=shutil.ignore_patterns(".git"),
-            )
+            shutil.copytree(source, tree, symlinks=True, ignore=shutil.ignore_patterns(".git"))
             process.run(["make", "mrproper"], "cleaning the copied kernel tree", cwd=tree)
         else:
+            tree.mkdir()
             command: process.Command = ["tar", "-xf", source, "--strip-components=1"]
             process.run(command, f"unpacking {source}", cwd=tree, watch=lambda _: report(0))
             _check_version(tree, source)
-        apply_patches(tree)
 
 
-def _add_our_files(tree: Path) -> None:
-    """Touches only what differs, so that make rebuilds only that."""
-    wanted = {tree / f.relative_to(_OURS / "src"): f for f in cache.files_under(_OURS / "src")}
-    wanted[tree / "mm/pcc" / _ABI.name] = _ABI
-    for stale in set(cache.files_under(tree / "mm/pcc")) - set(wanted):
-        stale.unlink()
-    for target, origin in wanted.items():
-        if not target.exists() or target.read_bytes() != origin.read_bytes():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(origin, target)
+def apply_patches(tree: Path) -> None:
+    for patch in sorted((_OURS / "patches").glob("*.patch")):
+        command: process.Command = ["patch", "-p1", "--batch", "--forward", "-F0", "-i", patch]
+        process.run([*command, "--no-backup-if-mismatch"], f"applying {patch.name}", cwd=tree)
+
+
+def _our_files(original: Path) -> dict[str, bytes]:
+    """Every file that we add to Linux or change in it, by its path in the tree."""
+    patches = "".join(patch.read_text() for patch in (_OURS / "patches").glob("*.patch"))
+    with tempfile.TemporaryDirectory() as name:
+        staged = shutil.copytree(_OURS / "src", Path(name, "src"))
+        shutil.copy(_ABI, staged / "mm/pcc")
+        for path in re.findall(r"^--- a/(\S+)", patches, re.MULTILINE):
+            (staged / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(original / path, staged / path)
+        apply_patches(staged)
+        return {str(f.relative_to(staged)): f.read_bytes() for f in cache.files_under(staged)}
+
+
+def _patched_tree(original: Path) -> Path:
+    """Brings the patched copy up to date. Only what differs is written, so make rebuilds little."""
+    tree, record = original.with_name("patched"), original.with_name("changed-files")
+    if not record.exists():
+        shutil.rmtree(tree, ignore_errors=True)
+        shutil.copytree(original, tree, symlinks=True, copy_function=os.link)
+        record.touch()
+    ours = _our_files(original)
+    paths = {*record.read_text().splitlines(), *ours}
+    cache.write_atomically(record, "\n".join(paths))
+    for path in paths:
+        target, origin = tree / path, original / path
+        wanted = ours.get(path, origin.read_bytes() if origin.exists() else None)
+        if wanted != (target.read_bytes() if target.exists() else None):
+            # The target may be a hard link to the original, which must not change.
+            target.unlink(missing_ok=True)
+            if wanted is not None:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(wanted)
+    return tree
 
 
 def _configure(make: process.Command, objects: Path, fragments: list[Path]) -> None:
@@ -102,11 +122,11 @@ def _configure(make: process.Command, objects: Path, fragments: list[Path]) -> N
 
 
 def source_tree(source: Path | None = None) -> Path:
-    """The patched copy of `source` in the cache; the original is never written to."""
+    """An unpatched copy of `source` in the cache. The user's own tree is never written to."""
     packages.require(packages.KERNEL_TOOLS + (() if source else packages.KERNEL_SOURCE))
     origin = source or packages.KERNEL_TARBALL
-    key = cache.digest(_fingerprint(origin), _OURS / "patches")
-    return cache.entry("linux", key, lambda tree: _unpack(origin, tree))
+    key = cache.digest(_fingerprint(origin))
+    return cache.entry("linux", key, lambda folder: _unpack(origin, folder)) / "original"
 
 
 def origin_of(source: Path | None) -> str:
@@ -121,13 +141,13 @@ def vmlinux(source: Path | None = None, *, debug: bool = False) -> Path:
     fragments = [_OURS / "config/base.config", *([_OURS / "config/debug.config"] if debug else [])]
 
     def build(out: Path) -> None:
-        tree = source_tree(source)
-        objects = cache_root() / "linux-objects" / f"{tree.name}{'-debug' if debug else ''}"
-        make: process.Command = ["make", "-C", tree, f"O={objects}", "ARCH=x86_64"]
-        make = [*make, _LINE_NUMBERS.format(tree=tree)]
-        with cache.locked(tree), progress.step("Building the guest kernel") as report:
+        original = source_tree(source)
+        objects = cache_root() / "linux-objects" / (original.parent.name + "-debug" * debug)
+        with cache.locked(original.parent), progress.step("Building the guest kernel") as report:
             objects.mkdir(parents=True, exist_ok=True)
-            _add_our_files(tree)
+            tree = _patched_tree(original)
+            make: process.Command = ["make", "-C", tree, f"O={objects}", "ARCH=x86_64"]
+            make = [*make, _LINE_NUMBERS.format(tree=tree)]
             _configure(make, objects, fragments)
             process.run(
                 [*make, f"-j{process.cores()}", "vmlinux", "modules"],
