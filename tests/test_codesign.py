@@ -125,7 +125,7 @@ def test_a_panic_in_a_policy_gives_its_source_line(run, tmp_path):
         run(str(tmp_path / "bad.c"), GUPS, QUICK)
     assert caught.value.status == "panic"
     assert re.search(
-        r"promotion_thread.*mm/pcc/round\.c:\d+", (tmp_path / "0/backtrace.txt").read_text()
+        r"promotion_thread.*mm/pcc/core/round\.c:\d+", (tmp_path / "0/backtrace.txt").read_text()
     )
 
 

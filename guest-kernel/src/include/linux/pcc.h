@@ -21,7 +21,7 @@ struct folio *pcc_alloc_huge(gfp_t gfp, struct vm_area_struct *vma,
 void pcc_zero_huge(struct folio *folio, unsigned long addr);
 int pcc_khugepaged_step(unsigned int *progress);
 bool pcc_reserve_shared(unsigned long orders);
-void pcc_unreserve_shared(void);
+void pcc_unreserve(void);
 int pcc_madvise_collapse(struct vm_area_struct *vma, struct vm_area_struct **prev,
 			 unsigned long start, unsigned long end);
 
@@ -31,14 +31,18 @@ void pcc_eager_syscall(const struct pt_regs *regs, int nr);
 unsigned long pcc_heap_end(struct mm_struct *mm, unsigned long brk);
 void pcc_clear_heap(struct mm_struct *mm, unsigned long brk);
 
-/* Workloads, which exist only in a simulator. */
+/* The simulator's hooks. Without mm/pcc/sim, they have the defaults in sim_hooks.c. */
 void pcc_new_task(struct task_struct *task);
 void pcc_exit_task(long code);
 void pcc_new_mm(struct mm_struct *mm);
 void pcc_exit_mm(struct mm_struct *mm);
 void pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages);
-void pcc_count_promotion(struct mm_struct *mm);
 void pcc_report_mappings(struct mm_struct *mm, unsigned long start, unsigned long end);
-void pcc_spool_if_output(struct dentry *dentry, struct inode *inode);
+void pcc_redirect_output(struct dentry *dentry, struct inode *inode);
+void pcc_count_promotion(struct mm_struct *mm);
+void pcc_count_demotion(struct mm_struct *mm);
+void pcc_note_free_memory(void);
+pid_t pcc_workload_pid(const struct mm_struct *mm);
+u64 pcc_footprint(void);
 
 #endif /* _LINUX_PCC_H */

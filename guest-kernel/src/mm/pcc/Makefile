@@ -1,14 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y := budget.o collapse.o device.o dump.o eager.o events.o fragment.o giant.o
-obj-y += process.o rank.o regions.o round.o scan.o split.o sysfs.o zeropool.o
-obj-y += sim/clocks.o sim/control.o sim/fs.o sim/handoff.o sim/host.o sim/mappings.o
-obj-y += sim/park.o sim/spool.o sim/workload.o
+# Each folder calls only into those that are listed before it.
+obj-y := hw/device.o hw/dump.o
+obj-y += core/advice.o core/budget.o core/events.o core/gather.o core/memo.o
+obj-y += core/process.o core/rank.o core/round.o core/sim_hooks.o core/sysfs.o
+obj-y += ops/collapse.o ops/eager.o ops/scan.o ops/split.o ops/zeropool.o
 
-# The rest of the kernel has line numbers only.
-ccflags-y += -g2
+# A kernel for real hardware would leave these out.
+obj-y += sim/clocks.o sim/control.o sim/fragment.o sim/fs.o sim/handoff.o
+obj-y += sim/host.o sim/mappings.o sim/outputs.o sim/park.o sim/workload.o
 
-# Every file in policies/ is a policy that registers itself.
+# Every file in policies/ is a policy that registers itself. None calls into sim/.
 obj-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/policies/*.c)))
 
 obj-$(CONFIG_MM_PCC_KUNIT_TEST) += tests/kunit.o
+
+# -g2 lets gdb show variables. The rest of the kernel has only line numbers.
+ccflags-y += -I$(src) -g2

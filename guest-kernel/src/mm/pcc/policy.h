@@ -195,12 +195,12 @@ enum pcc_order {
 extern u64 regions_to_promote;
 extern u64 promotion_policy;
 
-/* rank.c */
+/* core/rank.c */
 int pcc_list_add(struct pcc_list *list, struct pcc_candidate candidate);
 void pcc_rank(struct pcc_round *round, struct pcc_list *list,
 	      enum pcc_order order);
 
-/* collapse.c */
+/* ops/collapse.c */
 enum pcc_result pcc_promote(const struct pcc_candidate *candidate);
 
 /* Frees a huge page for @candidate's sake, and says whether it did. */
@@ -210,12 +210,12 @@ typedef bool (*pcc_make_room_t)(struct pcc_round *round,
 unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
 			      pcc_make_room_t make_room);
 
-/* split.c */
+/* ops/split.c */
 enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why);
 unsigned int pcc_zero_subpages(const struct pcc_candidate *region);
 enum pcc_result pcc_trim(const struct pcc_candidate *victim);
 
-/* budget.c */
+/* core/budget.c */
 bool pcc_reserve(void);
 void pcc_unreserve(void);
 
@@ -237,7 +237,7 @@ struct pcc_usage {
 typedef void (*pcc_visit_t)(struct pcc_round *round, struct pcc_candidate region,
 			    struct pcc_usage usage);
 
-/* scan.c */
+/* ops/scan.c */
 void pcc_scan(struct pcc_round *round, struct pcc_process *process,
 	      unsigned int flags, pcc_visit_t visit);
 void pcc_activity(unsigned int activity);
@@ -252,15 +252,15 @@ struct pcc_memo {
 	u64 value[2];
 };
 
-/* regions.c */
+/* core/memo.c */
 struct pcc_memo *pcc_memo(const struct pcc_round *round,
 			  const struct pcc_candidate *region);
 void pcc_forget_before(u64 round);
 
-/* giant.c */
+/* core/advice.c */
 void pcc_advise_giant(struct pcc_round *round);
 
-/* zeropool.c */
+/* ops/zeropool.c */
 void pcc_prezero(unsigned int blocks);
 
 #endif /* _MM_PCC_POLICY_H */

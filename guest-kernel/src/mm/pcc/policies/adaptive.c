@@ -7,7 +7,7 @@
  * promoted. The PCC cannot see a huge page go cold, so accessed bits do: one
  * that went untouched for a whole round gives way to a waiting candidate.
  */
-#include "../policy.h"
+#include "policy.h"
 
 /* Rounds for which a region must be hot. Default: 3. */
 static u64 adaptive_persistence = 3;

@@ -5,7 +5,7 @@
  */
 #include <linux/prandom.h>
 
-#include "../policy.h"
+#include "policy.h"
 
 static u64 churn_seed = 1;
 PCC_TUNABLE(churn_seed, 0, U64_MAX);

@@ -7,7 +7,7 @@
  */
 #include <linux/swap.h>
 
-#include "../policy.h"
+#include "policy.h"
 
 #define LIST_WIDTH 50
 #define LISTS 10

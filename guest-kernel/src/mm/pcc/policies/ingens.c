@@ -4,7 +4,7 @@
  * of it is in use, and the process with the fewest huge pages goes first.
  * Ingens learns of use from page faults; this version scans for it.
  */
-#include "../policy.h"
+#include "policy.h"
 
 /* The share of a region that must be mapped, in percent. Default: 90. */
 static u64 ingens_utilisation = 90;

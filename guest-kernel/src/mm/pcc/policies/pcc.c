@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The paper's policy (section 3.3): promote what the PCCs rank highest. */
-#include "../policy.h"
+#include "policy.h"
 
 /* Whether to promote entries that were inserted and never hit. Default: no. */
 static u64 promote_zero_count;

@@ -8,7 +8,7 @@
  */
 #include <linux/slab.h>
 
-#include "../core.h"
+#include "core/core.h"
 
 #define MAX_STEPS 65536
 #define MAX_GAP 0xffff

@@ -7,7 +7,7 @@
 #include <linux/pcc.h>
 #include <linux/swap.h>
 
-#include "../policy.h"
+#include "policy.h"
 
 #define PAGES_TO_SCAN 4096
 #define SCAN_SLEEP 10	/* ticks */

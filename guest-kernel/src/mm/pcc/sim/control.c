@@ -26,7 +26,7 @@
 #include <asm/msr.h>
 #include <asm/trapnr.h>
 
-#include "../core.h"
+#include "sim.h"
 
 #define M5OP_OPCODE 0x040f
 
@@ -56,17 +56,21 @@ static unsigned long tell_init(const char *event)
 	return releases;
 }
 
-void pcc_tell_too_many(void)
+void pcc_new_task(struct task_struct *task)
 {
-	tell_init("many");
+	if (task->pcc_workload && pcc_add_task(task))
+		tell_init("many");
 }
 
 /* The task still has its memory, and may have a fatal signal pending. */
-void pcc_tell_last_task(void)
+void pcc_exit_task(long code)
 {
-	bool hold = READ_ONCE(hold_last_tasks);
 	unsigned long seen;
+	bool hold;
 
+	if (!current->pcc_workload || !pcc_remove_task(code))
+		return;
+	hold = READ_ONCE(hold_last_tasks);
 	if (hold)
 		pcc_note_root();
 	seen = tell_init("last");
@@ -169,7 +173,9 @@ static ssize_t control_write(struct file *file, const char __user *buf, size_t s
 		return -EINVAL;
 
 	if (!strcmp(verb, "workload")) {
-		return pcc_join_workload(value) ?: size;
+		if (pcc_join_workload(value))
+			return -EINVAL;
+		pcc_new_task(current);
 	} else if (!strcmp(verb, "hold")) {
 		WRITE_ONCE(hold_last_tasks, value);
 	} else if (!strcmp(verb, "markers")) {
@@ -186,7 +192,7 @@ static ssize_t control_write(struct file *file, const char __user *buf, size_t s
 	} else if (!strcmp(verb, "length")) {
 		wrmsrl(PCC_MSR_LENGTH, value);
 	} else if (!strcmp(verb, "park")) {
-		pcc_await_guest();
+		pcc_park_guest();
 	} else if (!strcmp(verb, "stage")) {
 		pcc_host_signal(PCC_HOST_STAGE, value);
 	} else if (!strcmp(verb, "exit")) {

@@ -14,7 +14,7 @@
 #include <linux/slab.h>
 #include <linux/uio.h>
 
-#include "../core.h"
+#include "sim.h"
 
 #define PCCFS_MAGIC 0x50434346
 
@@ -23,6 +23,7 @@ static const struct inode_operations pccfs_link_inode_ops;
 static const struct file_operations pccfs_dir_ops, pccfs_file_ops;
 static const struct address_space_operations pccfs_aops;
 
+/* __free(kfree) ignores an error pointer, so callers can use it on the result. */
 static struct pcc_host_request *new_request(struct dentry *dentry, u32 op, u64 offset)
 {
 	struct pcc_host_request *request = kmalloc(sizeof(*request), GFP_NOFS);
@@ -44,14 +45,9 @@ static struct pcc_host_request *new_request(struct dentry *dentry, u32 op, u64 o
 
 static long resize(struct dentry *dentry, u64 size)
 {
-	struct pcc_host_request *request = new_request(dentry, PCC_HOST_RESIZE, size);
-	long result;
+	struct pcc_host_request *request __free(kfree) = new_request(dentry, PCC_HOST_RESIZE, size);
 
-	if (IS_ERR(request))
-		return PTR_ERR(request);
-	result = pcc_host_call(request);
-	kfree(request);
-	return result;
+	return PTR_ERR_OR_ZERO(request) ?: pcc_host_call(request);
 }
 
 static bool is_stream(const struct inode *inode)
@@ -161,14 +157,10 @@ static int pccfs_readdir(struct file *file, struct dir_context *ctx)
 
 static ssize_t transfer(struct kiocb *iocb, struct iov_iter *iter, u32 op)
 {
-	struct pcc_host_request *request = new_request(file_dentry(iocb->ki_filp), op, 0);
-	ssize_t done;
+	struct pcc_host_request *request __free(kfree) =
+		new_request(file_dentry(iocb->ki_filp), op, 0);
 
-	if (IS_ERR(request))
-		return PTR_ERR(request);
-	done = pcc_host_transfer(request, iter, &iocb->ki_pos);
-	kfree(request);
-	return done;
+	return PTR_ERR_OR_ZERO(request) ?: pcc_host_transfer(request, iter, &iocb->ki_pos);
 }
 
 static ssize_t pccfs_read(struct kiocb *iocb, struct iov_iter *to)

@@ -15,7 +15,7 @@
 #include <asm/msr.h>
 #include <asm/tlbflush.h>
 
-#include "../core.h"
+#include "sim.h"
 
 /* A core may be spinning, with interrupts off, for a lock that a stopped one holds. */
 #define PATIENCE 2000
@@ -106,7 +106,7 @@ static void park(void *unused)
 }
 
 /* Ends this guest's life: every core waits for another's memory. */
-void pcc_await_guest(void)
+void pcc_park_guest(void)
 {
 	on_each_cpu(park, NULL, false);
 }

@@ -5,7 +5,7 @@
 
 #include <asm/msr.h>
 
-#include "../core.h"
+#include "sim.h"
 
 /* @request must lie in the direct map. Returns its result. */
 long pcc_host_call(struct pcc_host_request *request)
@@ -70,6 +70,12 @@ ssize_t pcc_host_transfer(struct pcc_host_request *request, struct iov_iter *ite
 		cond_resched();
 	}
 	return *pos - start ?: done;
+}
+
+/* Tells the simulator whose account this core's kernel time goes to. */
+void pcc_activity(unsigned int activity)
+{
+	wrmsrl(PCC_MSR_ACTIVITY, activity);
 }
 
 static int report_panic(struct notifier_block *block, unsigned long event, void *text)

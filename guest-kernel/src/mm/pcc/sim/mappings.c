@@ -6,7 +6,7 @@
  */
 #include <asm/msr.h>
 
-#include "../core.h"
+#include "sim.h"
 
 static void report(struct mm_struct *mm, unsigned long start, unsigned long end, u64 kind)
 {

@@ -11,7 +11,7 @@
 
 #include <asm/msr.h>
 
-#include "../core.h"
+#include "sim.h"
 
 #define CRASHES (sigmask(SIGILL) | sigmask(SIGABRT) | sigmask(SIGBUS) | \
 		 sigmask(SIGFPE) | sigmask(SIGSEGV))
@@ -47,7 +47,6 @@ int pcc_join_workload(u64 number)
 	}
 	workloads[number].pid = task_tgid_nr(current);
 	current->pcc_workload = number;
-	pcc_new_task(current);
 	return 0;
 }
 
@@ -73,28 +72,24 @@ static unsigned int count_processes(void)
 	return count;
 }
 
-void pcc_new_task(struct task_struct *task)
+/* Counts a workload's new task. Returns whether there are too many processes. */
+bool pcc_add_task(struct task_struct *task)
 {
-	if (!task->pcc_workload)
-		return;
 	atomic_inc(&workloads[task->pcc_workload].tasks);
-	if (atomic_inc_return(&all_tasks) > PCC_MAX_PROCESSES && thread_group_leader(task) &&
-	    count_processes() > PCC_MAX_PROCESSES)
-		pcc_tell_too_many();
+	return atomic_inc_return(&all_tasks) > PCC_MAX_PROCESSES &&
+	       thread_group_leader(task) && count_processes() > PCC_MAX_PROCESSES;
 }
 
-void pcc_exit_task(long code)
+/* Counts the current task's exit. Returns whether it was its workload's last. */
+bool pcc_remove_task(long code)
 {
 	struct workload *w = &workloads[current->pcc_workload];
 	int signal = code & 0x7f;
 
-	if (!current->pcc_workload)
-		return;
 	if (signal && signal < SIGRTMIN && (sigmask(signal) & CRASHES))
 		WRITE_ONCE(w->crash, signal);
 	atomic_dec(&all_tasks);
-	if (atomic_dec_and_test(&w->tasks))
-		pcc_tell_last_task();
+	return atomic_dec_and_test(&w->tasks);
 }
 
 void pcc_new_mm(struct mm_struct *mm)
@@ -174,14 +169,10 @@ u64 pcc_footprint(void)
 		total += bytes(&w->pages);
 	return total;
 }
-PCC_GAUGE(footprint_bytes, pcc_footprint);
+PCC_GAUGE(footprint_bytes, pcc_footprint());
 
 /* The most memory that they have taken, with their files and page tables. */
-static u64 demand(void)
-{
-	return PFN_PHYS(free_at_start - READ_ONCE(least_free));
-}
-PCC_GAUGE(demand_bytes, demand);
+PCC_GAUGE(demand_bytes, PFN_PHYS(free_at_start - READ_ONCE(least_free)));
 
 static ssize_t workloads_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {

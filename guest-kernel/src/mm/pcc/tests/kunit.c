@@ -2,7 +2,7 @@
 /* KUnit tests of the dump parser and the ranking. */
 #include <kunit/test.h>
 
-#include "../core.h"
+#include "core/core.h"
 
 #define ROOT_A 0x1000
 #define ROOT_B 0x2000

@@ -11,7 +11,7 @@
 
 #include <asm/unistd.h>
 
-#include "core.h"
+#include "ops.h"
 
 /* How far above a stack's new page to look for regions that it has completed. */
 #define STACK_REACH SZ_16M

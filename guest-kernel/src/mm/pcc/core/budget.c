@@ -32,7 +32,7 @@ static u64 limit(void)
 {
 	return min(READ_ONCE(budget_bytes), READ_ONCE(share_bytes));
 }
-PCC_GAUGE(limit_bytes, limit);
+PCC_GAUGE(limit_bytes, limit());
 
 /* Exact: a huge page exceeds the threshold of the per-CPU counters. */
 static u64 live(void)
@@ -40,7 +40,7 @@ static u64 live(void)
 	return (u64)(global_node_page_state(NR_ANON_THPS) +
 		     global_node_page_state(NR_SHMEM_THPS)) << PAGE_SHIFT;
 }
-PCC_GAUGE(huge_bytes, live);
+PCC_GAUGE(huge_bytes, live());
 
 void pcc_fix_budget(void)
 {
@@ -81,11 +81,6 @@ bool pcc_reserve_shared(unsigned long orders)
 		return true;
 	pcc_count(&faults_over_budget);
 	return false;
-}
-
-void pcc_unreserve_shared(void)
-{
-	pcc_unreserve();
 }
 
 vm_fault_t pcc_huge_fault(struct vm_fault *vmf)

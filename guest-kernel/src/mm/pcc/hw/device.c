@@ -9,7 +9,7 @@
 #include <asm/idtentry.h>
 #include <asm/msr.h>
 
-#include "core.h"
+#include "hw.h"
 
 struct pcc_cpu {
 	struct pcc_area *area;
@@ -20,6 +20,7 @@ struct pcc_cpu {
 
 static DEFINE_PER_CPU(struct pcc_cpu, pcc_cpus);
 static bool present __ro_after_init;
+DECLARE_WAIT_QUEUE_HEAD(pcc_dump_wait);
 
 bool pcc_present(void)
 {
@@ -50,7 +51,7 @@ DEFINE_IDTENTRY_SYSVEC(sysvec_pcc)
 	c->interrupts++;
 	/* Whoever sees the flag must see the dump. */
 	smp_store_release(&c->waiting, true);
-	pcc_wake();
+	wake_up(&pcc_dump_wait);
 }
 
 void pcc_show_interrupts(struct seq_file *p, int prec)

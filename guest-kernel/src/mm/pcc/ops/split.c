@@ -7,8 +7,8 @@
 
 #include <asm/tlbflush.h>
 
-#include "../internal.h"
-#include "core.h"
+#include "../../internal.h"
+#include "ops.h"
 
 PCC_COUNTER(demotions);
 PCC_COUNTER(demotions_refused);

@@ -10,8 +10,8 @@
 #include <linux/mutex.h>
 #include <linux/swap.h>
 
-#include "../internal.h"
-#include "core.h"
+#include "../../internal.h"
+#include "sim.h"
 
 #define MILLION 1000000
 
@@ -19,12 +19,7 @@ static DEFINE_MUTEX(fragment_lock);
 static LIST_HEAD(held_blocks);
 static LIST_HEAD(pinned_pages);
 static u64 nr_pinned;
-
-static u64 count_pinned(void)
-{
-	return READ_ONCE(nr_pinned);
-}
-PCC_GAUGE(pinned_blocks, count_pinned);
+PCC_GAUGE(pinned_blocks, READ_ONCE(nr_pinned));
 
 static u64 count_free_blocks(void)
 {
@@ -38,7 +33,7 @@ static u64 count_free_blocks(void)
 				  (order - HPAGE_PMD_ORDER);
 	return blocks;
 }
-PCC_GAUGE(free_blocks, count_free_blocks);
+PCC_GAUGE(free_blocks, count_free_blocks());
 
 static void release_all(void)
 {

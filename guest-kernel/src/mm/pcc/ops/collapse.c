@@ -4,8 +4,8 @@
 #include <linux/shmem_fs.h>
 #include <linux/swap.h>
 
-#include "../internal.h"
-#include "core.h"
+#include "../../internal.h"
+#include "ops.h"
 
 /* Promotions in a round, over all cores. Default: the paper's 128. */
 u64 regions_to_promote = 128;

@@ -24,7 +24,7 @@ PCC_TUNABLE(giant_min_walks, 1, U64_MAX);
 
 PCC_COUNTER(giant_advice);
 
-u64 pcc_giant_control(void)
+u64 pcc_1gb_control_bits(void)
 {
 	return giant_policy == GIANT_BY_HUGE_WALKS ? PCC_CONTROL_HUGE_ONLY : 0;
 }

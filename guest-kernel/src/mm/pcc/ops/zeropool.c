@@ -7,8 +7,8 @@
 #include <linux/mempolicy.h>
 #include <linux/shrinker.h>
 
-#include "../internal.h"
-#include "core.h"
+#include "../../internal.h"
+#include "ops.h"
 
 PCC_COUNTER(blocks_prezeroed);
 PCC_COUNTER(faults_prezeroed);

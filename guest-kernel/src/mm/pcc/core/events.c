@@ -28,38 +28,32 @@ PCC_COUNTER(events_lost);
 
 static struct event *pages[MAX_PAGES];
 static unsigned long nr_events;
+static u64 current_round;
 
-static void trace(const struct event *e)
+static const struct {
+	const char *name;
+	void (*trace)(u64 round, int id, unsigned long addr, u64 value, const char *detail);
+} types[] = {
+	[PCC_EVENT_DUMP] = { "dump", trace_pcc_dump },
+	[PCC_EVENT_PROMOTE] = { "promote", trace_pcc_promote },
+	[PCC_EVENT_FAIL] = { "fail", trace_pcc_fail },
+	[PCC_EVENT_DEMOTE] = { "demote", trace_pcc_demote },
+	[PCC_EVENT_ADVISE] = { "advise", trace_pcc_advise },
+};
+
+void pcc_log_set_round(u64 number)
 {
-	switch (e->type) {
-	case PCC_EVENT_DUMP:
-		trace_pcc_dump(e->round, e->id, e->addr, e->value, e->detail);
-		break;
-	case PCC_EVENT_PROMOTE:
-		trace_pcc_promote(e->round, e->id, e->addr, e->value, e->detail);
-		break;
-	case PCC_EVENT_FAIL:
-		trace_pcc_fail(e->round, e->id, e->addr, e->value, e->detail);
-		break;
-	case PCC_EVENT_DEMOTE:
-		trace_pcc_demote(e->round, e->id, e->addr, e->value, e->detail);
-		break;
-	case PCC_EVENT_ADVISE:
-		trace_pcc_advise(e->round, e->id, e->addr, e->value, e->detail);
-		break;
-	}
+	current_round = number;
 }
 
 /* Only the promotion thread logs. @id is a core for dumps, and else a PID. */
 void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
 	     const char *detail)
 {
-	struct event e = {
-		ktime_get_ns(), addr, value, detail, pcc_round_number(), id, type,
-	};
+	struct event e = { ktime_get_ns(), addr, value, detail, current_round, id, type };
 	unsigned long page = nr_events / PER_PAGE;
 
-	trace(&e);
+	types[type].trace(e.round, id, addr, value, detail);
 	if (page < MAX_PAGES && !pages[page])
 		pages[page] = (void *)__get_free_page(GFP_NOWAIT | __GFP_HIGH);
 	if (page == MAX_PAGES || !pages[page]) {
@@ -93,20 +87,13 @@ static void events_stop(struct seq_file *file, void *item)
 
 static int events_show(struct seq_file *file, void *item)
 {
-	static const char * const names[] = {
-		[PCC_EVENT_DUMP] = "dump",
-		[PCC_EVENT_PROMOTE] = "promote",
-		[PCC_EVENT_FAIL] = "fail",
-		[PCC_EVENT_DEMOTE] = "demote",
-		[PCC_EVENT_ADVISE] = "advise",
-	};
 	const struct event *e = item;
 
 	if (item == SEQ_START_TOKEN)
 		seq_puts(file, "time_ns,round,event,id,address,value,detail\n");
 	else
 		seq_printf(file, "%llu,%u,%s,%d,%#lx,%llu,%s\n", e->time_ns, e->round,
-			   names[e->type], e->id, e->addr, e->value, e->detail);
+			   types[e->type].name, e->id, e->addr, e->value, e->detail);
 	return 0;
 }
 

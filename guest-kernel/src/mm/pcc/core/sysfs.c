@@ -62,11 +62,7 @@ int pcc_add_counter(struct pcc_counter *counter, const char *name)
 }
 EXPORT_SYMBOL_GPL(pcc_add_counter);
 
-static u64 present_value(void)
-{
-	return pcc_present();
-}
-PCC_GAUGE(present, present_value);
+PCC_GAUGE(present, pcc_present());
 
 static int __init pcc_sysfs_init(void)
 {

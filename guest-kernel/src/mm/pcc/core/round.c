@@ -21,19 +21,7 @@ static struct pcc_policy *policy, *from_module;
 static struct pcc_round round;
 static bool running;
 static unsigned int promotion_core;
-
-static DECLARE_WAIT_QUEUE_HEAD(dump_wait);
 static struct task_struct *thread;
-
-void pcc_wake(void)
-{
-	wake_up(&dump_wait);
-}
-
-u64 pcc_round_number(void)
-{
-	return READ_ONCE(round.number);
-}
 
 static unsigned int dumps_waiting(void)
 {
@@ -55,10 +43,11 @@ static void run_round(void)
 	int cpu;
 
 	pcc_activity(PCC_ACTIVITY_POLICY);
+	pcc_log_set_round(round.number);
 	if (dumps_waiting() < num_online_cpus()) {
 		pcc_device_request_dumps();
 		/* A core that does not answer must not stop the others. */
-		wait_event_timeout(dump_wait, dumps_waiting() == num_online_cpus(),
+		wait_event_timeout(pcc_dump_wait, dumps_waiting() == num_online_cpus(),
 				   HZ / 10);
 	}
 
@@ -79,7 +68,7 @@ static void run_round(void)
 	policy->round(&round);
 
 	pcc_put_processes(&round);
-	WRITE_ONCE(round.number, round.number + 1);
+	round.number++;
 	pcc_count(&rounds);
 	pcc_activity(PCC_ACTIVITY_NONE);
 }
@@ -102,7 +91,7 @@ void pcc_on_every_mm(void (*visit)(struct mm_struct *mm))
 static int promotion_thread(void *unused)
 {
 	while (!kthread_should_stop()) {
-		wait_event_idle(dump_wait, READ_ONCE(running) && dumps_waiting());
+		wait_event_idle(pcc_dump_wait, READ_ONCE(running) && dumps_waiting());
 		guard(mutex)(&round_lock);
 		if (running && dumps_waiting())
 			run_round();
@@ -200,14 +189,14 @@ static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 		if (!policy)
 			return count;
 		pcc_device_start(policy->tracks ?
-				 PCC_CONTROL_TRACK | pcc_giant_control() : 0,
+				 PCC_CONTROL_TRACK | pcc_1gb_control_bits() : 0,
 				 period_before(round.number));
 	} else if (!on && running) {
 		pcc_device_stop();
 		pcc_wait_for_teardowns();
 	}
 	WRITE_ONCE(running, on);
-	pcc_wake();
+	wake_up(&pcc_dump_wait);
 	return count;
 }
 PCC_FILE(enabled, RW);

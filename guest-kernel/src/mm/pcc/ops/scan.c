@@ -2,10 +2,9 @@
 /* Page-table scans for the policies that have no hardware to tell them. */
 #include <linux/pagewalk.h>
 
-#include <asm/msr.h>
 #include <asm/tlbflush.h>
 
-#include "core.h"
+#include "ops.h"
 
 PCC_COUNTER(regions_scanned);
 
@@ -16,13 +15,6 @@ struct scan {
 	pcc_visit_t visit;
 	bool cleared;
 };
-
-/* Tells the simulator whose account this core's kernel time goes to. */
-void pcc_activity(unsigned int activity)
-{
-	wrmsrl(PCC_MSR_ACTIVITY, activity);
-}
-EXPORT_SYMBOL_GPL(pcc_activity);
 
 static bool scan_huge(struct scan *scan, struct vm_area_struct *vma, pmd_t *pmd,
 		      unsigned long addr, struct pcc_usage *usage)

@@ -11,24 +11,24 @@
 #include <linux/slab.h>
 #include <linux/uio.h>
 
-#include "../core.h"
+#include "sim.h"
 
 struct name {
 	struct list_head node;
 	char text[];
 };
 
-static DEFINE_MUTEX(spool_lock);
+static DEFINE_MUTEX(output_lock);
 static LIST_HEAD(names);
-static u32 nr_spools;
+static u32 nr_outputs;
 
-static const struct file_operations spool_ops, *tmpfs_ops;
+static const struct file_operations output_ops, *tmpfs_ops;
 static const struct inode_operations *tmpfs_inode_ops;
-static struct inode_operations spool_inode_ops;
+static struct inode_operations output_inode_ops;
 
-static bool is_spooled(const struct inode *inode)
+static bool is_on_host(const struct inode *inode)
 {
-	return READ_ONCE(inode->i_fop) == &spool_ops;
+	return READ_ONCE(inode->i_fop) == &output_ops;
 }
 
 static struct pcc_host_request *new_request(const struct inode *inode, u32 op)
@@ -58,23 +58,23 @@ static ssize_t transfer(const struct inode *inode, u32 op, struct iov_iter *iter
 	return pcc_host_transfer(request, iter, pos);
 }
 
-static ssize_t spool_read(struct kiocb *iocb, struct iov_iter *to)
+static ssize_t output_read(struct kiocb *iocb, struct iov_iter *to)
 {
 	struct inode *inode = file_inode(iocb->ki_filp);
 
-	if (!is_spooled(inode))
+	if (!is_on_host(inode))
 		return tmpfs_ops->read_iter(iocb, to);
 	iov_iter_truncate(to, max(i_size_read(inode) - iocb->ki_pos, 0LL));
 	return transfer(inode, PCC_HOST_READ, to, &iocb->ki_pos);
 }
 
-static ssize_t spool_write(struct kiocb *iocb, struct iov_iter *from)
+static ssize_t output_write(struct kiocb *iocb, struct iov_iter *from)
 {
 	struct inode *inode = file_inode(iocb->ki_filp);
 	ssize_t done;
 
 	inode_lock(inode);
-	if (!is_spooled(inode)) {
+	if (!is_on_host(inode)) {
 		inode_unlock(inode);
 		return tmpfs_ops->write_iter(iocb, from);
 	}
@@ -114,40 +114,40 @@ static int move_into_memory(struct inode *inode)
 	return 0;
 }
 
-static int spool_mmap(struct file *file, struct vm_area_struct *vma)
+static int output_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct inode *inode = file_inode(file);
 	int err = 0;
 
-	if (is_spooled(inode)) {
+	if (is_on_host(inode)) {
 		/* A writer may hold this while it waits for the caller's mmap lock. */
 		if (!inode_trylock(inode))
 			return -EAGAIN;
-		if (is_spooled(inode))
+		if (is_on_host(inode))
 			err = move_into_memory(inode);
 		inode_unlock(inode);
 	}
 	return err ?: tmpfs_ops->mmap(file, vma);
 }
 
-static int spool_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr)
+static int output_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr)
 {
 	struct inode *inode = d_inode(dentry);
 	int err = tmpfs_inode_ops->setattr(idmap, dentry, attr);
 
-	if (!err && is_spooled(inode) && (attr->ia_valid & ATTR_SIZE))
+	if (!err && is_on_host(inode) && (attr->ia_valid & ATTR_SIZE))
 		err = resize(inode, attr->ia_size);
 	return err;
 }
 
-static const struct file_operations spool_ops = {
+static const struct file_operations output_ops = {
 	.open = generic_file_open,
 	.llseek = generic_file_llseek,
-	.read_iter = spool_read,
-	.write_iter = spool_write,
+	.read_iter = output_read,
+	.write_iter = output_write,
 	.splice_read = copy_splice_read,
 	.splice_write = iter_file_splice_write,
-	.mmap = spool_mmap,
+	.mmap = output_mmap,
 	.fsync = noop_fsync,
 };
 
@@ -161,24 +161,24 @@ static bool is_output(const struct dentry *dentry)
 	return false;
 }
 
-void pcc_spool_if_output(struct dentry *dentry, struct inode *inode)
+void pcc_redirect_output(struct dentry *dentry, struct inode *inode)
 {
 	if (!current->pcc_workload || !S_ISREG(inode->i_mode))
 		return;
-	guard(mutex)(&spool_lock);
+	guard(mutex)(&output_lock);
 	if (!is_output(dentry))
 		return;
-	inode->i_generation = nr_spools++;
+	inode->i_generation = nr_outputs++;
 	if (resize(inode, 0))
 		return;
 	if (!tmpfs_ops) {
 		tmpfs_ops = inode->i_fop;
 		tmpfs_inode_ops = inode->i_op;
-		spool_inode_ops = *tmpfs_inode_ops;
-		spool_inode_ops.setattr = spool_setattr;
+		output_inode_ops = *tmpfs_inode_ops;
+		output_inode_ops.setattr = output_setattr;
 	}
-	inode->i_fop = &spool_ops;
-	inode->i_op = &spool_inode_ops;
+	inode->i_fop = &output_ops;
+	inode->i_op = &output_inode_ops;
 }
 
 /* Takes a file's name, byte for byte and without its folder. */
@@ -190,7 +190,7 @@ static ssize_t output_add_store(struct kobject *kobj, struct kobj_attribute *att
 	if (!name)
 		return -ENOMEM;
 	memcpy(name->text, buf, count);
-	guard(mutex)(&spool_lock);
+	guard(mutex)(&output_lock);
 	list_add(&name->node, &names);
 	return count;
 }

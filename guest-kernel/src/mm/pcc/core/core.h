@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Shared among the files of the core, and not meant for policies. */
+#ifndef _MM_PCC_CORE_H
+#define _MM_PCC_CORE_H
+
+#include "hw/hw.h"
+#include "policy.h"
+
+/* gather.c */
+unsigned int pcc_parse_dump(const struct pcc_dump *dump, struct pcc_round *round);
+void pcc_take_dump(int cpu, struct pcc_round *round);
+
+/* rank.c */
+void pcc_list_merge(struct pcc_list *list);
+
+/* round.c */
+void pcc_on_every_mm(void (*visit)(struct mm_struct *mm));
+
+/* process.c */
+void pcc_get_processes(struct pcc_round *round);
+void pcc_put_processes(struct pcc_round *round);
+void pcc_wait_for_teardowns(void);
+
+/* budget.c */
+void pcc_fix_budget(void);
+
+/* advice.c */
+u64 pcc_1gb_control_bits(void);
+
+/* events.c */
+enum pcc_event_type {
+	PCC_EVENT_DUMP,
+	PCC_EVENT_PROMOTE,
+	PCC_EVENT_FAIL,
+	PCC_EVENT_DEMOTE,
+	PCC_EVENT_ADVISE,
+};
+
+void pcc_log_set_round(u64 number);
+void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
+	     const char *detail);
+
+/* sysfs.c */
+int pcc_add_file(struct kobj_attribute *attr);
+
+#define PCC_FILE(name, kind)						\
+	static int __init name##_publish(void)				\
+	{								\
+		static struct kobj_attribute a = __ATTR_##kind(name);	\
+		return pcc_add_file(&a);				\
+	}								\
+	late_initcall(name##_publish)
+
+/* A read-only file that shows the current value of an expression. */
+#define PCC_GAUGE(name, value)						\
+	static ssize_t name##_show(struct kobject *kobj,		\
+				   struct kobj_attribute *attr, char *buf) \
+	{								\
+		return sysfs_emit(buf, "%llu\n", (u64)(value));		\
+	}								\
+	PCC_FILE(name, RO)
+
+#endif /* _MM_PCC_CORE_H */

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Every call that leads into sim/, with what it would do on real hardware.
+ * These definitions are weak, so the linker replaces each with the one in sim/.
+ */
+#include <linux/hugetlb.h>
+
+#include "core.h"
+
+/* The patches to Linux call these. */
+void __weak pcc_new_task(struct task_struct *task) { }
+void __weak pcc_exit_task(long code) { }
+void __weak pcc_new_mm(struct mm_struct *mm) { }
+void __weak pcc_exit_mm(struct mm_struct *mm) { }
+void __weak pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages) { }
+void __weak pcc_count_hugetlb(struct mm_struct *mm, long pages) { }
+void __weak pcc_report_mappings(struct mm_struct *mm, unsigned long start, unsigned long end) { }
+void __weak pcc_redirect_output(struct dentry *dentry, struct inode *inode) { }
+
+/* The driver and the policies call the rest. */
+void __weak pcc_count_promotion(struct mm_struct *mm) { }
+void __weak pcc_count_demotion(struct mm_struct *mm) { }
+void __weak pcc_note_free_memory(void) { }
+void __weak pcc_activity(unsigned int activity) { }
+EXPORT_SYMBOL_GPL(pcc_activity);
+
+pid_t __weak pcc_workload_pid(const struct mm_struct *mm)
+{
+	return -1;
+}
+
+u64 __weak pcc_footprint(void)
+{
+	return PFN_PHYS(global_node_page_state(NR_ANON_MAPPED) +
+			global_node_page_state(NR_FILE_MAPPED));
+}

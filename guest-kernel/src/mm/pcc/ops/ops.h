@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What ops/ shares within the driver. Its calls for policies are in policy.h. */
+#ifndef _MM_PCC_OPS_H
+#define _MM_PCC_OPS_H
+
+#include "core/core.h"
+
+/* collapse.c */
+bool pcc_can_be_huge(struct vm_area_struct *vma);
+enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
+			     const struct pcc_process *p);
+enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
+			     struct vm_area_struct **vmap);
+
+/* eager.c */
+bool pcc_is_eager(void);
+
+#endif /* _MM_PCC_OPS_H */
