@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause OR GPL-2.0 */
 /*
- * The contract between the simulated machine and the guest kernel.
+ * The interface between the simulated machine and the guest kernel.
  *
  * The guest only writes MSRs, and the machine only answers through memory and
- * interrupts, which is what lets an unpatched QEMU play the same device as
- * gem5. All fields are little-endian. docs/interface.md gives the protocol.
+ * interrupts, which lets an unpatched QEMU act as the same device as gem5. All
+ * fields are little-endian. docs/interface.md gives the protocol.
  */
 #ifndef PCC_ABI_H
 #define PCC_ABI_H
@@ -26,26 +26,30 @@
 #define PCC_MSR_ACK 0x50434303     /* sequence number of the dump just read */
 #define PCC_MSR_DUMP 0x50434304    /* any value: dump now */
 
-/* Services of the simulator, which no real machine would have. */
+/*
+ * Services of the simulator, which no real machine would have. A marker is an
+ * m5ops work begin or work end instruction. SKIP and LENGTH count user
+ * instructions, and the simulator then acts as if it had seen a marker. A root
+ * is the physical address of a top-level page table.
+ */
 #define PCC_MSR_HOST 0x50434310     /* physical address of a request */
 #define PCC_MSR_ACTIVITY 0x50434311 /* PCC_ACTIVITY_* */
 #define PCC_MSR_MARKER 0x50434312   /* PCC_M5OP_* that raised #UD */
 #define PCC_MSR_NOTIFY 0x50434313   /* vector for markers; 0 for none */
 #define PCC_MSR_MEASURE 0x50434314  /* end markers to measure to; 0 stops */
-#define PCC_MSR_SKIP 0x50434315 /* user instructions until a begin marker */
-#define PCC_MSR_LENGTH                                                        \
-    0x50434316                     /* the same, from measuring to an end one  \
-                                    */
-#define PCC_MSR_PARK 0x50434317    /* PCC_PARK_*, or the time-stamp counter */
-#define PCC_MSR_OWNER 0x50434318   /* a new page-table root | its workload */
-#define PCC_MSR_HUGE 0x50434319    /* workload << 32 | change in 2MB pages */
-#define PCC_MSR_MAPPING 0x5043431a /* root | PCC_MEMORY_* of area->range */
+#define PCC_MSR_SKIP 0x50434315     /* instructions before measuring */
+#define PCC_MSR_LENGTH 0x50434316   /* instructions to measure */
+#define PCC_MSR_PARK 0x50434317     /* PCC_PARK_*, or the time-stamp counter */
+#define PCC_MSR_OWNER 0x50434318    /* a new page-table root | its workload */
+#define PCC_MSR_HUGE 0x50434319     /* workload << 32 | change in 2MB pages */
+#define PCC_MSR_MAPPING 0x5043431a  /* root | PCC_MEMORY_* of area->range */
 #define PCC_MSR_LAST 0x5043431a
 
-/* Workloads are numbered from 1 here, and 0 is everything else. */
+/* Workloads are numbered from 1. Number 0 stands for every other task. */
 #define PCC_MAX_WORKLOADS 16
 #define PCC_MAX_PROCESSES 1024
 
+/* The kinds of memory that a mapping can hold. */
 #define PCC_MEMORY_PRIVATE 0
 #define PCC_MEMORY_SHARED 1
 #define PCC_MEMORY_FILE 2
@@ -53,20 +57,25 @@
 #define PCC_MEMORY_PARTIAL 4   /* its 2MB region is not within one mapping */
 #define PCC_MEMORY_KINDS 5
 
+/*
+ * For a hand-off, each core parks: it spins while its memory is saved as a
+ * snapshot, or is replaced by one.
+ */
 #define PCC_PARK_GIVE_UP 0 /* the other cores did not stop in time */
-#define PCC_PARK_EMPTY 1   /* this core waits for another guest's memory */
+#define PCC_PARK_EMPTY 1   /* this core waits to be given a snapshot */
 
 /* The simulator interrupts on this vector for a marker or a hand-off. */
 #define PCC_NOTIFY_VECTOR 0xf7
 
 #define PCC_CONTROL_VECTOR 0xff
 #define PCC_CONTROL_CLOCK (1 << 8)      /* dump and interrupt periodically */
-#define PCC_CONTROL_TRACK (1 << 9)      /* let walks train the PCCs */
+#define PCC_CONTROL_TRACK (1 << 9)      /* let the PCCs count walks */
 #define PCC_CONTROL_HUGE_ONLY (1 << 10) /* 1GB PCC: only 2MB walks */
 
-/* A tick is one second of the paper's 30-second interval. */
+/* A tick stands for one second of the paper's 30-second interval. */
 #define PCC_TICKS_PER_INTERVAL 30
 
+/* The account that a core's kernel time is charged to. */
 #define PCC_ACTIVITY_NONE 0
 #define PCC_ACTIVITY_POLICY 1
 #define PCC_ACTIVITY_SCAN 2
@@ -78,6 +87,7 @@
 #define PCC_MAX_ENTRIES 4096 /* in each of the two PCCs */
 #define PCC_MAX_SPACES 32
 
+/* Why a dump was made. */
 #define PCC_REASON_TIMER 1
 #define PCC_REASON_FULL 2
 #define PCC_REASON_DEMAND 3
@@ -95,8 +105,8 @@ struct pcc_entry
 /* Describes the entries of one PCC. */
 struct pcc_table
 {
-    uint64_t walks;  /* walks that trained it since the last dump */
-    uint64_t weight; /* the same count, halved whenever the entries were */
+    uint64_t walks;  /* walks that it counted since the last dump */
+    uint64_t weight; /* the same, but halved whenever the counts were */
     uint32_t halvings;
     uint32_t entries;
 };
@@ -123,6 +133,7 @@ struct pcc_dump
     struct pcc_entry entries[2 * PCC_MAX_ENTRIES];
 };
 
+/* The memory that one core shares with its PCC and with the simulator. */
 struct pcc_area
 {
     uint64_t signature;
@@ -135,6 +146,7 @@ struct pcc_area
     struct pcc_dump dump;
 };
 
+/* The operations of a pcc_host_request, and the fields that each uses. */
 #define PCC_HOST_STAT 1   /* result: size; also sets mode, and offset: mtime */
 #define PCC_HOST_LIST 2   /* path: replaced by its offset-th child's name */
 #define PCC_HOST_READ 3   /* result: bytes copied into the spans */
@@ -153,6 +165,7 @@ struct pcc_area
 #define PCC_HOST_PATH_MAX 1024
 #define PCC_HOST_MAX_SPANS 128
 
+/* A range of the guest's physical memory. */
 struct pcc_span
 {
     uint64_t address;

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Makes a module of a policy's file. */
+/*
+ * The entry point of the module that is built from a user's policy. The linker
+ * puts the policy's pcc_initcall()s between 'first' and the null pointer in
+ * last.c.
+ */
 #include <linux/module.h>
 
 #include "policy.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the hook patches call. Policies use mm/pcc/policy.h instead. */
+/* The functions that our patches to Linux call. Policies use mm/pcc/policy.h instead. */
 #ifndef _LINUX_PCC_H
 #define _LINUX_PCC_H
 
@@ -10,11 +10,11 @@ struct inode;
 struct pt_regs;
 struct seq_file;
 
-/* The device. */
+/* The PCC itself: mm/pcc/hw. */
 bool pcc_present(void);
 void pcc_show_interrupts(struct seq_file *p, int prec);
 
-/* The ways in which a huge page is made. */
+/* Each way of making a transparent huge page calls one of these, to obey the budget. */
 vm_fault_t pcc_huge_fault(struct vm_fault *vmf);
 struct folio *pcc_alloc_huge(gfp_t gfp, struct vm_area_struct *vma,
 			     unsigned long addr);
@@ -25,13 +25,13 @@ void pcc_unreserve(void);
 int pcc_madvise_collapse(struct vm_area_struct *vma, struct vm_area_struct **prev,
 			 unsigned long start, unsigned long end);
 
-/* The ideal policy. */
+/* The ideal policy: mm/pcc/ops/eager.c. */
 void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr);
 void pcc_eager_syscall(const struct pt_regs *regs, int nr);
 unsigned long pcc_heap_end(struct mm_struct *mm, unsigned long brk);
 void pcc_clear_heap(struct mm_struct *mm, unsigned long brk);
 
-/* The simulator's hooks. Without mm/pcc/sim, they have the defaults in sim_hooks.c. */
+/* Hooks into mm/pcc/sim. Their defaults are in mm/pcc/core/sim_hooks.c. */
 void pcc_new_task(struct task_struct *task);
 void pcc_exit_task(long code);
 void pcc_new_mm(struct mm_struct *mm);

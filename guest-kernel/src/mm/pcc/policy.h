@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Everything that a huge-page policy needs.
+ * The interface for huge-page policies. A policy needs no other header of ours.
  *
- * The core turns the cores' dumps into rounds. A policy is called once a
- * round, in the promotion thread, and decides what to promote and demote. The
- * core enforces the budget, checks each request and logs the outcome.
+ * Each core's Promotion Candidate Cache (PCC) counts the page walks to 2MB
+ * regions, and periodically dumps its entries to memory. The driver merges the
+ * dumps and calls the policy, which decides what to promote and demote. One
+ * such call is a round. The driver checks each request, enforces the budget for
+ * huge pages, and logs the outcome.
+ *
+ * Time is counted in ticks. The usual interval between two dumps is
+ * PCC_TICKS_PER_INTERVAL ticks.
  */
 #ifndef _MM_PCC_POLICY_H
 #define _MM_PCC_POLICY_H
@@ -22,7 +27,7 @@
 #define PCC_POLICY_VERSION 1
 
 #ifdef MODULE
-/* A module has one entry point, which calls all of these. */
+/* A module has only one entry point, so module/first.c calls each of these in turn. */
 #define pcc_initcall(fn) \
 	static const initcall_t fn##_call __used __section(".init.pcc") = fn
 #else
@@ -30,14 +35,14 @@
 #endif
 
 /**
- * struct pcc_process - a user address space, held for one round
+ * struct pcc_process - an address space, which stays alive for one round
  * @mm:		the address space
  * @pid:	a process that uses it
- * @nodes:	where its cpuset lets it allocate
- * @bound:	where its task policy lets it allocate
+ * @nodes:	the NUMA nodes that its cpuset allows
+ * @bound:	the NUMA nodes that its task's memory policy allows
  * @biased:	whether promotion_bias_process names it, or its workload
  * @priority:	policies may set this; pcc_rank() serves higher ones first
- * @usage:	what the hardware saw it do since the last round
+ * @usage:	its instructions, walks and cycles since the last round
  * @turns:	private to pcc_rank()
  */
 struct pcc_process {
@@ -52,10 +57,10 @@ struct pcc_process {
 };
 
 /**
- * struct pcc_candidate - a region worth considering
- * @process:	its owner
+ * struct pcc_candidate - a region that a policy may promote or demote
+ * @process:	the address space that holds it
  * @addr:	its first address
- * @score:	from a dump: estimated walks since the last round, on all cores
+ * @score:	its estimated walks since the last round, unless a policy sets it
  * @rank:	its best position in any core's list of this process's regions
  * @turn:	private to pcc_rank()
  * @huge:	whether a 2MB page backs it already
@@ -79,10 +84,10 @@ struct pcc_list {
  * struct pcc_round - what a policy gets to work on
  * @number:	rounds since the policy was chosen
  * @processes:	every user address space but init's
- * @nr_processes: how many
- * @small:	reported regions that 4KB pages back
- * @huge:	reported regions that a 2MB page backs
- * @giant:	reported 1GB regions
+ * @nr_processes: the length of @processes
+ * @small:	the regions in the dumps that 4KB pages back
+ * @huge:	the regions in the dumps that a 2MB page backs
+ * @giant:	the 1GB regions in the dumps
  */
 struct pcc_round {
 	u64 number;
@@ -102,10 +107,10 @@ struct pcc_round {
 /**
  * struct pcc_policy - a way of choosing huge pages
  * @name:	what the policy file in sysfs calls it
- * @tracks:	whether it reads the PCC, or only uses its clock
- * @period:	optional: ticks before the given round; an interval by default
- * @round:	does the work
- * @node:	private to the core
+ * @tracks:	whether the PCC counts walks for it; if not, dumps list no regions
+ * @period:	optional: the ticks to wait before a round; by default, an interval
+ * @round:	called once a round, in the promotion thread
+ * @node:	private to the driver
  */
 struct pcc_policy {
 	const char *name;
@@ -118,6 +123,7 @@ struct pcc_policy {
 int pcc_register_policy(struct pcc_policy *policy);
 int pcc_check_version(unsigned int version);
 
+/* Registers the struct pcc_policy @var at boot, or when its module is loaded. */
 #define PCC_POLICY(var)							\
 	static int __init var##_register(void)				\
 	{								\
@@ -125,7 +131,7 @@ int pcc_check_version(unsigned int version);
 	}								\
 	pcc_initcall(var##_register)
 
-/* A range-checked u64 in /sys/kernel/mm/pcc. */
+/* A number that a user can set, within limits, through a file in /sys/kernel/mm/pcc. */
 struct pcc_tunable {
 	struct kobj_attribute attr;
 	u64 *value;
@@ -142,7 +148,7 @@ struct pcc_counter {
 int pcc_add_tunable(struct pcc_tunable *tunable, const char *name);
 int pcc_add_counter(struct pcc_counter *counter, const char *name);
 
-/* Publishes the variable @var under its own name. */
+/* Makes a tunable of the u64 variable @var. Its file has the variable's name. */
 #define PCC_TUNABLE(var, low, high)					\
 	static int __init var##_publish(void)				\
 	{								\
@@ -153,7 +159,7 @@ int pcc_add_counter(struct pcc_counter *counter, const char *name);
 	}								\
 	pcc_initcall(var##_publish)
 
-/* Defines the counter @var and publishes it under its own name. */
+/* Defines the counter @var. Its file has the variable's name. */
 #define PCC_COUNTER(var)						\
 	static struct pcc_counter var;					\
 	static int __init var##_publish(void)				\
@@ -191,7 +197,7 @@ enum pcc_order {
 	PCC_HIGHEST_SCORE,
 };
 
-/* The paper's knobs, which every policy that has a use for them obeys. */
+/* Two tunables from the paper, which any policy may use. ops/collapse.c describes them. */
 extern u64 regions_to_promote;
 extern u64 promotion_policy;
 
@@ -203,7 +209,7 @@ void pcc_rank(struct pcc_round *round, struct pcc_list *list,
 /* ops/collapse.c */
 enum pcc_result pcc_promote(const struct pcc_candidate *candidate);
 
-/* Frees a huge page for @candidate's sake, and says whether it did. */
+/* Demotes some other region to make room for @candidate. Returns whether it did. */
 typedef bool (*pcc_make_room_t)(struct pcc_round *round,
 				const struct pcc_candidate *candidate);
 
@@ -244,8 +250,8 @@ void pcc_activity(unsigned int activity);
 
 /**
  * struct pcc_memo - what a policy remembers about a region between rounds
- * @round:	private to the core
- * @value:	the policy's own; 0 at first
+ * @round:	private to the driver
+ * @value:	for the policy's own use; both are 0 at first
  */
 struct pcc_memo {
 	u64 round;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* One tracepoint for each type of event that mm/pcc/core/events.c logs. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM pcc
 

@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Advice on 1GB pages (section 3.2.3 of the paper). Linux has no transparent
- * 1GB pages, so candidates are only logged.
+ * Finds the 1GB regions that would gain from a 1GB page (section 3.2.3 of the
+ * paper). Linux has no transparent 1GB pages, so this advice is only logged.
  */
 #include "core.h"
 
-enum { GIANT_BY_RATIO, GIANT_BY_HUGE_WALKS };
+enum { ADVISE_BY_RATIO, ADVISE_BY_HUGE_WALKS };
 
 /*
- * 0, the default: advise a 1GB region whose walks are at least 512 times those
- * of each 2MB region in it. 1: let only walks to 2MB pages train the 1GB PCC,
- * and advise what it reports. Takes effect when 'enabled' is set.
+ * The rule for advice. With 0, a 1GB region is advised if it has at least 512
+ * times the walks of each 2MB region in it. With 1, the 1GB PCC counts only
+ * walks that end at a 2MB page, and the regions that it reports are advised.
+ * Set it before 'enabled'. The default is 0.
  */
-static u64 giant_policy = GIANT_BY_RATIO;
-PCC_TUNABLE(giant_policy, GIANT_BY_RATIO, GIANT_BY_HUGE_WALKS);
+static u64 giant_policy = ADVISE_BY_RATIO;
+PCC_TUNABLE(giant_policy, ADVISE_BY_RATIO, ADVISE_BY_HUGE_WALKS);
 
 /*
- * The fewest walks in a round that earn advice. Default: 1024, twice what
- * touching each 2MB page once would make.
+ * The fewest walks that a 1GB region must have in a round to be advised. The
+ * default is 1024, which is twice the walks of touching each of its 2MB pages
+ * once.
  */
 static u64 giant_min_walks = 2 * PTRS_PER_PMD;
 PCC_TUNABLE(giant_min_walks, 1, U64_MAX);
@@ -26,34 +28,34 @@ PCC_COUNTER(giant_advice);
 
 u64 pcc_1gb_control_bits(void)
 {
-	return giant_policy == GIANT_BY_HUGE_WALKS ? PCC_CONTROL_HUGE_ONLY : 0;
+	return giant_policy == ADVISE_BY_HUGE_WALKS ? PCC_CONTROL_HUGE_ONLY : 0;
 }
 
-static bool has_hot_spot(struct pcc_list *list, const struct pcc_candidate *giant)
+static bool has_hot_spot(struct pcc_list *list, const struct pcc_candidate *region)
 {
 	struct pcc_candidate *c;
 
 	pcc_for_each(c, list)
-		if (c->process == giant->process && (c->addr & PUD_MASK) == giant->addr &&
-		    c->score > giant->score / PTRS_PER_PMD)
+		if (c->process == region->process && (c->addr & PUD_MASK) == region->addr &&
+		    c->score > region->score / PTRS_PER_PMD)
 			return true;
 	return false;
 }
 
 void pcc_advise_giant(struct pcc_round *round)
 {
-	bool by_ratio = giant_policy == GIANT_BY_RATIO;
-	struct pcc_candidate *giant;
+	bool by_ratio = giant_policy == ADVISE_BY_RATIO;
+	struct pcc_candidate *region;
 
-	pcc_for_each(giant, &round->giant) {
-		if (giant->score < giant_min_walks)
+	pcc_for_each(region, &round->giant) {
+		if (region->score < giant_min_walks)
 			continue;
-		if (by_ratio && (has_hot_spot(&round->small, giant) ||
-				 has_hot_spot(&round->huge, giant)))
+		if (by_ratio && (has_hot_spot(&round->small, region) ||
+				 has_hot_spot(&round->huge, region)))
 			continue;
 		pcc_count(&giant_advice);
-		pcc_log(PCC_EVENT_ADVISE, giant->process->pid, giant->addr,
-			giant->score, by_ratio ? "ratio" : "huge_walks");
+		pcc_log(PCC_EVENT_ADVISE, region->process->pid, region->addr,
+			region->score, by_ratio ? "ratio" : "huge_walks");
 	}
 }
 EXPORT_SYMBOL_GPL(pcc_advise_giant);

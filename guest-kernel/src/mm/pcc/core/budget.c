@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The cap on live huge pages. It is checked against the kernel's own count of
- * anonymous and tmpfs huge pages, so every unmap and split refunds it.
+ * The budget, which is the most memory that may be in huge pages at once. It is
+ * checked against Linux's own count of anonymous and tmpfs huge pages, so a
+ * page that is unmapped or split returns to the budget by itself.
  */
 #include <linux/math64.h>
 #include <linux/mm.h>
@@ -10,51 +11,57 @@
 
 #define MILLION 1000000
 
-/* The most bytes in huge pages. Default: no limit. */
+/* The budget in bytes. The default is no limit. */
 static u64 budget_bytes = U64_MAX;
 PCC_TUNABLE(budget_bytes, 0, U64_MAX);
 
 /*
- * The same in millionths of the footprint at the moment that 'enabled' is set.
- * Default: a million, which is no limit. The lower of the two limits holds.
+ * The budget in millionths of the workloads' footprint, as it is when 'enabled'
+ * is set. The default is a million, which means no limit. The lower of the two
+ * budgets applies.
  */
 static u64 budget_ppm = MILLION;
 PCC_TUNABLE(budget_ppm, 0, MILLION);
 
-/* Huge faults that fell back to 4KB pages for want of budget. */
+/* Faults that mapped a 4KB page instead of a huge one because the budget was spent. */
 PCC_COUNTER(faults_over_budget);
 
 static DEFINE_SPINLOCK(budget_lock);
-static u64 share_bytes = U64_MAX;
+static u64 budget_from_ppm = U64_MAX;
 static u64 reserved_bytes;
 
 static u64 limit(void)
 {
-	return min(READ_ONCE(budget_bytes), READ_ONCE(share_bytes));
+	return min(READ_ONCE(budget_bytes), READ_ONCE(budget_from_ppm));
 }
 PCC_GAUGE(limit_bytes, limit());
 
-/* Exact: a huge page exceeds the threshold of the per-CPU counters. */
-static u64 live(void)
+/* These counters are exact, because a huge page is too large to wait in a per-CPU batch. */
+static u64 huge_bytes_in_use(void)
 {
 	return (u64)(global_node_page_state(NR_ANON_THPS) +
 		     global_node_page_state(NR_SHMEM_THPS)) << PAGE_SHIFT;
 }
-PCC_GAUGE(huge_bytes, live());
+PCC_GAUGE(huge_bytes, huge_bytes_in_use());
 
+/* Converts budget_ppm to bytes. The result stays fixed as the footprint changes. */
 void pcc_fix_budget(void)
 {
 	u64 ppm = READ_ONCE(budget_ppm);
 
-	WRITE_ONCE(share_bytes, ppm == MILLION ? U64_MAX :
+	WRITE_ONCE(budget_from_ppm, ppm == MILLION ? U64_MAX :
 		   mul_u64_u64_div_u64(pcc_footprint(), ppm, MILLION));
 }
 
-/* Sets one huge page's worth aside while it is being made. */
+/*
+ * Sets 2MB of the budget aside while a huge page is being made, or returns
+ * false. Call pcc_unreserve() when the attempt ends, since Linux then counts
+ * any new page.
+ */
 bool pcc_reserve(void)
 {
 	guard(spinlock)(&budget_lock);
-	if (live() + reserved_bytes + PMD_SIZE > limit())
+	if (huge_bytes_in_use() + reserved_bytes + PMD_SIZE > limit())
 		return false;
 	reserved_bytes += PMD_SIZE;
 	return true;
@@ -69,8 +76,10 @@ void pcc_unreserve(void)
 EXPORT_SYMBOL_GPL(pcc_unreserve);
 
 /*
- * Every policy runs with huge pages allowed on tmpfs, so that Linux aligns
- * shared mappings alike for all. Only those with huge faults get one from it.
+ * Decides whether a tmpfs allocation may be huge. Every policy runs with huge
+ * pages allowed on tmpfs, so that Linux aligns shared mappings in the same way
+ * for all of them. A policy that has no huge faults must therefore be refused
+ * here.
  */
 bool pcc_reserve_shared(unsigned long orders)
 {

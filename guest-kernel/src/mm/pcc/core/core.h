@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Shared among the files of the core, and not meant for policies. */
+/* What core/ shares within the driver. Its calls for policies are in policy.h. */
 #ifndef _MM_PCC_CORE_H
 #define _MM_PCC_CORE_H
 
@@ -43,6 +43,7 @@ void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
 /* sysfs.c */
 int pcc_add_file(struct kobj_attribute *attr);
 
+/* A sysfs file of @kind RO, WO or RW, served by name_show() and name_store(). */
 #define PCC_FILE(name, kind)						\
 	static int __init name##_publish(void)				\
 	{								\

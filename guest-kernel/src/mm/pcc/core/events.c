@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The event log, read as CSV from /proc/pcc_events, and its tracepoints. */
+/* Logs each dump, promotion and demotion, as CSV in /proc/pcc_events and as a tracepoint. */
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 #include <linux/timekeeping.h>
@@ -46,7 +46,7 @@ void pcc_log_set_round(u64 number)
 	current_round = number;
 }
 
-/* Only the promotion thread logs. @id is a core for dumps, and else a PID. */
+/* Only the promotion thread logs, so there is no lock. @id is a core for a dump, or a PID. */
 void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
 	     const char *detail)
 {

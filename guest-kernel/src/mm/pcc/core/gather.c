@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Checks and parses dumps. Nothing in one is trusted. */
+/* Gathers the entries of the cores' dumps into a round's lists of candidates. */
 #include "core.h"
 
 PCC_COUNTER(dumps_read);
 PCC_COUNTER(dumps_corrupt);
 PCC_COUNTER(dumps_stale);
 PCC_COUNTER(dumps_oversized);
-/* Entries whose address space was gone, or was init's. */
+/* Entries that belong to init, or to a process that has exited. */
 PCC_COUNTER(entries_orphaned);
 
-static struct pcc_process *owner(struct pcc_round *round, u64 root)
+static struct pcc_process *find_process(struct pcc_round *round, u64 root)
 {
 	struct pcc_process *p;
 
@@ -19,14 +19,14 @@ static struct pcc_process *owner(struct pcc_round *round, u64 root)
 	return NULL;
 }
 
-/* Adds a checked dump to @round. Returns the entries that had no owner. */
+/* Adds a checked dump to @round. Returns how many entries matched no process. */
 unsigned int pcc_parse_dump(const struct pcc_dump *dump, struct pcc_round *round)
 {
 	unsigned int i, orphans = 0;
 	struct pcc_process *p;
 
 	for (i = 0; i < dump->nr_spaces; i++) {
-		p = owner(round, dump->spaces[i].root);
+		p = find_process(round, dump->spaces[i].root);
 		if (!p)
 			continue;
 		p->usage.instructions += dump->spaces[i].instructions;
@@ -39,18 +39,18 @@ unsigned int pcc_parse_dump(const struct pcc_dump *dump, struct pcc_round *round
 		p->turns = 0;
 	for (i = 0; i < dump->huge.entries + dump->giant.entries; i++) {
 		const struct pcc_entry *e = &dump->entries[i];
-		bool giant = i >= dump->huge.entries;
+		bool is_1gb = i >= dump->huge.entries;
 		struct pcc_candidate c = {
-			.process = owner(round, e->root),
+			.process = find_process(round, e->root),
 			.addr = e->address,
-			.score = pcc_estimate_walks(giant ? &dump->giant : &dump->huge,
+			.score = pcc_estimate_walks(is_1gb ? &dump->giant : &dump->huge,
 						    e->count),
 			.huge = e->flags & PCC_ENTRY_HUGE,
 		};
 
 		if (!c.process) {
 			orphans++;
-		} else if (giant) {
+		} else if (is_1gb) {
 			pcc_list_add(&round->giant, c);
 		} else if (c.huge) {
 			pcc_list_add(&round->huge, c);
@@ -62,7 +62,7 @@ unsigned int pcc_parse_dump(const struct pcc_dump *dump, struct pcc_round *round
 	return orphans;
 }
 
-/* Reads @cpu's waiting dump into @round, or counts it and drops it. */
+/* Reads @cpu's waiting dump into @round. A bad dump is counted, logged and dropped. */
 void pcc_take_dump(int cpu, struct pcc_round *round)
 {
 	static const char * const reasons[] = {

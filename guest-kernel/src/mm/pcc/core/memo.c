@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a policy remembers about regions from one round to the next. */
+/* Memos, in which a policy remembers something about a region from round to round. */
 #include <linux/slab.h>
 #include <linux/xarray.h>
 
@@ -35,7 +35,7 @@ struct pcc_memo *pcc_memo(const struct pcc_round *round,
 }
 EXPORT_SYMBOL_GPL(pcc_memo);
 
-/* Drops the memos that were last asked for before @round. */
+/* Frees every memo that pcc_memo() has not returned in @round or later. */
 void pcc_forget_before(u64 round)
 {
 	struct pcc_memo *memo;

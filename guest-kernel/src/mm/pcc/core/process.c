@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The address spaces that a round works on. */
+/* Lists the address spaces that a round works on, and keeps them alive until it ends. */
 #include <linux/cpuset.h>
 #include <linux/mempolicy.h>
 #include <linux/oom.h>
@@ -34,7 +34,7 @@ static bool is_biased(pid_t pid)
 	return false;
 }
 
-/* Returns, locked, a thread of @leader that has a workload's memory. */
+/* Finds and locks a thread of @leader that has an mm. Skips init and kernel threads. */
 static struct task_struct *lock_user_thread(struct task_struct *leader)
 {
 	if (is_global_init(leader) || (leader->flags & PF_KTHREAD))
@@ -97,7 +97,7 @@ void pcc_put_processes(struct pcc_round *round)
 	pcc_for_each_process(p, round) {
 		if (atomic_add_unless(&p->mm->mm_users, -1, 1))
 			continue;
-		/* Tearing down an exited process is no part of a policy's cost. */
+		/* The process has exited. A worker frees it, so the policy is not charged. */
 		atomic_inc(&teardowns);
 		INIT_WORK(&p->mm->async_put_work, tear_down);
 		schedule_work(&p->mm->async_put_work);
@@ -105,13 +105,13 @@ void pcc_put_processes(struct pcc_round *round)
 	round->nr_processes = 0;
 }
 
-/* Until then, a process that exited during a round still counts as resident. */
+/* A process that exited during a round counts as resident until its memory is freed. */
 void pcc_wait_for_teardowns(void)
 {
 	wait_event(teardown_wait, !atomic_read(&teardowns));
 }
 
-/* "PID ROOT" for each process, to match the hardware's counts by root to it. */
+/* Shows each PID with its page-table root, which is how the hardware names a process. */
 static ssize_t roots_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	struct task_struct *leader, *task;
@@ -142,7 +142,10 @@ static ssize_t promotion_bias_process_show(struct kobject *kobj,
 	return len + sysfs_emit_at(buf, len, "\n");
 }
 
-/* Takes process IDs separated by spaces or commas; none clears the bias. */
+/*
+ * The processes whose regions are promoted before all others, as PIDs separated
+ * by spaces or commas. The default is an empty list.
+ */
 static ssize_t promotion_bias_process_store(struct kobject *kobj,
 					    struct kobj_attribute *attr,
 					    const char *buf, size_t count)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Lists of candidates, and the orders in which they are served. */
+/* Builds lists of candidates, and sorts them into the order in which to promote them. */
 #include <linux/slab.h>
 #include <linux/sort.h>
 
@@ -37,7 +37,7 @@ static int by_region(const void *left, const void *right)
 	return ASCENDING(a->process, b->process) ?: ASCENDING(a->addr, b->addr);
 }
 
-/* Makes one candidate of a region that several cores reported. */
+/* Merges the candidates for a region that several cores reported, adding their scores. */
 void pcc_list_merge(struct pcc_list *list)
 {
 	struct pcc_candidate *c, *last = list->items;
@@ -57,7 +57,7 @@ void pcc_list_merge(struct pcc_list *list)
 	list->nr = last + 1 - list->items;
 }
 
-static int by_favour(const struct pcc_candidate *a, const struct pcc_candidate *b)
+static int by_priority(const struct pcc_candidate *a, const struct pcc_candidate *b)
 {
 	return ASCENDING(b->process->biased, a->process->biased) ?:
 	       ASCENDING(b->process->priority, a->process->priority);
@@ -67,7 +67,7 @@ static int by_score(const void *left, const void *right)
 {
 	const struct pcc_candidate *a = left, *b = right;
 
-	return by_favour(a, b) ?: ASCENDING(b->score, a->score) ?:
+	return by_priority(a, b) ?: ASCENDING(b->score, a->score) ?:
 	       ASCENDING(a->rank, b->rank) ?: by_region(a, b);
 }
 
@@ -82,18 +82,18 @@ static int by_turn(const void *left, const void *right)
 {
 	const struct pcc_candidate *a = left, *b = right;
 
-	return by_favour(a, b) ?: ASCENDING(a->turn, b->turn);
+	return by_priority(a, b) ?: ASCENDING(a->turn, b->turn);
 }
 
 /**
  * pcc_rank - sort candidates, best first
  * @round:	the round that they belong to
  * @list:	the candidates
- * @order:	how to order those of equally favoured processes
+ * @order:	how to order candidates whose processes have the same priority
  *
  * Biased processes come first, then those of higher priority. In round-robin
- * order processes take turns, starting with another one each round, and within
- * a process the cores do.
+ * order the processes take turns, and a different one starts each round. Within
+ * a process, the cores that reported its regions take turns.
  */
 void pcc_rank(struct pcc_round *round, struct pcc_list *list,
 	      enum pcc_order order)
@@ -110,9 +110,9 @@ void pcc_rank(struct pcc_round *round, struct pcc_list *list,
 	pcc_for_each_process(p, round)
 		p->turns = 0;
 	pcc_for_each(c, list) {
-		unsigned int seat = (c->process - round->processes + round->number) % n;
+		unsigned int place = (c->process - round->processes + round->number) % n;
 
-		c->turn = c->process->turns++ * n + seat;
+		c->turn = c->process->turns++ * n + place;
 	}
 	sort(list->items, list->nr, sizeof(*c), by_turn, NULL);
 }

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The promotion thread. A dump from any core starts a round: the thread asks
- * the other cores for theirs, merges them, and hands the result to the policy.
+ * The promotion thread, and the choice of the policy that it runs. A dump from
+ * any core starts a round: the thread asks the other cores for their dumps,
+ * merges them all, and calls the policy. Policies register themselves, so this
+ * file knows none by name.
  */
 #define pr_fmt(fmt) "pcc: " fmt
 
@@ -14,7 +16,7 @@
 
 PCC_COUNTER(rounds);
 
-/* Protects all below, and is held for the whole of a round. */
+/* Protects the variables below, and is held for the whole of a round. */
 static DEFINE_MUTEX(round_lock);
 static LIST_HEAD(policies);
 static struct pcc_policy *policy, *from_module;
@@ -73,7 +75,7 @@ static void run_round(void)
 	pcc_activity(PCC_ACTIVITY_NONE);
 }
 
-/* Calls @visit, with the mmap read lock, for each address space of a round. */
+/* Calls @visit, under the mmap read lock, for each address space that a round would see. */
 void pcc_on_every_mm(void (*visit)(struct mm_struct *mm))
 {
 	struct pcc_process *p;
@@ -144,6 +146,7 @@ static ssize_t policy_show(struct kobject *kobj, struct kobj_attribute *attr,
 	return len + sysfs_emit_at(buf, len, "\n");
 }
 
+/* Selects a policy by name. "module" is the one that a module added. The default is "none". */
 static ssize_t policy_store(struct kobject *kobj, struct kobj_attribute *attr,
 			    const char *buf, size_t count)
 {
@@ -169,8 +172,9 @@ static ssize_t enabled_show(struct kobject *kobj, struct kobj_attribute *attr,
 }
 
 /*
- * Turning it off waits for the round in progress, and forgets nothing. "resume"
- * turns it on with the budget that it had.
+ * 1 starts the policy. 0, the default, waits for the current round and then
+ * stops the policy, which keeps its state. "resume" starts it again without
+ * recomputing the budget.
  */
 static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 			     const char *buf, size_t count)
@@ -207,6 +211,7 @@ static ssize_t promotion_core_show(struct kobject *kobj,
 	return sysfs_emit(buf, "%u\n", READ_ONCE(promotion_core));
 }
 
+/* The number of the core that runs the promotion thread. The default is the last core. */
 static ssize_t promotion_core_store(struct kobject *kobj,
 				    struct kobj_attribute *attr,
 				    const char *buf, size_t count)
@@ -239,7 +244,7 @@ static int __init pcc_round_init(void)
 		return PTR_ERR(task);
 	promotion_core = cpumask_last(cpu_online_mask);
 	set_cpus_allowed_ptr(task, cpumask_of(promotion_core));
-	/* A round starts when its dump arrives, not when a time slice ends. */
+	/* Real-time priority lets a round start at once, even on a busy core. */
 	sched_set_fifo_low(task);
 	thread = task;
 	wake_up_process(task);

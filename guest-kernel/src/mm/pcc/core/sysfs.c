@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* /sys/kernel/mm/pcc: the directory, and the generic kinds of file in it. */
+/* Creates /sys/kernel/mm/pcc, and serves the tunables and counters in it. */
 #include <linux/sysfs.h>
 
 #include "core.h"

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The PCC's registers, dump areas and interrupt. */
+/*
+ * Drives the PCC hardware. Each core has its own registers, which are MSRs, and
+ * an area of memory to which its PCC writes a dump before it interrupts. The
+ * PCC does not overwrite that dump until the driver acknowledges it. pcc_abi.h
+ * defines the registers and the area.
+ */
 #define pr_fmt(fmt) "pcc: " fmt
 
 #include <linux/seq_file.h>
@@ -13,7 +18,7 @@
 
 struct pcc_cpu {
 	struct pcc_area *area;
-	u64 acknowledged;
+	u64 acknowledged;	/* the sequence number of the last dump read */
 	unsigned int interrupts;
 	bool waiting;	/* an interrupt announced a dump that is still unread */
 };
@@ -49,7 +54,7 @@ DEFINE_IDTENTRY_SYSVEC(sysvec_pcc)
 
 	apic_eoi();
 	c->interrupts++;
-	/* Whoever sees the flag must see the dump. */
+	/* A core that sees the flag must also see the dump. */
 	smp_store_release(&c->waiting, true);
 	wake_up(&pcc_dump_wait);
 }
@@ -97,6 +102,7 @@ void pcc_device_request_dumps(void)
 	on_each_cpu(request_dump, NULL, true);
 }
 
+/* Starts periodic dumps. @control holds any further PCC_CONTROL_* bits. */
 void pcc_device_start(u64 control, unsigned int period)
 {
 	control |= PCC_VECTOR | PCC_CONTROL_CLOCK;
@@ -125,6 +131,7 @@ static void free_areas(void)
 	}
 }
 
+/* Gives @cpu's PCC its area. If there is a PCC, it answers by signing the area. */
 static int __init probe(int cpu)
 {
 	struct pcc_area *area;

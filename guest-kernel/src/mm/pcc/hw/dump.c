@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Checks and parses dumps. Nothing in one is trusted. */
+/* Checks a dump's format, and converts its counts to walks. Nothing in a dump is trusted. */
 #include <linux/math64.h>
 
 #include "hw.h"
 
-static bool table_is_sound(const struct pcc_table *table,
+static bool table_is_valid(const struct pcc_table *table,
 			   const struct pcc_entry *entries, unsigned long size)
 {
 	const struct pcc_entry *e;
@@ -32,16 +32,17 @@ enum pcc_dump_verdict pcc_check_dump(const struct pcc_area *area, u64 sequence)
 	    dump->nr_spaces > PCC_MAX_SPACES)
 		return PCC_DUMP_OVERSIZED;
 	if (dump->reason < PCC_REASON_TIMER || dump->reason > PCC_REASON_DEMAND ||
-	    !table_is_sound(&dump->huge, dump->entries, PMD_SIZE) ||
-	    !table_is_sound(&dump->giant, dump->entries + dump->huge.entries,
-			    PUD_SIZE))
+	    !table_is_valid(&dump->huge, dump->entries, PMD_SIZE) ||
+	    !table_is_valid(&dump->giant, dump->entries + dump->huge.entries, PUD_SIZE))
 		return PCC_DUMP_CORRUPT;
 	return PCC_DUMP_GOOD;
 }
 
 /*
- * Each PCC halves on its own, so raw counts from two of them do not compare.
- * An entry's share of the weight, applied to all the walks, does.
+ * A PCC halves all its counts whenever one saturates, so the raw counts of two
+ * cores cannot be compared. The table's weight is its total of walks, halved at
+ * the same moments. An entry's share of that weight is therefore an estimate of
+ * its share of the walks.
  */
 u64 pcc_estimate_walks(const struct pcc_table *table, u32 count)
 {

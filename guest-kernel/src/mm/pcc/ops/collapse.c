@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Promotion: checks a candidate against the live address space, then collapses it. */
+/*
+ * Promotion, which Linux calls a collapse. A candidate may be out of date, so
+ * it is checked against the live address space before Linux's own MADV_COLLAPSE
+ * code is called.
+ */
 #include <linux/mempolicy.h>
 #include <linux/shmem_fs.h>
 #include <linux/swap.h>
@@ -7,12 +11,12 @@
 #include "../../internal.h"
 #include "ops.h"
 
-/* Promotions in a round, over all cores. Default: the paper's 128. */
+/* The most regions to promote in one round, over all cores. The default is the paper's 128. */
 u64 regions_to_promote = 128;
 EXPORT_SYMBOL_GPL(regions_to_promote);
 PCC_TUNABLE(regions_to_promote, 0, UINT_MAX);
 
-/* An enum pcc_order. Default: highest frequency. */
+/* The order of promotion: 0 for round robin, or 1, the default, for the most walks first. */
 u64 promotion_policy = PCC_HIGHEST_SCORE;
 EXPORT_SYMBOL_GPL(promotion_policy);
 PCC_TUNABLE(promotion_policy, PCC_ROUND_ROBIN, PCC_HIGHEST_SCORE);
@@ -37,7 +41,7 @@ static struct outcome {
 	[PCC_BUSY] = { "busy", "refused_busy" },
 };
 
-/* Whether it maps anonymous memory, or tmpfs pages at offsets that suit a PMD. */
+/* Whether @vma maps anonymous memory, or tmpfs pages at file offsets that are 2MB-aligned. */
 bool pcc_can_be_huge(struct vm_area_struct *vma)
 {
 	return vma_is_anonymous(vma) ||
@@ -45,7 +49,7 @@ bool pcc_can_be_huge(struct vm_area_struct *vma)
 		IS_ALIGNED(PHYS_PFN(vma->vm_start) - vma->vm_pgoff, HPAGE_PMD_NR));
 }
 
-/* Finds such a mapping that holds all of a region. Needs the mmap lock. */
+/* Finds the mapping that holds a whole region, if it can be huge. Needs the mmap lock. */
 enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
 			     struct vm_area_struct **vmap)
 {
@@ -60,8 +64,8 @@ enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
 }
 
 /*
- * The collapse allocates on whichever node holds the most of the region, and
- * asks neither the memory policy nor the cpuset, so ask them here.
+ * Linux puts the huge page on the NUMA node that holds most of the region, and
+ * checks neither the memory policy nor the cpuset. This checks both.
  */
 static bool node_is_allowed(const struct pcc_process *p, struct vm_area_struct *vma,
 			    pmd_t *pmd, unsigned long addr)
@@ -101,7 +105,7 @@ static bool node_is_allowed(const struct pcc_process *p, struct vm_area_struct *
 	return true;
 }
 
-/* Another process may have collapsed a shared region, which is then paid for. */
+/* Another process may have collapsed a shared region, which then needs no more budget. */
 static bool has_huge_folio(struct vm_area_struct *vma, unsigned long addr)
 {
 	struct folio *folio;
@@ -118,8 +122,9 @@ static bool has_huge_folio(struct vm_area_struct *vma, unsigned long addr)
 }
 
 /*
- * Needs the mmap read lock, which the collapse drops and takes again. @p, if
- * given, says which nodes may be used.
+ * Collapses the region at @addr, within the budget. Needs the mmap read lock,
+ * which Linux drops and takes again. Unless @p is NULL, the huge page must be
+ * on a node that @p may use.
  */
 enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 			     const struct pcc_process *p)
@@ -127,7 +132,7 @@ enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 	struct vm_area_struct *vma, *prev;
 	enum pcc_result result;
 	pmd_t *pmd, entry;
-	bool paid;
+	bool already_counted;
 	int err;
 
 	result = pcc_find_vma(mm, addr, &vma);
@@ -146,13 +151,13 @@ enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 	if (p && !node_is_allowed(p, vma, pmd, addr))
 		return PCC_WRONG_NODE;
 
-	paid = has_huge_folio(vma, addr);
-	if (!paid && !pcc_reserve())
+	already_counted = has_huge_folio(vma, addr);
+	if (!already_counted && !pcc_reserve())
 		return PCC_NO_BUDGET;
-	/* Otherwise the collapse waits for a worker, which may wait out a time slice. */
+	/* Otherwise Linux asks a worker to do this, and may wait a time slice for it. */
 	lru_add_drain();
 	err = madvise_collapse(vma, &prev, addr, addr + PMD_SIZE);
-	if (!paid)
+	if (!already_counted)
 		pcc_unreserve();
 
 	switch (err) {
@@ -227,8 +232,9 @@ unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
 EXPORT_SYMBOL_GPL(pcc_promote_best);
 
 /*
- * A program's own MADV_COLLAPSE is honoured where its faults would get huge
- * pages too. Any other policy alone decides which regions are huge.
+ * Handles a program's own MADV_COLLAPSE. It is allowed only under a policy that
+ * has huge faults, because any other policy must be alone in deciding which
+ * regions are huge.
  */
 int pcc_madvise_collapse(struct vm_area_struct *vma, struct vm_area_struct **prev,
 			 unsigned long start, unsigned long end)

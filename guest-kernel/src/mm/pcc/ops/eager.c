@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What makes the ideal policy a bound on the others. Huge faults alone miss
- * each region that is first touched before a mapping covers all of it, and each
- * huge page that Linux splits. Another policy could promote those later, so an
- * eager address space collapses them before its next user instruction.
+ * Eager collapsing, which makes the ideal policy an upper bound on the others.
+ * Huge faults alone miss a region that is first touched before a mapping covers
+ * all of it, and a huge page that Linux splits. Another policy could promote
+ * those regions later, so an eager address space collapses them before it runs
+ * its next user instruction.
  */
 #include <linux/slab.h>
 #include <linux/task_work.h>
@@ -16,7 +17,7 @@
 /* How far above a stack's new page to look for regions that it has completed. */
 #define STACK_REACH SZ_16M
 
-/* Whether workloads that start from now on are eager. Default: no. */
+/* 1 makes the workloads that start afterwards eager. The default is 0. */
 static u64 eager;
 PCC_TUNABLE(eager, 0, 1);
 
@@ -54,7 +55,11 @@ static void collapse_span(struct callback_head *work)
 	kfree(span);
 }
 
-/* A fault is about to map a 4KB page: after a fork's split, for instance. */
+/*
+ * A fault is about to map a 4KB page, perhaps because a fork split the huge
+ * page. The collapse must follow the fault, so it is queued for the task's
+ * return to user mode.
+ */
 void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr)
 {
 	unsigned long reach = vma->vm_flags & VM_GROWSDOWN ? STACK_REACH : PMD_SIZE;
@@ -80,7 +85,7 @@ static void collapse_ends(unsigned long start, unsigned long length)
 	collapse_range(start + length - 1, start + length);
 }
 
-/* These calls can complete a region, or split a huge page, with no fault. */
+/* These system calls can complete a region, or split a huge page, without a fault. */
 void pcc_eager_syscall(const struct pt_regs *regs, int nr)
 {
 	if (IS_ERR_VALUE(regs->ax))
@@ -110,7 +115,7 @@ unsigned long pcc_heap_end(struct mm_struct *mm, unsigned long brk)
 	return mm->pcc_eager && brk > mm->start_brk ? ALIGN(brk, PMD_SIZE) : PAGE_ALIGN(brk);
 }
 
-/* What a shrinking heap gives back and yet keeps mapped must read as new. */
+/* Memory that a shrinking heap keeps mapped must read as zeros when the heap grows again. */
 void pcc_clear_heap(struct mm_struct *mm, unsigned long brk)
 {
 	unsigned long start = PAGE_ALIGN(brk);

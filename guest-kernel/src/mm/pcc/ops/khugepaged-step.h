@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Included by mm/khugepaged.c, whose scanner is private to it. */
+/* Lets the thp policy drive khugepaged's scanner, which is static in mm/khugepaged.c. */
 #include <linux/pcc.h>
 
 /**
  * pcc_khugepaged_step - advance khugepaged's own scanner by one 2MB region
  * @progress:	increased by the pages scanned
  *
- * Return: 1 after a collapse, -ENOMEM if no 2MB block was to be had, -ENOENT
+ * Return: 1 after a collapse, -ENOMEM if there was no free 2MB block, -ENOENT
  * if the scanner has come to the end of its list, and otherwise 0.
  */
 int pcc_khugepaged_step(unsigned int *progress)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Page-table scans for the policies that have no hardware to tell them. */
+/* Scans page tables for present and accessed bits, for policies that need more than a dump. */
 #include <linux/pagewalk.h>
 
 #include <asm/tlbflush.h>
@@ -112,7 +112,7 @@ void pcc_scan(struct pcc_round *round, struct pcc_process *process,
 	pcc_activity(PCC_ACTIVITY_SCAN);
 	mmap_read_lock(process->mm);
 	walk_page_range(process->mm, 0, TASK_SIZE_MAX, &ops, &scan);
-	/* A page that stays in a TLB would never have its bit set again. */
+	/* Only a page walk sets an accessed bit again, and a TLB hit would avoid the walk. */
 	if (scan.cleared)
 		flush_tlb_mm(process->mm);
 	mmap_read_unlock(process->mm);

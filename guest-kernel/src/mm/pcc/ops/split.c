@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Demotion: turns a 2MB page back into 4KB pages. */
+/* Demotion, which splits a 2MB page back into 4KB pages. */
 #include <linux/migrate.h>
 #include <linux/mm_inline.h>
 #include <linux/pagewalk.h>
@@ -12,7 +12,7 @@
 
 PCC_COUNTER(demotions);
 PCC_COUNTER(demotions_refused);
-/* Demotions after which the whole 2MB block was vacated. */
+/* Demotions that left the whole 2MB block of physical memory free. */
 PCC_COUNTER(blocks_vacated);
 
 /* Takes a reference to the region's huge page, unless a fork still shares it. */
@@ -46,7 +46,7 @@ static enum pcc_result split(const struct pcc_candidate *victim, const char *why
 
 	if (folio) {
 		*pfn = folio_pfn(folio);
-		/* A folio in a per-CPU batch has a reference too many to split. */
+		/* A per-CPU LRU batch holds a reference, which would make the split fail. */
 		if (!folio_test_lru(folio))
 			lru_add_drain_all();
 		folio_lock(folio);
@@ -64,7 +64,7 @@ static enum pcc_result split(const struct pcc_candidate *victim, const char *why
 	return result;
 }
 
-/* Moves the 4KB pages that a split left in the block at @first out of it. */
+/* Frees the 2MB block at frame @first, by migrating the 4KB pages that a split left in it. */
 static void vacate(unsigned long first)
 {
 	struct migration_target_control target = {
@@ -92,7 +92,7 @@ static void vacate(unsigned long first)
 		}
 		folio_put(folio);
 	}
-	/* An asynchronous batch allocates every target before it frees a source. */
+	/* MIGRATE_ASYNC allocates all new pages first, so none lands in this block. */
 	if (migrate_pages(&pages, alloc_migration_target, NULL,
 			  (unsigned long)&target, MIGRATE_ASYNC, MR_COMPACTION, NULL)) {
 		putback_movable_pages(&pages);
@@ -122,7 +122,7 @@ enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why)
 }
 EXPORT_SYMBOL_GPL(pcc_demote);
 
-/* Counts a huge page's all-zero 4KB pages, reading each up to its first data. */
+/* Counts a huge page's all-zero 4KB pages. Each is read only to its first non-zero byte. */
 unsigned int pcc_zero_subpages(const struct pcc_candidate *region)
 {
 	struct folio *folio = get_huge_folio(region);
@@ -149,8 +149,9 @@ static bool is_private_zero(struct vm_area_struct *vma, unsigned long addr, pte_
 }
 
 /*
- * Unmaps a region's all-zero pages; a later read finds the shared zero page.
- * A page is write-protected before it is judged, so no store can be lost.
+ * Unmaps a region's all-zero pages, so that a later read finds the shared zero
+ * page. Each page is write-protected before it is read, so no store can be
+ * lost.
  */
 static void drop_zero_pages(struct vm_area_struct *vma, unsigned long start)
 {
@@ -189,7 +190,7 @@ enum pcc_result pcc_trim(const struct pcc_candidate *victim)
 	if (result != PCC_DONE)
 		return result;
 
-	/* The write lock keeps faults out while each page is frozen and read. */
+	/* The write lock stops a fault from making a page writable while it is read. */
 	mmap_write_lock(mm);
 	if (pcc_find_vma(mm, victim->addr, &vma) == PCC_DONE &&
 	    vma_is_anonymous(vma) && !(vma->vm_flags & VM_LOCKED)) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Pre-zeroing: a pool of cleared 2MB pages, from which a huge fault can take
- * one without stalling. It gives them back under memory pressure.
+ * A pool of 2MB pages that are zeroed in advance, so that a huge fault need not
+ * wait for zeroing. A shrinker frees them when memory is short.
  */
 #include <linux/cpuset.h>
 #include <linux/mempolicy.h>
@@ -24,11 +24,11 @@ static void clear_uncached(struct folio *folio)
 
 	for (; word < end; word++)
 		asm volatile("movnti %1, %0" : "=m" (*word) : "r" (0UL));
-	/* Orders them before the store that publishes the page. */
+	/* The zeros must be visible before the page is put in the pool. */
 	wmb();
 }
 
-/* Tops the pool up to @blocks pages, from memory that is free already. */
+/* Fills the pool to @blocks pages. It takes only free blocks, and never compacts. */
 void pcc_prezero(unsigned int blocks)
 {
 	while (READ_ONCE(pool_size) < blocks) {
@@ -39,7 +39,7 @@ void pcc_prezero(unsigned int blocks)
 		if (!folio)
 			return;
 		clear_uncached(folio);
-		/* No other newly allocated folio is up to date. */
+		/* No other new folio has this flag, so pcc_zero_huge() can tell. */
 		__folio_mark_uptodate(folio);
 		pcc_count(&blocks_prezeroed);
 		scoped_guard(spinlock, &pool_lock) {

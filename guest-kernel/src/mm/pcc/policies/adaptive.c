@@ -1,19 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * pcc-adaptive: a PCC policy that can be left on for the life of a program.
+ * Promotes the regions that stay hot in the PCC, and demotes those that go
+ * cold.
  *
- * A dump shows mostly the latest walks, so whatever region a stream happens to
- * be crossing looks hot. Only a region that stays hot for several rounds is
- * promoted. The PCC cannot see a huge page go cold, so accessed bits do: one
- * that went untouched for a whole round gives way to a waiting candidate.
+ * Unlike the paper's policy, this one can run for a program's whole life. A
+ * dump shows mostly the latest walks, so any region that a sequential scan is
+ * crossing looks hot. A region is therefore promoted only after several hot
+ * rounds in a row. The PCC cannot see a huge page go cold, so accessed bits are
+ * scanned for that. When there is no room for a candidate, a huge page that was
+ * not touched for a whole round is demoted.
  */
 #include "policy.h"
 
-/* Rounds for which a region must be hot. Default: 3. */
+/* The rounds in a row for which a region must be hot to be promoted. The default is 3. */
 static u64 adaptive_persistence = 3;
 PCC_TUNABLE(adaptive_persistence, 1, 1000);
 
-/* Walks that make a round hot. Default: 1024, twice one pass over a region. */
+/*
+ * The walks that a region must have in a round to be hot. The default is 1024,
+ * which is twice the walks of one pass over its 4KB pages.
+ */
 static u64 adaptive_min_walks = 1024;
 PCC_TUNABLE(adaptive_min_walks, 1, U64_MAX);
 

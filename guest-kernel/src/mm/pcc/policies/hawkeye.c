@@ -1,38 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * HawkEye (Panwar, Bansal and Gopinath): once an interval, clear the accessed
- * bits, wait one tick, and count them. Regions are served by the moving average
- * of that count, in ten lists, with processes taking turns within a list.
- * hawkeye-pmu first picks the process that loses the most time to walks.
+ * Promotes the regions in which scans of accessed bits find the most pages in
+ * use.
+ *
+ * This is HawkEye (Panwar, Bansal and Gopinath). It takes two rounds in each
+ * interval: the first clears the accessed bits, and the second counts them one
+ * tick later. A moving average of that count puts each region in one of ten
+ * lists. The highest list is promoted first, and processes take turns within a
+ * list. The variant hawkeye-pmu starts with the process that loses the largest
+ * share of its cycles to page walks.
  */
 #include <linux/swap.h>
 
 #include "policy.h"
 
-#define LIST_WIDTH 50
+#define LIST_WIDTH 50		/* accessed pages */
 #define LISTS 10
 #define ONE 1024		/* the average's fixed-point unit */
 #define BLOAT_START 85		/* percent of memory allocated */
 #define BLOAT_STOP 70
 #define MIN_OVERHEAD 2		/* percent of cycles in walks */
 
-/* Promotions in a round. Default: 8, as the PCC paper gave it. */
+/* The most regions to promote in an interval. The default is 8, as in the PCC paper. */
 static u64 hawkeye_regions = 8;
 PCC_TUNABLE(hawkeye_regions, 0, UINT_MAX);
 
-/* The newest count's weight in the average, in percent. Default: 10. */
+/* The weight of the newest count in the moving average, in percent. The default is 10. */
 static u64 hawkeye_weight = 10;
 PCC_TUNABLE(hawkeye_weight, 1, 100);
 
-/* Zeroed 2MB pages to keep ready for faults. Default: none. */
+/* The number of zeroed 2MB pages to keep ready for huge faults. The default is 0. */
 static u64 hawkeye_prezero;
 PCC_TUNABLE(hawkeye_prezero, 0, 1024);
 
-/* All-zero 4KB pages that get a huge page split under pressure. Default: 0, never. */
+/*
+ * When memory is short, a huge page with at least this many all-zero 4KB pages
+ * is split, and they are freed. The default is 0, which turns this off.
+ */
 static u64 hawkeye_bloat_pages;
 PCC_TUNABLE(hawkeye_bloat_pages, 0, PTRS_PER_PTE);
 
-/* Cycles a walk, for engines that cannot time one. Default: 22, at one IPC. */
+/*
+ * The cycles that hawkeye-pmu assumes for a walk on an engine without timing,
+ * where it also assumes one cycle for an instruction. The default is 22.
+ */
 static u64 hawkeye_walk_cycles = 22;
 PCC_TUNABLE(hawkeye_walk_cycles, 1, 10000);
 
@@ -41,7 +52,7 @@ static unsigned int hawkeye_period(u64 round)
 	return round % 2 ? 1 : PCC_TICKS_PER_INTERVAL - 1;
 }
 
-static void file_region(struct pcc_round *round, struct pcc_candidate region,
+static void rate_region(struct pcc_round *round, struct pcc_candidate region,
 			struct pcc_usage usage)
 {
 	struct pcc_memo *memo = pcc_memo(round, &region);
@@ -57,7 +68,7 @@ static void file_region(struct pcc_round *round, struct pcc_candidate region,
 	if (memo->value[0] < ONE)
 		return;
 
-	/* Ties within a list go by rank: each process's rising regions, then the rest. */
+	/* The rank breaks ties in a list: regions whose average is falling go last. */
 	region.score = min(memo->value[0] / ONE / LIST_WIDTH, LISTS - 1);
 	region.rank = region.process->turns++ + (memo->value[0] < old ? INT_MAX : 0);
 	pcc_list_add(&round->small, region);
@@ -83,7 +94,7 @@ static void recover_bloat(struct pcc_round *round)
 		return;
 	pcc_for_each_process(p, round)
 		pcc_scan(round, p, PCC_SCAN_HUGE, list_huge);
-	/* Backwards through the ranking: the least overhead gives way first. */
+	/* Go from the end, so that the process with the least overhead loses first. */
 	pcc_rank(round, &round->huge, PCC_HIGHEST_SCORE);
 	while (round->huge.nr && percent_allocated() >= BLOAT_STOP) {
 		page = &round->huge.items[--round->huge.nr];
@@ -115,7 +126,7 @@ static void run(struct pcc_round *round, bool pmu)
 		p->turns = 0;
 		p->priority = pmu ? overhead_percent(&p->usage) : 0;
 		if (!pmu || p->priority >= MIN_OVERHEAD)
-			pcc_scan(round, p, PCC_SCAN_SMALL, file_region);
+			pcc_scan(round, p, PCC_SCAN_SMALL, rate_region);
 	}
 	if (!counting)
 		return;

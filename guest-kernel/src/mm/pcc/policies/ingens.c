@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Ingens: no huge faults; a region is promoted in the background once enough
- * of it is in use, and the process with the fewest huge pages goes first.
- * Ingens learns of use from page faults; this version scans for it.
+ * Promotes the regions that are mostly mapped.
+ *
+ * This is Ingens. It has no huge faults, and the process with the fewest huge
+ * pages goes first. The original learns what is mapped from page faults, and
+ * this version scans for it.
  */
 #include "policy.h"
 
-/* The share of a region that must be mapped, in percent. Default: 90. */
+/* The percentage of a region that must be mapped for it to be promoted. The default is 90. */
 static u64 ingens_utilisation = 90;
 PCC_TUNABLE(ingens_utilisation, 1, 100);
 
 /*
- * Scanning in address order, each region of a process is scored below the one
- * before it, starting below the huge pages that the process has. Serving the
- * highest score is then always serving the process with the fewest.
+ * A process's score falls by one for each huge page that it has, and for each
+ * of its earlier candidates. The highest score thus always belongs to the
+ * process with the fewest huge pages.
  */
 static u64 next_score;
 

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The paper's policy (section 3.3): promote what the PCCs rank highest. */
+/* Promotes the regions that the PCC ranks highest. This is section 3.3 of the paper. */
 #include "policy.h"
 
-/* Whether to promote entries that were inserted and never hit. Default: no. */
+/* 1 also promotes regions that entered the PCC and had no more walks. The default is 0. */
 static u64 promote_zero_count;
 PCC_TUNABLE(promote_zero_count, 0, 1);
 
-/* Whether to demote when there is no room (section 3.3.3). Default: no. */
+/* 1 demotes a huge page when a candidate has no room (section 3.3.3). The default is 0. */
 static u64 demotion;
 PCC_TUNABLE(demotion, 0, 1);
 
 /*
- * A 2MB page that still makes walks is poorly served by its size. The one that
- * makes the most gives way, if the candidate makes more.
+ * A region that still causes many walks as a 2MB page gains little from being
+ * one. This demotes the huge page with the most walks, among those that have
+ * fewer than the candidate.
  */
 static bool demote_worst(struct pcc_round *round, const struct pcc_candidate *c)
 {

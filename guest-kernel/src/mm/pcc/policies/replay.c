@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * replay: promotes and demotes the regions of a list, each at its time.
+ * Promotes and demotes the regions of a list, each at its own time.
  *
- * Before it starts, write "TICK ADDRESS DEMOTE" to replay_add for each step, in
- * order of time and from tick 1. A step belongs to the process in replay_pid,
- * and to all of its workload if that started with it.
+ * Before the policy starts, write "TICK ADDRESS DEMOTE" to replay_add for each
+ * step, in order of time. Ticks count from 1, the address is in hexadecimal,
+ * and DEMOTE is 0 or 1.
  */
 #include <linux/slab.h>
 
@@ -22,6 +22,11 @@ struct step {
 	bool demote;
 };
 
+/*
+ * The PID of the process that the next steps added apply to. A workload's first
+ * process stands for the whole workload. The default is 0, which matches no
+ * process.
+ */
 static u64 replay_pid;
 PCC_TUNABLE(replay_pid, 0, PID_MAX_LIMIT);
 

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Linux as it ships: huge pages at fault time, which the stock 'enabled' file
- * turns on, and khugepaged. This is khugepaged's own scanner at its default
- * rate, run off the PCC's clock so that its periods shrink with its rivals'.
+ * Promotes as Linux does, with huge faults and khugepaged.
+ *
+ * Linux's own transparent_hugepage/enabled file turns the huge faults on. This
+ * file runs khugepaged's own scanner at its default rate, with ticks in place
+ * of seconds, so that a shorter interval speeds it up as much as it does the
+ * other policies.
  */
 #include <linux/pcc.h>
 #include <linux/swap.h>

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The simulator knows its clock rates, and measuring them would take most of a
- * simulated boot. pccsim.clocks=TSC_KHZ,APIC_KHZ states them instead.
+ * Takes the clock rates from the boot option pccsim.clocks=TSC_KHZ,APIC_KHZ.
+ * The simulator knows them, and Linux would spend most of a simulated boot on
+ * measuring them.
  */
 #include <linux/init.h>
 #include <linux/kernel.h>

@@ -1,19 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * /dev/pccsim, through which the guest's init runs the measured region.
+ * /dev/pccsim, through which the guest's init controls the region of interest
+ * (ROI), which is the measured part of a run.
  *
- * The simulator sees a program's m5ops work markers and interrupts the core.
- * The thread that hit the marker is then held, so that init can look at it and
- * set the policy up. A read returns "EVENT WORKLOAD THREAD PROCESS", where the
- * event is "begin" or "end" for a marker, "last" when a workload's last task
- * exits, or "many" when there are too many processes.
+ * When a program executes an m5ops work marker, the simulator interrupts its
+ * core. The thread is then held in the kernel, so that init can inspect it and
+ * set the policy up. A read returns "EVENT WORKLOAD THREAD PROCESS". The event
+ * is "begin" or "end" for a marker, "last" when a workload's last task exits,
+ * or "many" when there are too many processes. A write is one of these:
  *
- * Writes: "workload N" (the writer starts that workload), "markers 0|1",
- * "hold 0|1" (whether last tasks are held too), "release N" (lets the held
- * threads go and, unless N is 0, measures until N end markers), "measure N" (the
- * same with no thread held; 0 stops), "skip N" and "length N" (the simulator
- * makes up the markers after so many user instructions), "park 1", "stage N" and
- * "exit N".
+ *   workload N: the writer becomes the first process of workload N
+ *   markers 0|1: whether markers interrupt the guest
+ *   hold 0|1: whether a workload's last task is held as it exits
+ *   release N: releases held threads; unless N is 0, measures until N end markers
+ *   measure N: measures until N end markers; 0 stops measuring
+ *   skip N: asks for a begin marker after N user instructions
+ *   length N: asks for an end marker N user instructions into the ROI
+ *   park 1: makes every core spin, waiting for a snapshot (see handoff.c)
+ *   stage N: tells the host that the guest has reached a PCC_STAGE_*
+ *   exit N: ends the simulation with a PCC_EXIT_*
  */
 #include <linux/kdebug.h>
 #include <linux/miscdevice.h>
@@ -43,7 +48,7 @@ static unsigned long releases;
 static atomic64_t ends_to_measure;
 static bool hold_last_tasks;
 
-/* Returns the number of releases so far. */
+/* Queues a message. Returns the count of releases, so the caller can wait for the next. */
 static unsigned long tell_init(const char *event)
 {
 	struct message *message = kmalloc(sizeof(*message), GFP_KERNEL | __GFP_NOFAIL);
@@ -62,7 +67,7 @@ void pcc_new_task(struct task_struct *task)
 		tell_init("many");
 }
 
-/* The task still has its memory, and may have a fatal signal pending. */
+/* Holds a last task while it still has its memory. A fatal signal must not end the wait. */
 void pcc_exit_task(long code)
 {
 	unsigned long seen;
@@ -88,7 +93,7 @@ static void hold_at_marker(struct callback_head *work, const char *event)
 	seen = tell_init(event);
 	wait_event_killable(release_wait, READ_ONCE(releases) != seen);
 
-	/* Starting here keeps init's own work out of the region. */
+	/* Measuring starts here, so that init's own work stays out of the ROI. */
 	ends = atomic64_xchg(&ends_to_measure, 0);
 	if (ends)
 		wrmsrl(PCC_MSR_MEASURE, ends);

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Memory pressure as the paper made it: free memory is capped, and a share of
- * the free 2MB blocks each get one page that nothing can move.
+ * Fragments memory as the paper did. Free memory is capped, and a share of the
+ * free 2MB blocks each get one pinned page, so that they cannot become huge
+ * pages.
  *
- * The pinned pages are allocated as movable and then never put on the LRU. The
- * rest of each block thus stays on the movable free lists, where a loading
- * program takes it before it breaks up a clean block.
+ * The pinned pages are allocated as movable, but are never put on the LRU, so
+ * nothing can move them. The rest of each block thus stays on the movable free
+ * lists, where a program that is loading takes it before it breaks up a whole
+ * block.
  */
 #include <linux/mutex.h>
 #include <linux/swap.h>
@@ -61,7 +63,7 @@ static void pin_one_page(struct page *block)
 	nr_pinned++;
 }
 
-/* Leaves @wanted blocks free on @node, with @ppm of them spoiled, evenly spread. */
+/* Leaves @wanted blocks free on @node, and pins a page in @ppm millionths of them. */
 static int fragment_node(int node, unsigned long wanted, unsigned long ppm)
 {
 	gfp_t gfp = (GFP_HIGHUSER_MOVABLE | __GFP_THISNODE | __GFP_NOWARN |
@@ -88,8 +90,9 @@ static int fragment_node(int node, unsigned long wanted, unsigned long ppm)
 }
 
 /*
- * Takes "BYTES PPM NODES": the nodes in the list share BYTES of free memory
- * equally, and PPM millionths of its blocks are pinned. "0" undoes it.
+ * Takes "BYTES PPM NODES". The listed nodes are left BYTES of free memory in
+ * equal shares, and PPM millionths of those blocks, evenly spread, get a pinned
+ * page. "0" undoes it.
  */
 static ssize_t fragment_store(struct kobject *kobj, struct kobj_attribute *attr,
 			      const char *buf, size_t count)

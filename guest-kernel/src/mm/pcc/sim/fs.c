@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * pccfs: a folder on the host, with in/ to read and out/ to write.
+ * pccfs, a file system that shows a folder on the host, with in/ to read and
+ * out/ to write.
  *
- * read() and write() go straight between the host's file and the caller's
- * pages, so a large input costs no simulated copy and fills no page cache.
- * Every request names its file by path, so a checkpoint holds no host state.
+ * read() and write() move data straight between the host's file and the
+ * caller's pages, so a large input costs no simulated copy and fills no page
+ * cache. Every request names its file by path, so a checkpoint depends on no
+ * open file on the host.
  *
- * A file with the sticky bit is a stream, as a pipe is: however it is opened
- * again, it is only ever added to.
+ * A file with the sticky bit is a stream, like a pipe: writes always append to
+ * it, and it cannot be truncated.
  */
 #include <linux/fs_context.h>
 #include <linux/pagemap.h>

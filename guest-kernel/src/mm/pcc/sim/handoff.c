@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Moves a running guest from one simulator to another.
+ * The hand-off, which moves a running guest from QEMU to gem5.
  *
- * The first interrupts every core. Each saves its registers in memory and
- * waits, and the simulator copies that memory. The second boots the same kernel
- * on the same topology, so its descriptor tables, MSRs and interrupt controllers
- * are right already. Its cores park in a loop, the copy replaces its memory, and
- * each core finds a saved context and returns from the first's interrupt.
+ * QEMU interrupts every core. Each core saves its registers in memory and
+ * waits, while QEMU saves that memory as a snapshot. gem5 boots the same kernel
+ * on the same topology, so its descriptor tables, MSRs and interrupt
+ * controllers are already right. That guest is then parked: its cores spin
+ * until the snapshot replaces its memory. Each core then finds its saved
+ * registers, and returns from the interrupt that QEMU sent.
  */
 #include <linux/smp.h>
 
@@ -17,8 +18,11 @@
 
 #include "sim.h"
 
-/* A core may be spinning, with interrupts off, for a lock that a stopped one holds. */
-#define PATIENCE 2000
+/*
+ * How long a stopped core waits for the others. One of them may never stop, if
+ * it is spinning with interrupts off for a lock that a stopped core holds.
+ */
+#define MAX_SPINS 2000
 
 struct pcc_context {
 	unsigned long sp, cr3, gs_base;		/* park.S knows these three */
@@ -61,7 +65,7 @@ static void restore(struct pcc_context *c)
 	apic_write(APIC_TMICT, c->timer_count ?: 1);
 	WRITE_ONCE(area->handoff, 0);
 
-	/* Interrupts that were pending stayed behind. These do no harm if none was. */
+	/* The snapshot lacks pending interrupts. Sending a needless one does no harm. */
 	apic->send_IPI(smp_processor_id(), RESCHEDULE_VECTOR);
 	apic->send_IPI(smp_processor_id(), CALL_FUNCTION_SINGLE_VECTOR);
 	apic->send_IPI(smp_processor_id(), IRQ_WORK_VECTOR);
@@ -70,17 +74,17 @@ static void restore(struct pcc_context *c)
 		apic->send_IPI(smp_processor_id(), PCC_VECTOR);
 }
 
-static void wait_for_copy(void)
+static void wait_for_snapshot(void)
 {
 	u64 *flag = &pcc_area(smp_processor_id())->handoff;
 	unsigned int spins = 0;
 	u64 request;
 
 	wrmsrl(PCC_MSR_PARK, rdtsc());
-	/* Read afterwards, so that no request counts a core that has left. */
+	/* Read after the write, so no request can count a core that has stopped waiting. */
 	request = READ_ONCE(*flag);
 	while (request && READ_ONCE(*flag) == request) {
-		if (++spins == PATIENCE)
+		if (++spins == MAX_SPINS)
 			wrmsrl(PCC_MSR_PARK, PCC_PARK_GIVE_UP);
 		cpu_relax();
 	}
@@ -94,7 +98,7 @@ void pcc_hand_off_if_asked(void)
 	if (!READ_ONCE(pcc_area(smp_processor_id())->handoff))
 		return;
 	save(c);
-	if (pcc_suspend(c, wait_for_copy))
+	if (pcc_suspend(c, wait_for_snapshot))
 		restore(c);
 }
 
@@ -105,7 +109,7 @@ static void park(void *unused)
 	pcc_park(&contexts[smp_processor_id()], PCC_MSR_PARK, PCC_PARK_EMPTY);
 }
 
-/* Ends this guest's life: every core waits for another's memory. */
+/* Parks every core. This guest never runs again, since a snapshot will replace it. */
 void pcc_park_guest(void)
 {
 	on_each_cpu(park, NULL, false);

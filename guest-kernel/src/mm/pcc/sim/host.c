@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Calls into the simulator. They take no guest time and leave no device state. */
+/* Requests to the simulator. They take no guest time, and leave no state in a device. */
 #include <linux/panic_notifier.h>
 #include <linux/uio.h>
 
@@ -7,19 +7,19 @@
 
 #include "sim.h"
 
-/* @request must lie in the direct map. Returns its result. */
+/* Carries out @request, which must be in the direct map, and returns its result. */
 long pcc_host_call(struct pcc_host_request *request)
 {
 	request->result = -ENODEV;
-	/* The simulator reads and writes memory behind the core's back. */
+	/* The simulator reads the request straight from memory. */
 	mb();
 	wrmsrl(PCC_MSR_HOST, __pa(request));
-	/* Likewise. */
+	/* It writes the answer in the same way. */
 	mb();
 	return request->result;
 }
 
-/* For calls that need no answer. Safe in a panic. */
+/* Sends a request that needs no answer. It allocates nothing, so it works in a panic. */
 void pcc_host_signal(u32 op, u64 value)
 {
 	static struct pcc_host_request request;
@@ -72,7 +72,7 @@ ssize_t pcc_host_transfer(struct pcc_host_request *request, struct iov_iter *ite
 	return *pos - start ?: done;
 }
 
-/* Tells the simulator whose account this core's kernel time goes to. */
+/* Tells the simulator which account to charge this core's kernel time to. */
 void pcc_activity(unsigned int activity)
 {
 	wrmsrl(PCC_MSR_ACTIVITY, activity);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Tells the simulator what kind of memory each of a workload's mappings is, just
- * before it shrinks or goes, and when the region ends. The simulator can then
- * say what the walks that it saw there were for.
+ * Tells the simulator what kind of memory each of a workload's mappings holds,
+ * so that it can divide the page walks by kind. A mapping is reported just
+ * before it shrinks or is unmapped, and at the end of the region of interest.
  */
 #include <asm/msr.h>
 
@@ -17,7 +17,7 @@ static void report(struct mm_struct *mm, unsigned long start, unsigned long end,
 	area = pcc_area(get_cpu());
 	area->range[0] = start;
 	area->range[1] = end;
-	/* The simulator reads memory behind the core's back. */
+	/* The simulator reads the range straight from memory. */
 	mb();
 	wrmsrl(PCC_MSR_MAPPING, __pa(mm->pgd) | kind);
 	put_cpu();
@@ -34,7 +34,7 @@ static void report_vma(struct vm_area_struct *vma)
 	report(mm, ALIGN(vma->vm_start, PMD_SIZE), vma->vm_end & PMD_MASK,
 	       vma_thp_disabled(vma, vma->vm_flags) ? PCC_MEMORY_OPTED_OUT :
 	       vma_is_anonymous(vma) ? PCC_MEMORY_PRIVATE : PCC_MEMORY_SHARED);
-	/* This finds only the walks that the first report left. */
+	/* A walk is counted once, so this gets only those at the unaligned ends. */
 	report(mm, vma->vm_start, vma->vm_end, PCC_MEMORY_PARTIAL);
 }
 
@@ -47,7 +47,7 @@ void pcc_report_mappings(struct mm_struct *mm, unsigned long start, unsigned lon
 	if (!mm->pcc_workload)
 		return;
 	for_each_vma_range(vmi, vma, end) {
-		/* A fork that failed leaves this where it stopped. */
+		/* A fork that failed leaves this entry where it stopped copying. */
 		if (xa_is_zero(vma))
 			break;
 		report_vma(vma);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Keeps the data of a program's output files on the host, where they take none
+ * Keeps the data of a program's output files on the host, where it takes none
  * of the memory that is being studied.
  *
- * Such a file is a tmpfs file with no pages, so that it can be renamed, linked
- * and removed as any other. To be mapped it needs pages, and it then moves into
- * memory for good.
+ * Such a file is a tmpfs file with no pages, so it can be renamed, linked and
+ * removed like any other. Mapping a file needs pages, so mmap() moves its data
+ * into guest memory for good.
  */
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
@@ -120,7 +120,7 @@ static int output_mmap(struct file *file, struct vm_area_struct *vma)
 	int err = 0;
 
 	if (is_on_host(inode)) {
-		/* A writer may hold this while it waits for the caller's mmap lock. */
+		/* A writer may hold the inode's lock while it waits for our mmap lock. */
 		if (!inode_trylock(inode))
 			return -EAGAIN;
 		if (is_on_host(inode))
@@ -181,7 +181,7 @@ void pcc_redirect_output(struct dentry *dentry, struct inode *inode)
 	inode->i_op = &output_inode_ops;
 }
 
-/* Takes a file's name, byte for byte and without its folder. */
+/* Adds the name of an output file. The name has no folder, and no newline is removed. */
 static ssize_t output_add_store(struct kobject *kobj, struct kobj_attribute *attr,
 				const char *buf, size_t count)
 {

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The two ends of a hand-off. handoff.c explains it, and fixes these offsets. */
+/*
+ * Saves a core's registers for a hand-off, and loads them in the parked guest,
+ * whose cores spin waiting for a snapshot. handoff.c explains the hand-off, and
+ * defines struct pcc_context.
+ */
 #include <linux/linkage.h>
 #include <linux/objtool.h>
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Workloads. Each is a process that init started and all that descends from it,
- * through fork, exec and daemons.
+ * Counts each workload's tasks, memory and promotions. A workload is a process
+ * that init started, with all its descendants, including those that become
+ * daemons.
  *
- * Memory is counted where a page gains its first mapping and loses its last, so
- * a page that several of its processes share counts once.
+ * A page is counted when it gains its first mapping and until it loses its
+ * last, so a page that several processes share counts once.
  */
 #include <linux/hugetlb.h>
 #include <linux/sched/signal.h>
@@ -18,7 +19,7 @@
 
 struct workload {
 	pid_t pid;		/* of its first process */
-	unsigned long root;	/* of the process that was last held */
+	unsigned long root;	/* the page-table root of the process last held */
 	int crash;		/* a signal that killed one of its processes */
 	atomic_t tasks;
 	atomic_long_t pages, huge_pages;
@@ -27,7 +28,7 @@ struct workload {
 	long hugetlb_mapped, hugetlb_counted;
 };
 
-/* By number. The first stands for no workload. */
+/* Indexed by workload number. Entry 0 is for tasks that are in no workload. */
 static struct workload workloads[PCC_MAX_WORKLOADS + 1];
 static atomic_t all_tasks;
 static unsigned long free_at_start, least_free;
@@ -127,7 +128,7 @@ void pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages)
 	}
 }
 
-/* Linux counts these once for each mapping, so the pool's own count caps them. */
+/* Linux counts a hugetlb page once for each mapping, so cap that at the pages in use. */
 void pcc_count_hugetlb(struct mm_struct *mm, long pages)
 {
 	struct workload *w = &workloads[mm->pcc_workload];
@@ -153,7 +154,7 @@ void pcc_count_demotion(struct mm_struct *mm)
 	atomic_long_inc(&workloads[mm->pcc_workload].demotions);
 }
 
-/* A library's page can be counted in by one workload, and out by another. */
+/* A count can go below 0, if one workload maps a library first and another unmaps it last. */
 static u64 bytes(atomic_long_t *pages)
 {
 	return PFN_PHYS(max(atomic_long_read(pages), 0L));
@@ -171,7 +172,7 @@ u64 pcc_footprint(void)
 }
 PCC_GAUGE(footprint_bytes, pcc_footprint());
 
-/* The most memory that they have taken, with their files and page tables. */
+/* The most memory that the workloads have taken, including files and page tables. */
 PCC_GAUGE(demand_bytes, PFN_PHYS(free_at_start - READ_ONCE(least_free)));
 
 static ssize_t workloads_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)

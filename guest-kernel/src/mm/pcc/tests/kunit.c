@@ -50,7 +50,7 @@ static struct pcc_entry *add(struct fixture *f, u64 root, int region, u32 count)
 	return e;
 }
 
-static void end_core(struct fixture *f)
+static void parse_dump(struct fixture *f)
 {
 	pcc_parse_dump(&f->area.dump, &f->round);
 	f->area.dump.huge.entries = 0;
@@ -77,7 +77,7 @@ static void two_processes(struct fixture *f)
 	add(f, ROOT_A, 3, 70);
 	add(f, ROOT_B, 4, 20);
 	add(f, ROOT_B, 5, 10);
-	end_core(f);
+	parse_dump(f);
 }
 
 static void stale_dump_is_dropped(struct kunit *test)
@@ -148,11 +148,11 @@ static void halved_counts_are_normalised(struct kunit *test)
 	struct fixture *f = test->priv;
 
 	add(f, ROOT_A, 1, 200);
-	end_core(f);
-	/* A quarter of a busier core's walks beats a fifth of a quiet one's. */
+	parse_dump(f);
+	/* A quarter of a busy core's walks is more than a fifth of a quiet core's. */
 	f->area.dump.huge = (struct pcc_table) { .walks = 100000, .weight = 400 };
 	add(f, ROOT_A, 2, 100);
-	end_core(f);
+	parse_dump(f);
 	expect_order(test, PCC_HIGHEST_SCORE, "21");
 	KUNIT_EXPECT_EQ(test, f->round.small.items[0].score, 25000);
 }
@@ -163,9 +163,9 @@ static void cores_add_up(struct kunit *test)
 
 	add(f, ROOT_A, 1, 50);
 	add(f, ROOT_A, 2, 30);
-	end_core(f);
+	parse_dump(f);
 	add(f, ROOT_A, 2, 30);
-	end_core(f);
+	parse_dump(f);
 	expect_order(test, PCC_HIGHEST_SCORE, "21");
 }
 
@@ -191,10 +191,10 @@ static void cores_take_turns(struct kunit *test)
 
 	add(f, ROOT_A, 1, 90);
 	add(f, ROOT_A, 2, 80);
-	end_core(f);
+	parse_dump(f);
 	add(f, ROOT_A, 3, 9);
 	add(f, ROOT_A, 4, 8);
-	end_core(f);
+	parse_dump(f);
 	expect_order(test, PCC_ROUND_ROBIN, "1324");
 }
 
