@@ -1,7 +1,7 @@
 /*
- * Architectural behaviour that an x86 MMU must get right. Prints one
- * "NAME VALUE" line for each finding. Run it as a whole program: the work
- * markers bracket 256 misses for the host to count.
+ * Checks the page faults, accessed bits and dirty bits that an x86 MMU must
+ * give. Prints one "NAME VALUE" line for each finding. Run it as a whole
+ * program: its work markers enclose 256 TLB misses for the host to count.
  */
 
 #include <setjmp.h>
@@ -124,8 +124,7 @@ check_bits(void)
     read_pages(array, PAGES, 4);
     printf("accessed %ld\n", smaps_kb(array, "Referenced") / 4);
 
-    /* MADV_FREE cleans the entries. Reading first makes the writes TLB hits.
-     */
+    /* MADV_FREE clears the dirty bits. The reads make the writes TLB hits. */
     madvise(array, PAGES * PAGE, MADV_FREE);
     read_pages(array, PAGES, 1);
     printf("dirty_after_read %ld\n", smaps_kb(array, "Private_Dirty") / 4);

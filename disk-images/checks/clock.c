@@ -1,9 +1,9 @@
 /*
  * clock BYTES STEPS THREADS
  *
- * For hand-offs. Threads update a table at random, keep sums in SSE registers
- * and in thread-local storage, sleep now and then, and check that neither the
- * clock nor the time-stamp counter runs backwards, on one core or across them.
+ * Checks that a hand-off loses no state. Threads update a table at random,
+ * keep sums in SSE registers and in thread-local storage, and sometimes sleep.
+ * Neither the clock nor the time-stamp counter may run backwards on any core.
  */
 
 #include <time.h>

@@ -1,7 +1,7 @@
 /*
  * misbehave HOW [PATH TEXT]...
  *
- * Goes wrong inside the measured region in a chosen way, for the tests of how
+ * Goes wrong in the region of interest in a chosen way, for the tests of how
  * failures are reported. "write" instead writes texts to files, and prints the
  * errno of each write and what the file then holds.
  */

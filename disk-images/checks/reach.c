@@ -33,7 +33,7 @@ time_pass(uint64_t pages)
     return (int64_t)best;
 }
 
-/* The most pages that stay on the line through `from` and `from` + 1 pages. */
+/* The most pages for which each further page costs as much as at `from`. */
 static uint64_t
 plateau(uint64_t from, int64_t *cycles_each)
 {
@@ -69,7 +69,7 @@ main(int argc, char **argv)
 {
     page_bytes = argument(argc, argv, 1);
     most = argument(argc, argv, 2);
-    /* Four small pages at a time save mappings, and fit one cache set. */
+    /* Four 4KB pages to a mapping need fewer mappings, and fit a cache set. */
     uint64_t span = page_bytes == PAGE ? 4 * PAGE : page_bytes;
     unsigned flags = page_bytes == PAGE
                          ? 0

@@ -167,7 +167,7 @@ work(unsigned thread)
             if (pause_us)
                 usleep(pause_us);
         }
-        /* A first round in order makes sure that a short run does them all. */
+        /* The first steps take the actions in order, so each one is run. */
         act(w, step < ACTIONS ? (step + 2UL * thread) % ACTIONS
                               : random_below(&w->state, ACTIONS));
         if (!thread && oom_every && step % oom_every == oom_every - 1)
@@ -192,7 +192,7 @@ stray_bits(char *region)
 int
 main(int argc, char **argv)
 {
-    if (argc == 1) /* as run by its own children */
+    if (argc == 1) /* its own children exec it with no arguments */
         return 0;
     steps = argument(argc, argv, 1);
     regions = argument(argc, argv, 2);

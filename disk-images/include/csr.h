@@ -1,7 +1,8 @@
 /*
- * A graph file: this header, then vertices + 1 offsets, then the neighbours,
- * and then, if it has them, as many weights.
- * Everything is a little-endian 8-byte word.
+ * Our graph file, in compressed sparse row (CSR) form. This header is followed
+ * by vertices + 1 offsets, then the neighbours, and then a weight for each
+ * neighbour if the graph is weighted. Every value is a little-endian 8-byte
+ * word.
  */
 
 #ifndef PCCSIM_CSR_H

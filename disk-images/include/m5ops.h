@@ -1,7 +1,8 @@
 /*
- * Marks the measured region. Include this in any x86-64 program; it needs no
- * library. gem5 executes these instructions itself, and on QEMU the guest
- * kernel does. Anywhere else they raise SIGILL.
+ * Markers for the region of interest, which is the measured part of a run.
+ * Include this in any x86-64 program; it needs no library. gem5 executes these
+ * instructions itself, and on QEMU the guest kernel does. Anywhere else they
+ * raise SIGILL.
  */
 
 #ifndef PCCSIM_M5OPS_H

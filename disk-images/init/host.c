@@ -1,4 +1,7 @@
-/* What init tells the host, through /host/out and /dev/pccsim. */
+/*
+ * Sends status lines and files to the host through /host/out, and commands to
+ * the kernel through /dev/pccsim.
+ */
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,7 +23,7 @@ open_output(const char *name)
     return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
 }
 
-/* Not by dprintf, which seeks, and /dev/kmsg refuses that. */
+/* dprintf() cannot be used, because it seeks and /dev/kmsg refuses that. */
 void
 tell_console(const char *text)
 {
@@ -38,7 +41,7 @@ add_status(const char *prefix, const char *format, va_list arguments)
     char line[1024];
     vsnprintf(line, sizeof(line), format, arguments);
     int out = open_output("status");
-    /* With no way to the host's files, the console must do. */
+    /* If the host's files cannot be reached, the console still can. */
     if (out < 0 || dprintf(out, "%s%s\n", prefix, line) < 0)
         tell_console(line);
     close(out);
@@ -68,7 +71,7 @@ control(const char *verb, unsigned long value)
 {
     char line[48];
     int length = snprintf(line, sizeof(line), "%s %lu", verb, value);
-    /* If init exits the kernel panics, which the host does hear of. */
+    /* When init exits the kernel panics, and the host is told of a panic. */
     if (write(job.control, line, length) != length)
         exit(1);
 }
@@ -124,12 +127,13 @@ copy_folder(int out, const char *path)
 }
 
 /*
- * Appends files to /host/out/NAME, each after a line "@@ PATH". A path that
- * ends in a slash means a folder's files; a relative one, that file of each
- * workload's held thread under /proc.
+ * Appends the current contents of files to /host/out/NAME, each after a line
+ * "@@ PATH". A path that ends in a slash stands for all the files of a folder.
+ * A relative path stands for that file in /proc for each workload's held
+ * thread.
  */
 void
-snapshot(const char *name, char **paths)
+take_reading(const char *name, char **paths)
 {
     int out = open_output(name);
     if (out < 0)
@@ -142,7 +146,7 @@ snapshot(const char *name, char **paths)
                 snprintf(path, sizeof(path), "/proc/%d/%s",
                          job.workloads[i].held, *paths);
                 snprintf(heading, sizeof(heading), "/proc/%d/%s",
-                         job.workloads[i].subject, *paths);
+                         job.workloads[i].marking_pid, *paths);
                 copy_as(out, path, heading);
             }
         } else if ((*paths)[strlen(*paths) - 1] == '/') {

@@ -1,4 +1,4 @@
-/* Stops a job that would wait for ever. */
+/* Detects a job that would wait for ever, and stops it with an error. */
 
 #include <dirent.h>
 #include <limits.h>
@@ -8,10 +8,9 @@
 
 #include "init.h"
 
-/* Hundredths of a second that any core has spent in user mode or the kernel.
- */
+/* The time that all cores have been busy, in hundredths of a second. */
 static unsigned long
-busy_ticks(void)
+busy_time(void)
 {
     unsigned long user = 0;
     unsigned long nice = 0;
@@ -47,13 +46,12 @@ check_idle(void)
 {
     static unsigned long busy;
     const unsigned long before = busy;
-    busy = busy_ticks();
+    busy = busy_time();
 
     bool only_daemons = true;
     for (int i = 0; i < job.count; i++)
         only_daemons &= job.workloads[i].exited;
-    /* An idle server still wakes for its timers, so allow it 1% of the time.
-     */
+    /* An idle server still wakes for timers, so allow it 1% of the time. */
     if (only_daemons && busy - before <= (unsigned long)job.idle_seconds)
         fail("daemon: %s", any_program());
     if (busy == before)

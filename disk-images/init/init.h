@@ -1,6 +1,11 @@
 /*
- * The guest's init. It knows nothing of policies or workloads: it carries out
- * the scripts that the host leaves in /host/in/job, and watches the processes.
+ * What the files of the guest's init share. Init knows nothing of policies or
+ * of particular programs. It carries out the job, which is the scripts that
+ * the host leaves in /host/in/job, and watches the processes that they start.
+ *
+ * The region of interest (ROI) is the measured part of a run. A program can
+ * choose it with markers, which are m5ops work begin and work end
+ * instructions.
  */
 
 #ifndef PCCSIM_INIT_H
@@ -15,26 +20,26 @@
 /* A process that init started, with all its descendants. */
 struct workload
 {
-    pid_t pid;     /* as started */
-    pid_t subject; /* the process that reached the marker */
-    pid_t held;    /* the thread that is held, or was last */
-    bool inside;   /* between a begin and an end */
-    bool ended;    /* it has reached an end, and no begin since */
-    bool exited;   /* its first process has */
-    bool empty;    /* its last task has */
-    bool left;     /* its first process exited after an end marker */
+    pid_t pid;             /* its first process */
+    pid_t marking_pid;     /* the process that reached the first marker */
+    pid_t held;            /* the thread that was held most recently */
+    bool in_roi;           /* it is between a begin and an end marker */
+    bool ended;            /* its latest marker was an end marker */
+    bool exited;           /* its first process has exited */
+    bool empty;            /* its last task has exited */
+    bool exited_after_end; /* its first process exited after an end marker */
 };
 
 struct job
 {
     struct workload workloads[PCC_MAX_WORKLOADS];
     int count;
-    bool whole_program; /* rather than between work markers */
-    bool counted;       /* then narrowed to so many instructions */
-    unsigned long skip;
-    int idle_seconds; /* 0 for no limit */
-    int control;
-    uid_t user; /* for the next workload to start */
+    bool whole_program; /* the ROI is the whole program */
+    bool roi_by_count;  /* or is a number of its instructions */
+    unsigned long skip; /* the instructions before such an ROI */
+    int idle_seconds;   /* 0 for no limit */
+    int control;        /* the open /dev/pccsim */
+    uid_t user;         /* for the next workload to start */
     gid_t group;
 };
 
@@ -47,7 +52,7 @@ __attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format,
 void tell_console(const char *text);
 void control(const char *verb, unsigned long value);
 __attribute__((noreturn)) void finish(void);
-void snapshot(const char *name, char **paths);
+void take_reading(const char *name, char **paths);
 void keep(const char *name, const char *path);
 
 /* setup.c */

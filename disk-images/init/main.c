@@ -1,3 +1,5 @@
+/* The guest's first process: it sets the system up, and runs one job. */
+
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -34,10 +36,10 @@ main(void)
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
 
-    /* Work that the boot deferred must not land in a measured region. */
+    /* Let the boot's deferred work finish before anything is measured. */
     usleep(200000);
 
-    /* A checkpoint taken here has seen nothing of any job. */
+    /* A checkpoint taken here can serve any job, since none has been read. */
     control("stage", PCC_STAGE_BOOTED);
     run_script("load");
     supervise();

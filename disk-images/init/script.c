@@ -1,6 +1,7 @@
 /*
- * Job scripts. A script is a series of NUL-terminated words: a count, then a
- * command of that many words, and so on. Nothing is quoted or expanded.
+ * Runs the job's scripts, which scripts/pccsim/guest/job.py writes. A script
+ * is a series of NUL-terminated words: a count, then a command of that many
+ * words, and so on. Nothing is quoted or expanded.
  */
 
 #include <errno.h>
@@ -34,7 +35,7 @@ write_pids(const char *path, char **indices)
     write_file(path, text);
 }
 
-/* The kernel grants what it can and reports no error, so read it back. */
+/* The kernel reports no error if it grants fewer, so read the count back. */
 static void
 reserve_pages(const char *path, const char *wanted)
 {
@@ -83,7 +84,7 @@ execute(char **words)
         control("markers", !job.whole_program);
         control("hold", job.whole_program);
     } else if (!strcmp(verb, "count")) {
-        job.counted = true;
+        job.roi_by_count = true;
         job.skip = strtoul(first, NULL, 10);
         control("length", strtoul(second, NULL, 10));
         control("markers", 1);
@@ -98,7 +99,7 @@ execute(char **words)
     } else if (!strcmp(verb, "spawn")) {
         spawn(words + 1);
     } else if (!strcmp(verb, "snapshot")) {
-        snapshot(first, words + 2);
+        take_reading(first, words + 2);
     } else if (!strcmp(verb, "stop")) {
         finish();
     } else {

@@ -1,4 +1,4 @@
-/* File systems, devices and modules. */
+/* Sets up the guest's file systems and devices, and loads modules. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +30,7 @@ mount_at(const char *type, const char *path)
     mount_with(type, path, type, 0, NULL);
 }
 
-/* Nothing but the guest's memory limits them. budget.c explains huge=. */
+/* Only guest memory limits a tmpfs. mm/pcc/core/budget.c explains huge=. */
 #define TMPFS_OPTIONS "huge=within_size,size=0,nr_inodes=0"
 
 static void

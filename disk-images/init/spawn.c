@@ -68,7 +68,7 @@ spawn(char **arguments)
         fail("cannot fork: %s", strerror(errno));
     if (pid) {
         job.workloads[index] =
-            (struct workload){.pid = pid, .subject = pid, .held = pid};
+            (struct workload){.pid = pid, .marking_pid = pid, .held = pid};
         return;
     }
 
@@ -89,7 +89,7 @@ spawn(char **arguments)
         redirect_output(STDERR_FILENO, "stderr", index);
     }
 
-    /* Sliding the entries over their count makes room to end the list. */
+    /* Moving the entries down over their count makes room for a final NULL. */
     int entries = atoi(arguments[ENV_COUNT]);
     char **environment = arguments + ENV_COUNT;
     memmove(environment, arguments + ENV, entries * sizeof(*arguments));
@@ -97,7 +97,7 @@ spawn(char **arguments)
 
     control("workload", index + 1);
     umask(022);
-    /* The saved ID stays root until exec, so that a failure can be told. */
+    /* The saved ID stays root until exec, so a failure can be reported. */
     if (job.user && (setgroups(0, NULL) || setgid(job.group) ||
                      setresuid(job.user, job.user, 0)))
         fail("cannot become user %u: %s", job.user, strerror(errno));

@@ -1,12 +1,15 @@
 /*
- * Runs the measured region.
+ * Watches the workloads, and starts and stops the region of interest (ROI).
  *
- * Each workload is held where its part of the region begins, until all are
- * there, and again where it ends. The kernel holds a thread at a work marker,
- * and markers may come in several pairs. For a whole-program region, ptrace
- * holds the first process after exec, and the kernel holds the last task as it
- * exits. A region in instructions is a whole program with markers that the
- * simulator makes up, and the job stops at the second.
+ * Each workload is held where its part of the ROI begins, until all of them
+ * are there, and is held again where it ends. There are three kinds of ROI:
+ *
+ * - Between work markers, of which there may be several pairs. The kernel
+ *   holds the thread that reaches a marker.
+ * - A whole program. ptrace holds the first process after exec, and the
+ *   kernel holds the last task as it exits.
+ * - A number of instructions. The simulator signals a marker at each end,
+ *   and the job stops at the second.
  */
 
 #include <poll.h>
@@ -29,17 +32,17 @@ static bool measuring;
 static bool
 is_done(const struct workload *workload)
 {
-    return workload->exited && (workload->empty || workload->left);
+    return workload->exited && (workload->empty || workload->exited_after_end);
 }
 
 static void
-begin(int waiting)
+begin_roi(int waiting)
 {
     if (++pairs > MAX_PAIRS)
         fail("limit: a program may give at most %d pairs of work markers",
              MAX_PAIRS);
     for (int i = 0; pairs == 1 && i < job.count; i++)
-        tell_host("process %d %d", i, job.workloads[i].subject);
+        tell_host("process %d %d", i, job.workloads[i].marking_pid);
     control("stage", PCC_STAGE_LOADED);
     run_script(pairs == 1 ? "begin" : "resume");
     measuring = true;
@@ -55,12 +58,12 @@ begin(int waiting)
 }
 
 static void
-end(void)
+end_roi(void)
 {
     measuring = false;
     control("measure", 0);
     run_script("end");
-    if (job.counted && !job.workloads[0].empty) {
+    if (job.roi_by_count && !job.workloads[0].empty) {
         tell_host("stopped");
         run_script("finish");
         finish();
@@ -68,7 +71,7 @@ end(void)
     control("release", 0);
 }
 
-/* Begins or ends the region if all are ready. Returns whether all are done. */
+/* Begins or ends the ROI if all are ready. Returns whether all are done. */
 static bool
 advance(void)
 {
@@ -76,45 +79,45 @@ advance(void)
     int done = 0;
     for (int i = 0; i < job.count; i++) {
         const struct workload *workload = &job.workloads[i];
-        /* It lacks a marker, and the others would wait for it for ever. */
+        /* It gave no marker, so the others would wait for it for ever. */
         if (is_done(workload) && !workload->ended) {
             tell_host("unmarked");
             finish();
         }
-        inside += workload->inside;
+        inside += workload->in_roi;
         done += is_done(workload);
     }
     if (measuring && !inside)
-        end();
+        end_roi();
     else if (!measuring && inside && inside + done == job.count)
-        begin(inside);
+        begin_roi(inside);
     return done == job.count;
 }
 
 static void
-take_marker(struct workload *workload, bool is_begin, pid_t process)
+handle_marker(struct workload *workload, bool is_begin, pid_t process)
 {
-    if (is_begin == workload->inside)
+    if (is_begin == workload->in_roi)
         fail("markers: process %d gave a work %s marker out of turn", process,
              is_begin ? "begin" : "end");
-    if (!pairs && !job.counted)
-        workload->subject = process;
-    workload->inside = is_begin;
+    if (!pairs && !job.roi_by_count)
+        workload->marking_pid = process;
+    workload->in_roi = is_begin;
     workload->ended = !is_begin;
 }
 
 static void
-take_last_task(struct workload *workload)
+handle_last_task(struct workload *workload)
 {
     workload->empty = true;
-    if (job.whole_program && workload->inside)
-        take_marker(workload, false, workload->pid);
+    if (job.whole_program && workload->in_roi)
+        handle_marker(workload, false, workload->pid);
     else if (job.whole_program)
         control("release", 0);
 }
 
 static void
-take_messages(void)
+handle_messages(void)
 {
     char line[48];
     for (ssize_t got; (got = read(job.control, line, sizeof(line) - 1)) > 0;) {
@@ -130,28 +133,28 @@ take_messages(void)
         struct workload *workload = &job.workloads[number - 1];
         workload->held = thread;
         if (!strcmp(line, "last"))
-            take_last_task(workload);
+            handle_last_task(workload);
         else if (workload->empty) /* a marker that raced with the exit */
             control("release", 0);
         else
-            take_marker(workload, !strcmp(line, "begin"), atoi(rest));
+            handle_marker(workload, !strcmp(line, "begin"), atoi(rest));
         advance();
     }
 }
 
 static void
-take_exec(struct workload *workload)
+handle_exec(struct workload *workload)
 {
     if (job.skip) {
         control("skip", job.skip);
         ptrace(PTRACE_DETACH, workload->pid, NULL, NULL);
     } else {
-        workload->inside = true;
+        workload->in_roi = true;
     }
 }
 
 static void
-take_children(int signals)
+handle_children(int signals)
 {
     struct signalfd_siginfo ignored;
     while (read(signals, &ignored, sizeof(ignored)) > 0) {
@@ -166,7 +169,7 @@ take_children(int signals)
             if (WIFEXITED(status) && WEXITSTATUS(status))
                 tell_host("orphan %d %d", pid, WEXITSTATUS(status));
         } else if (WIFSTOPPED(status)) {
-            take_exec(&job.workloads[index]);
+            handle_exec(&job.workloads[index]);
         } else {
             tell_host("exit %d %d", index,
                       WIFEXITED(status) ? WEXITSTATUS(status)
@@ -174,7 +177,7 @@ take_children(int signals)
             if (status)
                 finish();
             job.workloads[index].exited = true;
-            job.workloads[index].left = job.workloads[index].ended;
+            job.workloads[index].exited_after_end = job.workloads[index].ended;
         }
     }
 }
@@ -190,11 +193,11 @@ supervise(void)
         {.fd = signalfd(-1, &children, SFD_NONBLOCK), .events = POLLIN},
     };
 
-    const int patience = job.idle_seconds ? job.idle_seconds * 1000 : -1;
+    const int timeout_ms = job.idle_seconds ? job.idle_seconds * 1000 : -1;
     while (!advance()) {
-        if (poll(sources, 2, patience) == 0)
+        if (poll(sources, 2, timeout_ms) == 0)
             check_idle();
-        take_messages();
-        take_children(sources[1].fd);
+        handle_messages();
+        handle_children(sources[1].fd);
     }
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs inside the image: installs the packages and files, and removes the way in.
+# Runs inside the image: installs the packages and files, and removes Packer's SSH access.
 set -eu
 cd /tmp/staged
 export DEBIAN_FRONTEND=noninteractive PATH=/usr/sbin:/usr/bin:/sbin:/bin

@@ -1,4 +1,4 @@
-// What the comments at the top of an edge list say about its graph: KONECT's
+// Reads what an edge list's opening comments claim about its graph: KONECT's
 // "% bip unweighted" and "% EDGES SOURCES TARGETS", and SNAP's "# Undirected
 // graph" and "# Nodes: 6 Edges: 8".
 

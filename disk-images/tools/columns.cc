@@ -1,3 +1,5 @@
+// Recognises the names that people give to the columns of an edge list.
+
 #include "disk-images/tools/columns.hh"
 
 namespace graphs

@@ -1,3 +1,5 @@
+// Parses edge weights, and scales them to whole numbers.
+
 #include "disk-images/tools/edges.hh"
 
 #include <sstream>

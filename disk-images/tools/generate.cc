@@ -1,6 +1,6 @@
-// Undirected random graphs with shuffled vertex numbers. Kronecker ones have
-// Graph500's probabilities. Edges are generated twice rather than stored,
-// which halves the memory.
+// Generates undirected random graphs with shuffled vertex numbers. Kronecker
+// graphs use Graph500's probabilities. The edges are generated twice rather
+// than stored, which halves the memory.
 
 #include <algorithm>
 #include <numeric>

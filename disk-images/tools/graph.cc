@@ -1,3 +1,5 @@
+// Builds a graph's rows of neighbours, and derives other graphs from it.
+
 #include "disk-images/tools/graph.hh"
 
 #include <algorithm>

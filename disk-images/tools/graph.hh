@@ -22,9 +22,9 @@ constexpr uint64_t maxVertices = INT32_MAX;
 
 using Edge = std::pair<uint32_t, uint32_t>;
 
-/** Told the share of the work that is done. */
+/** Called with the share of the work that is done, from 0 to 1. */
 inline std::function<void(double)> reportShare = [](double) {};
-/** Told what the user should know about how a file was read. */
+/** Called with what the user should know about how a file was read. */
 inline std::function<void(const std::string &)> reportNote =
     [](const std::string &) {};
 
@@ -47,12 +47,11 @@ struct Graph
         return offsets[v + 1] - offsets[v];
     }
 
-    /** Sorts neighbours, and drops loops and all but the lightest duplicate.
-     */
+    /** Sorts each row, and drops loops and all but the lightest duplicate. */
     void tidy();
     /** Whether some edge lacks a reverse of the same weight. */
     bool directed() const;
-    /** The one that was carried over, or else one in the large component. */
+    /** Returns `source` if it is set, or a vertex in the large component. */
     uint64_t chooseSource() const;
     /** Gives an unweighted graph weights of 1 to 255, alike both ways. */
     void weigh();

@@ -1,4 +1,4 @@
-// Text as people save it, cut into lines of words.
+// Reads a text file line by line, and cuts each line into words.
 
 #ifndef PCCSIM_DISK_IMAGES_TOOLS_LINES_HH
 #define PCCSIM_DISK_IMAGES_TOOLS_LINES_HH
@@ -93,7 +93,7 @@ class Lines
                  std::to_string(words.size()));
     }
 
-    /** Such a cell starts with #, but must not pass for a comment. */
+    /** A spreadsheet's error starts with #, but is not a comment. */
     void
     refuseSpreadsheetError(std::string_view rest) const
     {

@@ -41,7 +41,7 @@ struct Options
     std::string from, to, weight, header, decimal, undirected, bipartite;
 };
 
-/** The end of a message, which says what keys would settle a doubt. */
+/** The end of an error message: the keys that would remove the doubt. */
 inline std::string
 advice(const std::string &keys, const std::string &when = "")
 {

@@ -1,4 +1,4 @@
-// GAP's serialized graphs, our own CSR, and the PCC paper's artifact's arrays.
+// Reads GAP's serialized graphs, our own CSR and the PCC artifact's arrays.
 
 #include <fstream>
 #include <utility>

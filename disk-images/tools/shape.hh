@@ -48,7 +48,7 @@ class Shape
                 "this looks like an adjacency matrix, which must be saved as "
                 "an edge list or as Matrix Market" +
                 advice(":from=1:to=2", "if it is an edge list"));
-        // The sources of a path or a ring rise too, but its edges are short.
+        // The sources of a path or a cycle rise too, but join adjacent IDs.
         if (rows >= 4 && (times || (rises && jumps > 1)))
             throw std::invalid_argument(
                 "there is no header, and the first column looks like row "

@@ -1,3 +1,5 @@
+// Finds an edge list's separator and header, and cuts its rows into cells.
+
 #include "disk-images/tools/table.hh"
 
 #include "disk-images/tools/columns.hh"
@@ -33,7 +35,7 @@ cut(std::string_view text, char separator, size_t columns, Cells &cells)
     }
 }
 
-/** What follows a leading number says more than the rest of the line does. */
+/** Finds a line's separator, trying first what follows a leading number. */
 char
 separatorOf(std::string_view text)
 {

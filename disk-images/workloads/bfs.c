@@ -1,9 +1,9 @@
 /*
  * bfs GRAPH THREADS
  *
- * The paper's breadth-first search: top-down only, with two worklists, over
- * 8-byte CSR. As in the paper, the graph is touched first and the property
- * array after it, and all before the measured region.
+ * The paper's breadth-first search: top-down only, with two worklists. The
+ * property array holds each vertex's depth. As in the paper, the graph is
+ * touched first and then that array, both before the region of interest.
  */
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* The helpers that our workloads and checks share. common.h describes each. */
+
 #include "common.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* What our workloads and checks share. */
+/* Helpers for our workloads and checks: arguments, arrays and threads. */
 
 #ifndef PCCSIM_WORKLOADS_COMMON_H
 #define PCCSIM_WORKLOADS_COMMON_H
@@ -12,7 +12,6 @@
 
 #define PAGE 4096UL
 #define HUGE_PAGE (2UL << 20)
-#define GIANT_PAGE (1UL << 30)
 #define MAX_THREADS 64
 
 __attribute__((format(printf, 1, 2), noreturn)) void die(const char *format,
@@ -33,18 +32,18 @@ void *named_array(const char *name, uint64_t bytes);
 void touch(void *array, uint64_t bytes);
 
 /*
- * Runs work(0) to work(threads - 1) as the measured region. Threads start
- * outside it, and are pinned in turn to the cores that the process may use.
+ * Runs work(0) to work(threads - 1) as the region of interest. The threads are
+ * created before it, and are pinned in turn to the cores that they may use.
  */
 void measure(unsigned threads, void (*work)(unsigned thread));
 
 /* Waits for all of measure()'s threads. */
 void barrier(void);
 
-/* Prints the verdict, and returns the exit status for it. */
+/* Prints whether the answer was right, and returns the exit status. */
 int verdict(bool right);
 
-/* Anonymous memory at any address. */
+/* Maps anonymous memory at any address. */
 void *map_anonymous(uint64_t bytes, int protection);
 
 /* A field of the smaps entry that starts at `address`, in kB. */

@@ -1,4 +1,7 @@
-/* A graph, and rounds over a worklist of its vertices, on 1 or more threads.
+/*
+ * Runs a graph algorithm that visits a worklist of vertices until none is
+ * left. Each pass over the worklist builds the next one, and threads share the
+ * work.
  */
 
 #ifndef PCCSIM_WORKLOADS_FRONTIER_H
@@ -31,7 +34,7 @@ struct found
     uint64_t vertices[CHUNK];
 };
 
-/* Takes GRAPH THREADS ROUNDS, and returns the file at the weights. */
+/* Takes GRAPH THREADS ROUNDS. Returns the file, positioned at the weights. */
 static int
 open_graph(int argc, char **argv)
 {
@@ -79,7 +82,7 @@ push(struct found *found, uint64_t vertex)
         publish(found);
 }
 
-/* All threads share the worklist out, and then wait for each other. */
+/* Threads take chunks of the worklist, and then wait for each other. */
 static inline __attribute__((always_inline)) void
 visit_all(unsigned thread, void (*visit)(uint64_t vertex, struct found *))
 {

@@ -1,4 +1,4 @@
-/* Reads a graph's arrays. The program defines NAME first. */
+/* Reads a graph's arrays. A program first defines NAME, for error messages. */
 
 #ifndef PCCSIM_WORKLOADS_GRAPH_FILE_H
 #define PCCSIM_WORKLOADS_GRAPH_FILE_H
@@ -20,7 +20,7 @@ read_all(int file, void *buffer, uint64_t bytes)
     }
 }
 
-/* With no file, the array is only faulted in. */
+/* Maps an array and reads it from `file`. If that is -1, it stays zero. */
 static uint64_t *
 load(int file, const char *name, uint64_t words)
 {

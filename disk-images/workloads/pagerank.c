@@ -53,8 +53,8 @@ iterate(unsigned thread)
 }
 
 /*
- * After any round, a vertex's rank and residual add up to what PageRank's
- * equation gives it, and just the vertices on the worklist have work left.
+ * After any pass, a vertex's rank and residual add up to what PageRank's
+ * equation gives it, and only the vertices on the worklist have work left.
  */
 static bool
 consistent(void)

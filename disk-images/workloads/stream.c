@@ -1,7 +1,8 @@
 /*
  * stream BYTES PASSES
  *
- * Adds 1 to every word of an array in address order: one walk a page at most.
+ * Adds 1 to every word of an array in address order, so that each pass causes
+ * at most one walk for each page.
  */
 
 #include "common.h"
