@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Calls into the simulator. They take no guest time and leave no device state. */
+/* Requests to the simulator. They take no guest time, and leave no state in a device. */
 #include <linux/panic_notifier.h>
 #include <linux/uio.h>
 
 #include <asm/msr.h>
 
-#include "../core.h"
+#include "sim.h"
 
-/* @request must lie in the direct map. Returns its result. */
+/* Carries out @request, which must be in the direct map, and returns its result. */
 long pcc_host_call(struct pcc_host_request *request)
 {
 	request->result = -ENODEV;
-	/* The simulator reads and writes memory behind the core's back. */
+	/* The simulator reads the request straight from memory. */
 	mb();
 	wrmsrl(PCC_MSR_HOST, __pa(request));
-	/* Likewise. */
+	/* It writes the answer in the same way. */
 	mb();
 	return request->result;
 }
 
-/* For calls that need no answer. Safe in a panic. */
+/* Sends a request that needs no answer. It allocates nothing, so it works in a panic. */
 void pcc_host_signal(u32 op, u64 value)
 {
 	static struct pcc_host_request request;
@@ -70,6 +70,12 @@ ssize_t pcc_host_transfer(struct pcc_host_request *request, struct iov_iter *ite
 		cond_resched();
 	}
 	return *pos - start ?: done;
+}
+
+/* Tells the simulator which account to charge this core's kernel time to. */
+void pcc_activity(unsigned int activity)
+{
+	wrmsrl(PCC_MSR_ACTIVITY, activity);
 }
 
 static int report_panic(struct notifier_block *block, unsigned long event, void *text)

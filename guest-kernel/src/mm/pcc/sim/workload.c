@@ -1,24 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Workloads. Each is a process that init started and all that descends from it,
- * through fork, exec and daemons.
+ * Counts each workload's tasks, memory and promotions. A workload is a process
+ * that init started, with all its descendants, including those that become
+ * daemons.
  *
- * Memory is counted where a page gains its first mapping and loses its last, so
- * a page that several of its processes share counts once.
+ * A page is counted when it gains its first mapping and until it loses its
+ * last, so a page that several processes share counts once.
  */
 #include <linux/hugetlb.h>
 #include <linux/sched/signal.h>
 
 #include <asm/msr.h>
 
-#include "../core.h"
+#include "sim.h"
 
 #define CRASHES (sigmask(SIGILL) | sigmask(SIGABRT) | sigmask(SIGBUS) | \
 		 sigmask(SIGFPE) | sigmask(SIGSEGV))
 
 struct workload {
 	pid_t pid;		/* of its first process */
-	unsigned long root;	/* of the process that was last held */
+	unsigned long root;	/* the page-table root of the process last held */
 	int crash;		/* a signal that killed one of its processes */
 	atomic_t tasks;
 	atomic_long_t pages, huge_pages;
@@ -27,7 +28,7 @@ struct workload {
 	long hugetlb_mapped, hugetlb_counted;
 };
 
-/* By number. The first stands for no workload. */
+/* Indexed by workload number. Entry 0 is for tasks that are in no workload. */
 static struct workload workloads[PCC_MAX_WORKLOADS + 1];
 static atomic_t all_tasks;
 static unsigned long free_at_start, least_free;
@@ -47,7 +48,6 @@ int pcc_join_workload(u64 number)
 	}
 	workloads[number].pid = task_tgid_nr(current);
 	current->pcc_workload = number;
-	pcc_new_task(current);
 	return 0;
 }
 
@@ -73,28 +73,24 @@ static unsigned int count_processes(void)
 	return count;
 }
 
-void pcc_new_task(struct task_struct *task)
+/* Counts a workload's new task. Returns whether there are too many processes. */
+bool pcc_add_task(struct task_struct *task)
 {
-	if (!task->pcc_workload)
-		return;
 	atomic_inc(&workloads[task->pcc_workload].tasks);
-	if (atomic_inc_return(&all_tasks) > PCC_MAX_PROCESSES && thread_group_leader(task) &&
-	    count_processes() > PCC_MAX_PROCESSES)
-		pcc_tell_too_many();
+	return atomic_inc_return(&all_tasks) > PCC_MAX_PROCESSES &&
+	       thread_group_leader(task) && count_processes() > PCC_MAX_PROCESSES;
 }
 
-void pcc_exit_task(long code)
+/* Counts the current task's exit. Returns whether it was its workload's last. */
+bool pcc_remove_task(long code)
 {
 	struct workload *w = &workloads[current->pcc_workload];
 	int signal = code & 0x7f;
 
-	if (!current->pcc_workload)
-		return;
 	if (signal && signal < SIGRTMIN && (sigmask(signal) & CRASHES))
 		WRITE_ONCE(w->crash, signal);
 	atomic_dec(&all_tasks);
-	if (atomic_dec_and_test(&w->tasks))
-		pcc_tell_last_task();
+	return atomic_dec_and_test(&w->tasks);
 }
 
 void pcc_new_mm(struct mm_struct *mm)
@@ -132,7 +128,7 @@ void pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages)
 	}
 }
 
-/* Linux counts these once for each mapping, so the pool's own count caps them. */
+/* Linux counts a hugetlb page once for each mapping, so cap that at the pages in use. */
 void pcc_count_hugetlb(struct mm_struct *mm, long pages)
 {
 	struct workload *w = &workloads[mm->pcc_workload];
@@ -158,7 +154,7 @@ void pcc_count_demotion(struct mm_struct *mm)
 	atomic_long_inc(&workloads[mm->pcc_workload].demotions);
 }
 
-/* A library's page can be counted in by one workload, and out by another. */
+/* A count can go below 0, if one workload maps a library first and another unmaps it last. */
 static u64 bytes(atomic_long_t *pages)
 {
 	return PFN_PHYS(max(atomic_long_read(pages), 0L));
@@ -174,14 +170,10 @@ u64 pcc_footprint(void)
 		total += bytes(&w->pages);
 	return total;
 }
-PCC_GAUGE(footprint_bytes, pcc_footprint);
+PCC_GAUGE(footprint_bytes, pcc_footprint());
 
-/* The most memory that they have taken, with their files and page tables. */
-static u64 demand(void)
-{
-	return PFN_PHYS(free_at_start - READ_ONCE(least_free));
-}
-PCC_GAUGE(demand_bytes, demand);
+/* The most memory that the workloads have taken, including files and page tables. */
+PCC_GAUGE(demand_bytes, PFN_PHYS(free_at_start - READ_ONCE(least_free)));
 
 static ssize_t workloads_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The promotion thread. A dump from any core starts a round: the thread asks
- * the other cores for theirs, merges them, and hands the result to the policy.
+ * The promotion thread, and the choice of the policy that it runs. A dump from
+ * any core starts a round: the thread asks the other cores for their dumps,
+ * merges them all, and calls the policy. Policies register themselves, so this
+ * file knows none by name.
  */
 #define pr_fmt(fmt) "pcc: " fmt
 
@@ -14,26 +16,14 @@
 
 PCC_COUNTER(rounds);
 
-/* Protects all below, and is held for the whole of a round. */
+/* Protects the variables below, and is held for the whole of a round. */
 static DEFINE_MUTEX(round_lock);
 static LIST_HEAD(policies);
 static struct pcc_policy *policy, *from_module;
 static struct pcc_round round;
 static bool running;
 static unsigned int promotion_core;
-
-static DECLARE_WAIT_QUEUE_HEAD(dump_wait);
 static struct task_struct *thread;
-
-void pcc_wake(void)
-{
-	wake_up(&dump_wait);
-}
-
-u64 pcc_round_number(void)
-{
-	return READ_ONCE(round.number);
-}
 
 static unsigned int dumps_waiting(void)
 {
@@ -55,10 +45,11 @@ static void run_round(void)
 	int cpu;
 
 	pcc_activity(PCC_ACTIVITY_POLICY);
+	pcc_log_set_round(round.number);
 	if (dumps_waiting() < num_online_cpus()) {
 		pcc_device_request_dumps();
 		/* A core that does not answer must not stop the others. */
-		wait_event_timeout(dump_wait, dumps_waiting() == num_online_cpus(),
+		wait_event_timeout(pcc_dump_wait, dumps_waiting() == num_online_cpus(),
 				   HZ / 10);
 	}
 
@@ -79,12 +70,12 @@ static void run_round(void)
 	policy->round(&round);
 
 	pcc_put_processes(&round);
-	WRITE_ONCE(round.number, round.number + 1);
+	round.number++;
 	pcc_count(&rounds);
 	pcc_activity(PCC_ACTIVITY_NONE);
 }
 
-/* Calls @visit, with the mmap read lock, for each address space of a round. */
+/* Calls @visit, under the mmap read lock, for each address space that a round would see. */
 void pcc_on_every_mm(void (*visit)(struct mm_struct *mm))
 {
 	struct pcc_process *p;
@@ -102,7 +93,7 @@ void pcc_on_every_mm(void (*visit)(struct mm_struct *mm))
 static int promotion_thread(void *unused)
 {
 	while (!kthread_should_stop()) {
-		wait_event_idle(dump_wait, READ_ONCE(running) && dumps_waiting());
+		wait_event_idle(pcc_dump_wait, READ_ONCE(running) && dumps_waiting());
 		guard(mutex)(&round_lock);
 		if (running && dumps_waiting())
 			run_round();
@@ -155,6 +146,7 @@ static ssize_t policy_show(struct kobject *kobj, struct kobj_attribute *attr,
 	return len + sysfs_emit_at(buf, len, "\n");
 }
 
+/* Selects a policy by name. "module" is the one that a module added. The default is "none". */
 static ssize_t policy_store(struct kobject *kobj, struct kobj_attribute *attr,
 			    const char *buf, size_t count)
 {
@@ -180,8 +172,9 @@ static ssize_t enabled_show(struct kobject *kobj, struct kobj_attribute *attr,
 }
 
 /*
- * Turning it off waits for the round in progress, and forgets nothing. "resume"
- * turns it on with the budget that it had.
+ * 1 starts the policy. 0, the default, waits for the current round and then
+ * stops the policy, which keeps its state. "resume" starts it again without
+ * recomputing the budget.
  */
 static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 			     const char *buf, size_t count)
@@ -200,14 +193,14 @@ static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 		if (!policy)
 			return count;
 		pcc_device_start(policy->tracks ?
-				 PCC_CONTROL_TRACK | pcc_giant_control() : 0,
+				 PCC_CONTROL_TRACK | pcc_1gb_control_bits() : 0,
 				 period_before(round.number));
 	} else if (!on && running) {
 		pcc_device_stop();
 		pcc_wait_for_teardowns();
 	}
 	WRITE_ONCE(running, on);
-	pcc_wake();
+	wake_up(&pcc_dump_wait);
 	return count;
 }
 PCC_FILE(enabled, RW);
@@ -218,6 +211,7 @@ static ssize_t promotion_core_show(struct kobject *kobj,
 	return sysfs_emit(buf, "%u\n", READ_ONCE(promotion_core));
 }
 
+/* The number of the core that runs the promotion thread. The default is the last core. */
 static ssize_t promotion_core_store(struct kobject *kobj,
 				    struct kobj_attribute *attr,
 				    const char *buf, size_t count)
@@ -250,7 +244,7 @@ static int __init pcc_round_init(void)
 		return PTR_ERR(task);
 	promotion_core = cpumask_last(cpu_online_mask);
 	set_cpus_allowed_ptr(task, cpumask_of(promotion_core));
-	/* A round starts when its dump arrives, not when a time slice ends. */
+	/* Real-time priority lets a round start at once, even on a busy core. */
 	sched_set_fifo_low(task);
 	thread = task;
 	wake_up_process(task);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* /sys/kernel/mm/pcc: the directory, and the generic kinds of file in it. */
+/* Creates /sys/kernel/mm/pcc, and serves the tunables and counters in it. */
 #include <linux/sysfs.h>
 
 #include "core.h"
@@ -62,11 +62,7 @@ int pcc_add_counter(struct pcc_counter *counter, const char *name)
 }
 EXPORT_SYMBOL_GPL(pcc_add_counter);
 
-static u64 present_value(void)
-{
-	return pcc_present();
-}
-PCC_GAUGE(present, present_value);
+PCC_GAUGE(present, pcc_present());
 
 static int __init pcc_sysfs_init(void)
 {
