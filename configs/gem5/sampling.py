@@ -97,7 +97,7 @@ class Sampler:
         windows = [window for window in self._windows if window["instructions"]]
         if len(windows) < estimate.FEWEST_WINDOWS:
             fatal(
-                f"the region held {len(windows)} windows, and an estimate needs "
+                f"the region of interest held {len(windows)} windows, and an estimate needs "
                 f"{estimate.FEWEST_WINDOWS}; lower sample.period, or run without --sample"
             )
         timing, half_width = estimate.estimate(

@@ -218,7 +218,7 @@ class Kernel(Group):
     source: Annotated[str | None, Unsettable] = setting(BOOT, None)
     """A Linux 6.12.y tree or tarball to build the guest from. By default it is Debian's."""
     debug: bool = setting(BOOT, False)
-    """Build the kernel with lockdep, DEBUG_VM and KASAN, and run its KUnit tests at boot."""
+    """Build the kernel with lockdep, DEBUG_VM and KASAN, and run the KUnit tests at each boot."""
     trace: Annotated[str, Field(pattern=r"^[A-Za-z0-9_:*,]*$")] = setting(RUN, "")
     """Tracepoints to record in trace.txt, such as pcc:*,compaction:*."""
 
