@@ -1,5 +1,6 @@
 // The events that each core counts. The names are those of result.json and of
-// gem5's stats.txt, so adding a line to the list adds a metric to both.
+// gem5's stats.txt. To add one, list it here, count it where it happens (see
+// mmu/core.cc), and declare it in scripts/pccsim/schema/metrics.py.
 
 #ifndef PCCSIM_MODEL_COUNTERS_HH
 #define PCCSIM_MODEL_COUNTERS_HH

@@ -1,5 +1,8 @@
 // Reads the text formats that state their own size: DIMACS, METIS and Matrix
 // Market. It passes edge lists on to their reader.
+//
+// To add a text format, write its reader here and give it a branch in
+// readText(). Then name its suffix in scripts/pccsim/inputs/graph_files.py.
 
 #include <sstream>
 
@@ -159,7 +162,11 @@ readText(std::istream &in, const std::string &format, const Options &options)
     if (banner || format == "mtx")
         return readMatrixMarket(lines, all, banner.value_or(""));
     lines.rewind();
-    return format == "gr" ? readDimacs(lines, all) : readMetis(lines, all);
+    if (format == "gr")
+        return readDimacs(lines, all);
+    if (format == "graph")
+        return readMetis(lines, all);
+    throw std::invalid_argument("no reader knows the format " + format);
 }
 
 } // namespace graphs

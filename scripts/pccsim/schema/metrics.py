@@ -1,6 +1,7 @@
 """The table of metrics: every figure that a result or a study can hold, with its unit and meaning.
 
-The manual's list, result.json's schema and the columns that a study may plot come from here.
+The manual's list, result.json's schema and the columns that a study may plot come from here. A new
+metric gets its value in model/counters.hh, runs/metrics.py or runs/derived.py.
 """
 
 from typing import Any

@@ -8,6 +8,10 @@
  * such call is a round. The driver checks each request, enforces the budget for
  * huge pages, and logs the outcome.
  *
+ * To write one, fill in a struct pcc_policy and register it with PCC_POLICY().
+ * policies/pcc.c is a short example. Each function below is described where it
+ * is defined, in the file that is named above it.
+ *
  * Time is counted in ticks. The usual interval between two dumps is
  * PCC_TICKS_PER_INTERVAL ticks.
  */
