@@ -263,9 +263,15 @@ def test_each_process_is_scaled_by_its_own_instructions():
     assert found["2"].residuals == [0] * 10
 
 
-def test_the_interval_covers_the_truth():
-    dice, covered = random.Random(1), 0
-    for _ in range(200):
-        terms = [dice.gauss(10, 2) for _ in range(20)]
-        covered += abs(sum(terms) - 200) <= estimate.margin([terms])
-    assert 180 <= covered <= 198
+@pytest.mark.parametrize(
+    "strata",
+    [[(20, 2)], [(30, 0.2), (3, 10)], [(30, 1), (3, 3), (10, 2)], [(2, 1)] * 7],
+    ids=["one", "few noisy kernel windows", "three accounts", "many phases"],
+)
+def test_the_interval_covers_the_truth(strata):
+    """Each stratum has so many windows, with this standard deviation about a mean of 0."""
+    rng, covered = random.Random(1), 0
+    for _ in range(1000):
+        terms = [[rng.gauss(0, spread) for _ in range(count)] for count, spread in strata]
+        covered += abs(sum(map(sum, terms))) <= estimate.margin(terms)
+    assert 925 <= covered <= 985

@@ -89,8 +89,12 @@ def test_a_stored_run_reports_and_runs_again(released):
 
 def test_a_stored_sampled_comparison_gives_its_own_table(released):
     runs = [api.load(released / "sampled" / policy).run for policy in ("base", "pcc")]
-    assert_same_cells(table(released / "sampled/compare.csv"), compare.rows(runs))
-    assert "±0.119" in api.report(released / "sampled").read_text()
+    stored, rows = table(released / "sampled/compare.csv"), compare.rows(runs)
+    # The release gave the interval too many degrees of freedom, and so made it too narrow.
+    margins = [float(row.pop("speedup_ci95")) for row in stored]
+    assert margins[1] < rows[1]["speedup_ci95"] < 2 * margins[1]
+    assert_same_cells(stored, rows)
+    assert f"±{rows[1]['speedup_ci95']:.3f}" in api.report(released / "sampled").read_text()
 
 
 @pytest.mark.gem5

@@ -37,12 +37,19 @@ def margin(strata: Sequence[Sequence[float]]) -> float:
     """
     from scipy.stats import t
 
-    variance = freedom = 0.0
+    variances, freedoms = [], []
     for terms in strata:
         if (count := len(terms)) > 1:
-            variance += count * sum((a - b) ** 2 for a, b in pairwise(terms)) / (2 * (count - 1))
-            freedom += count - 1
-    return float(t.ppf(0.975, freedom)) * sqrt(variance) if freedom else 0
+            squares = sum((a - b) ** 2 for a, b in pairwise(terms))
+            variances.append(count * squares / (2 * (count - 1)))
+            # Each term is in two differences, so these say less than independent ones would.
+            freedoms.append(2 * (count - 1) ** 2 / (3 * count - 4))
+    if not (variance := sum(variances)):
+        return 0
+    # By Welch and Satterthwaite's rule, a small stratum that holds most of the noise counts for
+    # its own few degrees of freedom, however many windows the others have.
+    freedom = variance**2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
+    return float(t.ppf(0.975, freedom)) * sqrt(variance)
 
 
 @dataclass(frozen=True)
