@@ -5,6 +5,7 @@
 #include "cpu/thread_context.hh"
 #include "gem5-ext/mmu.hh"
 #include "gem5-ext/retire_monitor.hh"
+#include "gem5-ext/x86/mxcsr.hh"
 
 namespace gem5
 {
@@ -26,6 +27,8 @@ PccISA::mmu() const
 void
 PccISA::setMiscReg(RegIndex idx, RegVal val)
 {
+    if (idx == misc_reg::Mxcsr)
+        val = pcc_x86::mxcsr::afterWrite(readMiscRegNoEffect(idx), val);
     if (idx == misc_reg::CsAttr) {
         ISA::setMiscReg(idx, val);
         if (monitor)

@@ -104,6 +104,8 @@ void
 PccMMU::committed(StaticInst &inst, InstSeqNum number)
 {
     walker.retired(number);
+    if (codeWatch && inst.isStore())
+        codeWatch->retiredStore(number);
     if (inst.isFirstMicroop())
         applyRetiredInvalidations();
     // INVLPG (the micro-op "tia") serialises, so invlpgAddress is its own.
@@ -204,6 +206,8 @@ PccMMU::finishRequest(const RequestPtr &req, ThreadContext *tc, Mode mode,
     req->setPaddr(physical);
     if (outcome.mapping.uncacheable)
         req->setFlags(Request::UNCACHEABLE | Request::STRICT_ORDER);
+    if (Fault race = codeWatch ? codeWatch->translated(*req, mode) : NoFault)
+        return race;
     // The APIC page and the m5ops range both lie in the fourth gigabyte.
     return physical >> 30 == 3 ? finalizePhysical(req, tc, mode) : NoFault;
 }

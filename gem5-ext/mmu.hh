@@ -13,6 +13,7 @@
 #include "arch/x86/mmu.hh"
 #include "arch/x86/tlb.hh"
 #include "gem5-ext/walker.hh"
+#include "gem5-ext/x86/code_watch.hh"
 #include "params/PccMMU.hh"
 #include "params/PccTlbStub.hh"
 
@@ -72,6 +73,8 @@ class PccMMU : public X86ISA::MMU
     PccWalker &walker;
     /** Set for an O3 CPU, which must then call committed(). */
     bool speculates = false;
+    /** Set for an O3 CPU that has our decoder. */
+    pcc_x86::CodeWatch *codeWatch = nullptr;
 
   private:
     class PageFault;

@@ -7,6 +7,7 @@
 #include "gem5-ext/dump_unit.hh"
 #include "gem5-ext/mmu.hh"
 #include "gem5-ext/platform.hh"
+#include "gem5-ext/x86/decoder.hh"
 #include "sim/system.hh"
 
 namespace gem5
@@ -49,7 +50,9 @@ PccRetireMonitor::PccRetireMonitor(ThreadContext &tc, PccMMU &mmu)
         updateCounters();
         sleeping = asleep;
     });
-    if (dynamic_cast<o3::CPU *>(&cpu)) {
+    if (auto *o3 = dynamic_cast<o3::CPU *>(&cpu)) {
+        if (auto *decoder = dynamic_cast<PccDecoder *>(tc.getDecoderPtr()))
+            mmu.codeWatch = &decoder->watchCode(*o3);
         mmu.speculates = true;
         listen<o3::DynInstPtr>("Commit", [&mmu](const o3::DynInstPtr &inst) {
             mmu.committed(*inst->staticInst, inst->seqNum);

@@ -24,7 +24,7 @@ _ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(_ROOT / "gem5-ext" / "python"))
 
 import pcc_loader  # noqa: E402
-from pcc_objects import PccMMU, PccPlatform, PccPortMux  # noqa: E402
+from pcc_objects import PccDecoder, PccMMU, PccPlatform, PccPortMux  # noqa: E402
 
 Spec = dict[str, Any]
 
@@ -86,7 +86,8 @@ def _wire(system: Any, cpu: Any, spec: Spec) -> None:
         walker.clear_parent(getattr(old, name))
         getattr(mmu, name).walker = walker
     cpu.mmu, cpu.isa = mmu, [our_cpus.make_isa(spec["machine"], number)]
-    cpu.decoder[0].isa = cpu.isa[0]
+    # The script has the simulation loop, so a program's m5 ops are its to handle.
+    cpu.decoder = [PccDecoder(isa=cpu.isa[0])]
     if not cpu.switched_out:
         core.mux = PccPortMux()
         cache_port = cpu.dcache_port.peer

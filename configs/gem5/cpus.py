@@ -7,6 +7,7 @@ from m5.util import fatal
 from pcc_objects import (
     PARAMETER_OF,
     WALK_CACHES,
+    PccDecoder,
     PccDumpUnit,
     PccISA,
     PccMMU,
@@ -50,13 +51,15 @@ def _size_pipeline(cpu: X86O3CPU, core: Spec) -> None:
 
 
 def make_cpu(model: str, machine: Spec, core: int, walker: PccWalker | None) -> Any:
-    """With no walker, the CPU keeps gem5's own MMU."""
+    """With no walker, the CPU keeps gem5's own MMU and decoder."""
     cpu = _MODELS[model](cpu_id=core)
     if walker is not None:
         cpu.mmu, cpu.isa = PccMMU(walker=walker), [make_isa(machine, core)]
     if model == "o3":
         _size_pipeline(cpu, machine["core"])
     cpu.createThreads()
+    if walker is not None:
+        cpu.decoder = [PccDecoder(isa=cpu.isa[0], ignore_m5ops=True)]
     return cpu
 
 

@@ -13,6 +13,7 @@ from m5.objects.ClockedObject import ClockedObject
 from m5.objects.DRAMInterface import DDR4_2400_16x4
 from m5.objects.MemDelay import MemDelay
 from m5.objects.Prefetcher import StridePrefetcher
+from m5.objects.X86Decoder import X86Decoder
 from m5.objects.X86ISA import X86ISA
 from m5.objects.X86MMU import X86MMU
 from m5.objects.X86TLB import X86TLB
@@ -204,6 +205,18 @@ class PccISA(X86ISA):
     type = "PccISA"
     cxx_class = "gem5::PccISA"
     cxx_header = "gem5-ext/isa.hh"
+
+
+class PccDecoder(X86Decoder):
+    """Corrects the instructions that gem5 gets wrong or lacks. Its `isa` must be a PccISA."""
+
+    type = "PccDecoder"
+    cxx_class = "gem5::PccDecoder"
+    cxx_header = "gem5-ext/x86/decoder.hh"
+
+    ignore_m5ops = Param.Bool(
+        False, "Skip the m5 ops that would leave the simulation loop or touch the statistics"
+    )
 
 
 class PccPortMux(SimObject):

@@ -33,18 +33,18 @@ Spec = dict[str, Any]
 SCRIPTS = SOURCES / "configs" / "gem5"
 # Skipping these changes nothing that a program can see. Linux runs SGDT only to ask whether
 # it has switched to the read-only GDT yet, and at boot it has not.
-_HARMLESS = re.compile(r"sgdt|wbinvd|verw|fwait|fninit|prefetch", re.IGNORECASE)
+_HARMLESS = re.compile(r"sgdt|wbinvd|verw|prefetch", re.IGNORECASE)
 _WINDOWS = 200
 _SPECULATIVE = ("merged_misses", "wrong_path_walks", "cancelled_walks")
 
 
 def _check_line(line: str) -> None:
-    """gem5 skips an instruction that it lacks with only a warning, so we must stop it."""
-    match = re.search(r"instruction '([^']*)' unimplemented", line)
+    """gem5 says so as it retires an instruction that it lacks. Our decoder adds a reason."""
+    match = re.search(r"instruction '([^']*)' unimplemented(?:: (.*))?", line)
     if match and not _HARMLESS.search(match[1]):
+        reason = match[2] or "it is not implemented, and skipping it would give wrong results"
         raise PccsimError(
-            f"gem5 does not implement the instruction {match[1].strip()}, and skipping it would "
-            "give wrong results; build with -march=x86-64 and without it, or use --engine qemu",
+            f"gem5 cannot run the instruction {match[1].strip()}: {reason}",
             "unimplemented-instruction",
         )
 

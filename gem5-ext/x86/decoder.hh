@@ -1,0 +1,39 @@
+// gem5's x86 decoder, with our instructions in place of those that gem5 gets
+// wrong or lacks. docs/instructions.md lists them.
+
+#ifndef __PCCSIM_GEM5_EXT_X86_DECODER_HH__
+#define __PCCSIM_GEM5_EXT_X86_DECODER_HH__
+
+#include "arch/x86/decoder.hh"
+#include "gem5-ext/x86/code_watch.hh"
+#include "params/PccDecoder.hh"
+
+namespace gem5
+{
+
+class PccDecoder : public X86ISA::Decoder
+{
+  public:
+    explicit PccDecoder(const PccDecoderParams &p)
+        : Decoder(p), ignoreM5Ops(p.ignore_m5ops)
+    {}
+
+    StaticInstPtr decode(PCStateBase &pc) override;
+
+    /** An O3 CPU needs this, and its MMU must then keep the watch informed. */
+    pcc_x86::CodeWatch &
+    watchCode(o3::CPU &cpu)
+    {
+        return codeWatch.emplace(cpu);
+    }
+
+  private:
+    StaticInstPtr replacementFor(StaticInst &theirs) const;
+
+    const bool ignoreM5Ops;
+    std::optional<pcc_x86::CodeWatch> codeWatch;
+};
+
+} // namespace gem5
+
+#endif // __PCCSIM_GEM5_EXT_X86_DECODER_HH__

@@ -1,0 +1,42 @@
+// The instruction forms that we take over from gem5, one function to a family.
+//
+// Each returns our instruction, or null for a form that gem5 gets right.
+// tests/test_instructions.py finds out which forms those are.
+
+#ifndef __PCCSIM_GEM5_EXT_X86_FORMS_HH__
+#define __PCCSIM_GEM5_EXT_X86_FORMS_HH__
+
+#include <string>
+
+#include "gem5-ext/x86/microcode.hh"
+
+namespace gem5::pcc_x86
+{
+
+StaticInstPtr decodeShift(const ExtMachInst &inst);
+StaticInstPtr decodeDivision(const ExtMachInst &inst);
+StaticInstPtr decodeMove(const ExtMachInst &inst);
+StaticInstPtr decodeSegmentLimit(const ExtMachInst &inst);
+StaticInstPtr decodeVector(const ExtMachInst &inst);
+StaticInstPtr decodeX87(const ExtMachInst &inst);
+StaticInstPtr decodeSaveOrRestore(const ExtMachInst &inst);
+StaticInstPtr decodeM5Op(const ExtMachInst &inst);
+
+/** `theirs` is gem5's version of the instruction. */
+StaticInstPtr decodeBitTest(const ExtMachInst &inst, const StaticInst &theirs);
+StaticInstPtr decodePushOrPopFlags(const ExtMachInst &inst,
+                                   const StaticInst &theirs);
+
+/** `name` is what gem5 calls the instruction. */
+StaticInstPtr decodeUnsupported(const ExtMachInst &inst,
+                                const std::string &name);
+
+/**
+ * A fault that ends the simulation, saying that the instruction `name` cannot
+ * be run and why. Like any fault, it has no effect on a wrong path.
+ */
+Fault stopRun(const std::string &name, const char *reason);
+
+} // namespace gem5::pcc_x86
+
+#endif // __PCCSIM_GEM5_EXT_X86_FORMS_HH__
