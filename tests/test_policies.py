@@ -69,7 +69,13 @@ def test_bias_serves_the_named_process_first(run, slow_engine):
     other, named = result["processes"]
     order = [(int(e["round"]), int(e["id"]) != named["pid"]) for e in events(result, "promote")]
     assert order == sorted(order)
-    assert named["promotions"] > other["promotions"]
+    # Without the bias it gets none. How many it gets depends on how far it streams in each round.
+    assert named["promotions"] + other["promotions"] == 8
+    assert min(named["promotions"], other["promotions"]) >= 2
+    best = max(int(e["value"]) for e in events(result, "promote") if int(e["id"]) == named["pid"])
+    assert all(
+        int(e["value"]) > best for e in events(result, "promote") if int(e["id"]) != named["pid"]
+    )
 
 
 def phase_walks(result):
