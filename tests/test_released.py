@@ -90,9 +90,10 @@ def test_a_stored_run_reports_and_runs_again(released):
 def test_a_stored_sampled_comparison_gives_its_own_table(released):
     runs = [api.load(released / "sampled" / policy).run for policy in ("base", "pcc")]
     stored, rows = table(released / "sampled/compare.csv"), compare.rows(runs)
-    # The release gave the interval too many degrees of freedom, and so made it too narrow.
+    # Three windows of the policy hold nearly all the error. The release gave it 11 degrees of
+    # freedom, for which Student's t is 2.2. It has about 1.7, for which t is 5.2.
     margins = [float(row.pop("speedup_ci95")) for row in stored]
-    assert margins[1] < rows[1]["speedup_ci95"] < 2 * margins[1]
+    assert rows[1]["speedup_ci95"] / margins[1] == pytest.approx(5.2 / 2.2, rel=0.02)
     assert_same_cells(stored, rows)
     assert f"±{rows[1]['speedup_ci95']:.3f}" in api.report(released / "sampled").read_text()
 
