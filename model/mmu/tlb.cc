@@ -1,7 +1,7 @@
 // TLB fills, replacement and invalidation. chooseVictim() picks the entry to
 // evict, by the time of last use that each hit and fill records in Slot::used.
-// Another policy keeps its state in Slot, in tlb.hh, and is chosen by a setting
-// that TlbConfig::read() reads.
+// Another policy keeps its state in Slot, in tlb.hh, and is chosen by a
+// setting that TlbConfig::read() reads.
 
 #include "model/mmu/tlb.hh"
 
