@@ -180,7 +180,8 @@ def test_a_region_too_short_to_hand_off_is_sampled_on_gem5(run):
 @pytest.mark.gem5
 def test_a_result_says_why_it_was_not_handed_off(run, build):
     program = build(REWRITER, "-O2", "-static")
-    settings = {**SAMPLED, "sample.period": 15_000}
+    settings = {**SAMPLED, "sample.method": "handoff", "sample.fall_back": True}
+    settings["sample.period"] = 15_000
     result = run("base", [program], settings, engine="gem5", attachments=Attachments(outputs=["f"]))
     assert result["sampling"]["method"] == "gem5"
     (warning,) = [each for each in result["warnings"] if each["kind"] == "sampling-method"]
