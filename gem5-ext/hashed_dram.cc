@@ -7,7 +7,8 @@
 namespace gem5
 {
 
-PccHashedDram::PccHashedDram(const PccHashedDramParams &p) : DRAMInterface(p)
+PccHashedDram::PccHashedDram(const PccHashedDramParams &p)
+    : DRAMInterface(p), hashBanks(p.hash_banks)
 {
     fatal_if(!isPowerOf2(banksPerRank), "%s needs a power of two of banks",
              name());
@@ -19,8 +20,8 @@ PccHashedDram::decodePacket(PacketPtr pkt, Addr pkt_addr, unsigned int size,
 {
     const std::unique_ptr<memory::MemPacket> plain(DRAMInterface::decodePacket(
         pkt, pkt_addr, size, is_read, pseudo_channel));
-    const uint32_t id =
-        (plain->bankId ^ plain->row) % (banksPerRank * ranksPerChannel);
+    const uint32_t id = (plain->bankId ^ (hashBanks ? plain->row : 0)) %
+                        (banksPerRank * ranksPerChannel);
     return new memory::MemPacket(pkt, is_read, true, pseudo_channel,
                                  id / banksPerRank, id % banksPerRank,
                                  plain->row, id, pkt_addr, size);

@@ -21,6 +21,9 @@ class PccHashedDram : public memory::DRAMInterface
     memory::MemPacket *decodePacket(PacketPtr pkt, Addr pkt_addr,
                                     unsigned int size, bool is_read,
                                     uint8_t pseudo_channel) override;
+
+  private:
+    const bool hashBanks;
 };
 
 } // namespace gem5

@@ -4,7 +4,7 @@ namespace gem5
 {
 
 PccLinePrefetcher::PccLinePrefetcher(const PccLinePrefetcherParams &p)
-    : Stride(p)
+    : Stride(p), byLine(p.by_line), withinPage(p.within_page)
 {}
 
 void
@@ -12,8 +12,15 @@ PccLinePrefetcher::calculatePrefetch(const PrefetchInfo &access,
                                      std::vector<AddrPriority> &addresses,
                                      const CacheAccessor &cache)
 {
-    const PrefetchInfo line(access, blockAddress(access.getAddr()));
-    Stride::calculatePrefetch(line, addresses, cache);
+    // Doubling each page's address puts a gap between neighbouring pages, so
+    // going from one to the next breaks the stride whatever the page size.
+    const Addr address = access.getAddr();
+    const Addr shift = withinPage ? pageAddress(address) : 0;
+    const PrefetchInfo seen(
+        access, (byLine ? blockAddress(address) : address) + shift);
+    Stride::calculatePrefetch(seen, addresses, cache);
+    for (AddrPriority &each : addresses)
+        each.first -= shift;
 }
 
 } // namespace gem5

@@ -3,6 +3,9 @@
 // In v24.0 it trains on byte addresses. O3 reorders the loads of a line, so
 // the one that misses first varies, and a plain scan looks irregular. That is
 // commoner when no TLB miss holds loads back, so it penalises huge pages.
+//
+// It also keeps its confidence from one physical page into the next, which a
+// real L2's prefetcher does not. That favours huge pages.
 
 #ifndef __PCCSIM_GEM5_EXT_LINE_PREFETCHER_HH__
 #define __PCCSIM_GEM5_EXT_LINE_PREFETCHER_HH__
@@ -23,6 +26,10 @@ class PccLinePrefetcher : public prefetch::Stride
     void calculatePrefetch(const PrefetchInfo &access,
                            std::vector<AddrPriority> &addresses,
                            const CacheAccessor &cache) override;
+
+  private:
+    const bool byLine;
+    const bool withinPage;
 };
 
 } // namespace gem5

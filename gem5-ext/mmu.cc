@@ -209,7 +209,11 @@ PccMMU::finishRequest(const RequestPtr &req, ThreadContext *tc, Mode mode,
     if (Fault race = codeWatch ? codeWatch->translated(*req, mode) : NoFault)
         return race;
     // The APIC page and the m5ops range both lie in the fourth gigabyte.
-    return physical >> 30 == 3 ? finalizePhysical(req, tc, mode) : NoFault;
+    if (physical >> 30 != 3)
+        return NoFault;
+    if (mode == Write && physical == raw(pccsim::Wakeups::interruptCommand))
+        walker.platform.model.wakeups.sentInterrupt(walker.number);
+    return finalizePhysical(req, tc, mode);
 }
 
 Fault

@@ -146,6 +146,17 @@ PccPlatform::counters()
     return byName(model.roi.total());
 }
 
+std::map<uint64_t, PccPlatform::NamedCounters>
+PccPlatform::cores()
+{
+    std::map<uint64_t, NamedCounters> named;
+    for (PccWalker *walker : walkers) {
+        walker->core.updateCounters();
+        named[walker->number] = byName(walker->core.counters);
+    }
+    return named;
+}
+
 PccPlatform::NamedCounters
 PccPlatform::measured()
 {
@@ -179,7 +190,23 @@ PccPlatform::report()
 void
 PccPlatform::stopAfter(uint64_t instructions)
 {
-    untilStop = instructions;
+    untilStop[pccsim::Counters::Instructions] = instructions;
+}
+
+void
+PccPlatform::stopAfterWork(const std::string &work, uint64_t count)
+{
+    untilStop[pccsim::Counters::workNamed(work)] = count;
+}
+
+void
+PccPlatform::recordWakeups(const std::string &file)
+{
+    model.wakeups.recordTo(file);
+    for (ThreadContext *tc : system.threads) {
+        if (tc->status() != ThreadContext::Active)
+            model.wakeups.halted(tc->contextId());
+    }
 }
 
 void

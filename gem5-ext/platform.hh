@@ -36,7 +36,13 @@ class PccPlatform : public SimObject, private pccsim::Engine
     {
         if (!--untilLimit)
             model.checkLimit(core);
-        if (untilStop && !--untilStop)
+    }
+
+    /** @param work One of Counters::work, which has just grown by one. */
+    void
+    didWork(pccsim::Counters::Id work)
+    {
+        if (untilStop[work] && !--untilStop[work])
             postEvent("instructions");
     }
 
@@ -44,6 +50,8 @@ class PccPlatform : public SimObject, private pccsim::Engine
     std::vector<std::string> takeEvents();
     /** Totals over all cores since the machine started. */
     NamedCounters counters();
+    /** The same for each core, by its number. */
+    std::map<uint64_t, NamedCounters> cores();
     /** The totals over the ROI so far; empty outside the ROI. */
     NamedCounters measured();
     /** The counters of each address space, by its page-table root. */
@@ -55,6 +63,10 @@ class PccPlatform : public SimObject, private pccsim::Engine
     std::string report();
     /** Posts "instructions" after that many user instructions; 0 cancels. */
     void stopAfter(uint64_t instructions);
+    /** The same for any kind of work, given by its counter's name. */
+    void stopAfterWork(const std::string &work, uint64_t count);
+    /** Writes the file that model/sim/wakeups.hh describes, from now on. */
+    void recordWakeups(const std::string &file);
     /** Whether to post "policy-start" and "policy-stop". */
     void watchPolicy(bool on);
 
@@ -90,7 +102,7 @@ class PccPlatform : public SimObject, private pccsim::Engine
     std::vector<PccWalker *> walkers;
     uint64_t untilLimit = pccsim::Platform::never;
     std::vector<std::string> events;
-    uint64_t untilStop = 0;
+    pccsim::Counters untilStop;
     bool watchingPolicy = false;
 };
 

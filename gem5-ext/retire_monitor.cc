@@ -1,5 +1,6 @@
 #include "gem5-ext/retire_monitor.hh"
 
+#include "arch/x86/insts/static_inst.hh"
 #include "cpu/base.hh"
 #include "cpu/o3/cpu.hh"
 #include "cpu/o3/dyn_inst.hh"
@@ -15,6 +16,20 @@ namespace gem5
 
 using pccsim::Account;
 using pccsim::Counters;
+
+namespace
+{
+
+/** Every macro-op of x86 keeps the encoding that it came from. */
+bool
+isRepeatedString(const StaticInst *inst)
+{
+    return inst && inst->isMacroop() &&
+           PccDecoder::isRepeatedString(
+               static_cast<const X86ISA::X86StaticInst *>(inst)->machInst);
+}
+
+} // namespace
 
 template <class Arg, class Action>
 void
@@ -48,15 +63,24 @@ PccRetireMonitor::PccRetireMonitor(ThreadContext &tc, PccMMU &mmu)
     listen<uint64_t>("RetiredStores", [this](uint64_t) { retiredAccess(); });
     listen<bool>("Sleeping", [this](bool asleep) {
         updateCounters();
-        sleeping = asleep;
+        if (std::exchange(sleeping, asleep) == asleep)
+            return;
+        pccsim::Wakeups &wakeups = walker.platform.model.wakeups;
+        asleep ? wakeups.halted(walker.number) : wakeups.woke(walker.number);
     });
+    auto *decoder = dynamic_cast<PccDecoder *>(tc.getDecoderPtr());
     if (auto *o3 = dynamic_cast<o3::CPU *>(&cpu)) {
-        if (auto *decoder = dynamic_cast<PccDecoder *>(tc.getDecoderPtr()))
+        if (decoder)
             mmu.codeWatch = &decoder->watchCode(*o3);
         mmu.speculates = true;
-        listen<o3::DynInstPtr>("Commit", [&mmu](const o3::DynInstPtr &inst) {
-            mmu.committed(*inst->staticInst, inst->seqNum);
-        });
+        listen<o3::DynInstPtr>(
+            "Commit", [this, &mmu](const o3::DynInstPtr &inst) {
+                mmu.committed(*inst->staticInst, inst->seqNum);
+                setInString(!inst->isLastMicroop() &&
+                            isRepeatedString(inst->macroop.get()));
+            });
+    } else {
+        inOrderDecoder = decoder;
     }
 }
 
@@ -72,6 +96,7 @@ PccRetireMonitor::takeOver()
     ThreadContext *running =
         cpu.system->threads[static_cast<ContextID>(walker.number)];
     userMode = running->getIsaPtr()->inUserMode();
+    inString = false;
     sleeping = running->status() != ThreadContext::Active;
     walker.core.setPaging(PccMMU::pagingOf(running));
 }
@@ -85,15 +110,33 @@ PccRetireMonitor::setUserMode(bool user)
 }
 
 void
+PccRetireMonitor::setInString(bool now)
+{
+    if (now != inString)
+        updateCounters();
+    inString = now;
+}
+
+void
+PccRetireMonitor::count(Counters::Id group, Account account)
+{
+    const Counters::Id work = Counters::idOf(group, account);
+    walker.core.counters[work]++;
+    walker.platform.didWork(work);
+}
+
+void
 PccRetireMonitor::updateCounters()
 {
     pccsim::Core &core = walker.core;
     const Account account = userMode ? Account::User : core.kernelAccount;
     const Cycles cycle = walker.curCycle();
     const Counter ops = cpu.totalOps();
+    const uint64_t passed = cycle - std::exchange(chargedCycle, cycle);
     core.counters.of(Counters::UserCycles,
-                     sleeping ? Account::Idle : account) +=
-        cycle - std::exchange(chargedCycle, cycle);
+                     sleeping ? Account::Idle : account) += passed;
+    if (inString && !sleeping)
+        core.counters.of(Counters::StringCycles, account) += passed;
     core.counters.of(Counters::UserOps, account) +=
         ops - std::exchange(chargedOps, ops);
 }
@@ -101,12 +144,10 @@ PccRetireMonitor::updateCounters()
 void
 PccRetireMonitor::retiredInstruction(Addr pc)
 {
-    pccsim::Core &core = walker.core;
-    if (!isUser(pccsim::VirtAddr{pc})) {
-        core.counters.of(Counters::Instructions, core.kernelAccount)++;
-        return;
-    }
-    core.counters[Counters::Instructions]++;
+    setInString(false);
+    if (!isUser(pccsim::VirtAddr{pc}))
+        return count(Counters::Instructions, walker.core.kernelAccount);
+    count(Counters::Instructions, Account::User);
     walker.platform.retiredUserInstruction(walker.number);
     // gem5 has no probe for a work marker, but does count them for each CPU.
     noticeMarker(cpu.baseStats.numWorkItemsStarted, seenBegins,
@@ -127,6 +168,11 @@ PccRetireMonitor::noticeMarker(const statistics::Scalar &count, double &seen,
 void
 PccRetireMonitor::retiredAccess()
 {
+    if (inOrderDecoder)
+        setInString(isRepeatedString(inOrderDecoder->latest));
+    if (inString)
+        count(Counters::StringAccesses,
+              userMode ? Account::User : walker.core.kernelAccount);
     if (userMode) {
         walker.core.counters[Counters::Accesses]++;
         walker.dumpUnit.retiredUserAccess();

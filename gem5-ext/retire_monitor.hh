@@ -16,6 +16,7 @@ namespace gem5
 {
 
 class BaseCPU;
+class PccDecoder;
 class PccMMU;
 class PccWalker;
 class ThreadContext;
@@ -36,6 +37,8 @@ class PccRetireMonitor
 
     void retiredInstruction(Addr pc);
     void retiredAccess();
+    void count(pccsim::Counters::Id group, pccsim::Account account);
+    void setInString(bool now);
     void noticeMarker(const statistics::Scalar &count, double &seen,
                       uint64_t op);
     void updateCounters();
@@ -43,7 +46,10 @@ class PccRetireMonitor
     BaseCPU &cpu;
     PccWalker &walker;
     std::vector<std::unique_ptr<ProbeListener>> listeners;
+    /** Null on an O3 CPU, which decodes ahead of what it retires. */
+    const PccDecoder *inOrderDecoder = nullptr;
     bool userMode = false;
+    bool inString = false;
     bool sleeping = false;
     Cycles chargedCycle;
     Counter chargedOps = 0;

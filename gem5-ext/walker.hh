@@ -141,7 +141,7 @@ class PccWalker : public ClockedObject
 
     void finishLookups();
     void dispatch(Finished &finished, Speculative *served_by);
-    bool send(InFlight &flight);
+    bool send(InFlight &flight, Cycles delay);
     void receive(PacketPtr pkt);
     Speculative *finishWalk(const InFlight &flight);
     void deliver(const Finished &finished);
@@ -149,6 +149,7 @@ class PccWalker : public ClockedObject
     System &system;
     const RequestorID requestorId;
     const Cycles l2Latency;
+    const Cycles fixedCycles;
     const unsigned walkers;
     const bool trainOnWrongPath;
     PccRequestPort port;

@@ -79,7 +79,7 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by)
                    std::none_of(walks.begin(), walks.end(), same_page)) {
             InFlight flight{std::move(miss), core.startWalk(access),
                             curCycle()};
-            if (send(flight)) {
+            if (send(flight, fixedCycles)) {
                 walks.push_back(std::move(flight));
             } else {
                 finishWalk(flight);
@@ -95,7 +95,7 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by)
 
 /** Sends the walk's next request, and says whether there was one. */
 bool
-PccWalker::send(InFlight &flight)
+PccWalker::send(InFlight &flight, Cycles delay)
 {
     Walk &walk = flight.walk;
     // A wrong path can lead through a freed table to anywhere.
@@ -111,7 +111,7 @@ PccWalker::send(InFlight &flight)
                                                ? MemCmd::ReadReq
                                                : MemCmd::SwapReq);
     pkt->allocate();
-    port.schedTimingReq(pkt, clockEdge());
+    port.schedTimingReq(pkt, clockEdge(delay));
     return true;
 }
 
@@ -135,7 +135,7 @@ PccWalker::receive(PacketPtr pkt)
         recordRead(flight->walk, value, flight->issued);
         flight->walk.provide(value);
     }
-    if (send(*flight))
+    if (send(*flight, Cycles(0)))
         return;
 
     Speculative *record = finishWalk(*flight);

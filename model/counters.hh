@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <stdexcept>
+#include <string>
 
 #include "model/base/address.hh"
 #include "model/base/archive.hh"
@@ -19,7 +21,9 @@ namespace pccsim
 /** What a core's time is charged to. The accounts do not overlap. */
 enum class Account : uint8_t { User, Kernel, Policy, Scan, Idle };
 
-// The instruction, micro-op and cycle counters are each in Account's order.
+// The counters of instructions, micro-ops, cycles, string accesses and string
+// cycles are each in Account's order. A string instruction with a REP prefix
+// is one instruction however often it repeats, so its work is counted apart.
 // clang-format off
 #define PCCSIM_COUNTERS(X) \
     X(Instructions, "instructions", "User instructions retired") \
@@ -38,6 +42,16 @@ enum class Account : uint8_t { User, Kernel, Policy, Scan, Idle };
     X(PolicyCycles, "policy_cycles", "Cycles of the policy, but for scans") \
     X(ScanCycles, "scan_cycles", "Cycles of the policy's scans") \
     X(IdleCycles, "idle_cycles", "Cycles halted") \
+    X(StringAccesses, "string_accesses", \
+      "User loads and stores of repeated string instructions") \
+    X(KernelStringAccesses, "kernel_string_accesses", "The kernel's") \
+    X(PolicyStringAccesses, "policy_string_accesses", "The policy's") \
+    X(ScanStringAccesses, "scan_string_accesses", "Its scans'") \
+    X(StringCycles, "string_cycles", \
+      "User cycles in repeated string instructions") \
+    X(KernelStringCycles, "kernel_string_cycles", "The kernel's") \
+    X(PolicyStringCycles, "policy_string_cycles", "The policy's") \
+    X(ScanStringCycles, "scan_string_cycles", "Its scans'") \
     X(Accesses, "accesses", "User loads and stores retired") \
     X(L1Misses, "l1_misses", "User data accesses that missed the L1 TLB") \
     X(L2Hits, "l2_hits", "Of those, the ones that hit the L2 TLB") \
@@ -84,6 +98,30 @@ struct Counters
 #undef PCCSIM_INFO
     }};
 
+    /** The counters of the kinds of work, each of which is sampled apart. */
+    static constexpr std::array<Id, 8> work = {
+        Instructions,         KernelInstructions, PolicyInstructions,
+        ScanInstructions,     StringAccesses,     KernelStringAccesses,
+        PolicyStringAccesses, ScanStringAccesses};
+
+    /** @throws std::invalid_argument if `work` has no such counter. */
+    static Id
+    workNamed(const std::string &name)
+    {
+        for (const Id id : work) {
+            if (name == info[id].name)
+                return id;
+        }
+        throw std::invalid_argument(name + " is not a kind of work");
+    }
+
+    /** One account's counter, in a group whose first is the user's. */
+    static Id
+    idOf(Id group, Account account)
+    {
+        return static_cast<Id>(group + static_cast<size_t>(account));
+    }
+
     std::array<uint64_t, Count> values{};
 
     uint64_t &
@@ -98,11 +136,10 @@ struct Counters
         return values[id];
     }
 
-    /** @param group Instructions, UserOps or UserCycles. */
     uint64_t &
     of(Id group, Account account)
     {
-        return values[group + static_cast<size_t>(account)];
+        return values[idOf(group, account)];
     }
 
     Counters &

@@ -79,7 +79,11 @@
 #define PCC_ACTIVITY_NONE 0
 #define PCC_ACTIVITY_POLICY 1
 #define PCC_ACTIVITY_SCAN 2
+#define PCC_ACTIVITY_NEW_ROUND (1 << 8) /* a flag: a round starts here */
 
+#define PCC_M5OP_RPNS 0x07
+#define PCC_M5OP_SUM 0x23
+#define PCC_M5OP_PANIC 0x54
 #define PCC_M5OP_WORK_BEGIN 0x5a
 #define PCC_M5OP_WORK_END 0x5b
 #define PCC_MEASURE_UNTIL_STOPPED 0xffffffffULL

@@ -1,6 +1,7 @@
 #include "qemu-ext/decode.hh"
 
 #include <cstring>
+#include <string_view>
 
 namespace pccsim
 {
@@ -47,6 +48,8 @@ decode(const Code &code, uint64_t next)
     while ((*bytes == 0x2e || *bytes == 0x3e) && bytes < &code[4])
         bytes++;
     const unsigned rex = *bytes >> 4 == 4 ? *bytes++ : 0;
+    if (bytes[0] == 0xf4)
+        return Privileged{Privileged::Op::Hlt};
     if (bytes[0] != 0x0f)
         return std::nullopt;
 
@@ -62,6 +65,27 @@ decode(const Code &code, uint64_t next)
     if (bytes[1] == 0x01 && reg == 7 && modrm >> 6 != 3)
         return decodeInvlpg(bytes + 2, rex, next);
     return std::nullopt;
+}
+
+unsigned
+stringAccesses(const Code &code)
+{
+    // Segments, operand size and address size. REX is tested apart.
+    constexpr std::string_view otherPrefixes =
+        "\x26\x2e\x36\x3e\x64\x65\x66\x67";
+    bool repeated = false;
+    for (const uint8_t byte : code) {
+        if (byte == 0xf2 || byte == 0xf3)
+            repeated = true;
+        else if (byte >= 0xa4 && byte <= 0xa7) // MOVS, CMPS
+            return repeated ? 2 : 0;
+        else if (byte >= 0xaa && byte <= 0xaf) // STOS, LODS, SCAS
+            return repeated ? 1 : 0;
+        else if (byte >> 4 != 4 && otherPrefixes.find(static_cast<char>(
+                                       byte)) == std::string_view::npos)
+            break;
+    }
+    return 0;
 }
 
 bool

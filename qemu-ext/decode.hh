@@ -1,5 +1,5 @@
-// Decodes just enough x86-64 to recognise the privileged instructions that the
-// model must see, since QEMU gives a plugin only an instruction's bytes.
+// Decodes just enough x86-64 to recognise the instructions that the model must
+// see, since QEMU gives a plugin only an instruction's bytes.
 
 #ifndef PCCSIM_QEMU_EXT_DECODE_HH
 #define PCCSIM_QEMU_EXT_DECODE_HH
@@ -13,7 +13,7 @@ namespace pccsim
 
 struct Privileged
 {
-    enum class Op : uint8_t { Wrmsr, WriteCr3, WriteCr4, Invlpg };
+    enum class Op : uint8_t { Wrmsr, WriteCr3, WriteCr4, Invlpg, Hlt };
     static constexpr int none = -1;
 
     Op op = Op::Wrmsr;
@@ -29,6 +29,9 @@ using Code = std::array<uint8_t, 16>;
 
 /** Decodes 64-bit code. @param next The address of the next instruction. */
 std::optional<Privileged> decode(const Code &code, uint64_t next);
+
+/** The accesses in each pass of a repeated string instruction, or else 0. */
+unsigned stringAccesses(const Code &code);
 
 /** Recognises common instructions that can neither touch memory nor fault. */
 bool registersOnly(const Code &code);

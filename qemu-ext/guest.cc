@@ -20,10 +20,8 @@ void
 Guest::forEachPage(
     const std::function<void(PhysAddr, const uint8_t *)> &visit) const
 {
-    for (uint64_t offset = 0; offset < size; offset += pageBytes) {
-        const uint64_t hole = offset < holeStart ? 0 : holeEnd - holeStart;
-        visit(PhysAddr{offset + hole}, base + offset);
-    }
+    for (uint64_t offset = 0; offset < size; offset += pageBytes)
+        visit(addressOf(base + offset), base + offset);
 }
 
 void

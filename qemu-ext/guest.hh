@@ -41,6 +41,15 @@ class Guest
      */
     void noteCode(uint64_t pc, void *host);
 
+    /** The inverse of at(). */
+    PhysAddr
+    addressOf(const void *host) const
+    {
+        const uint64_t offset = static_cast<const uint8_t *>(host) - base;
+        return PhysAddr{offset +
+                        (offset < holeStart ? 0 : holeEnd - holeStart)};
+    }
+
     /** Also makes QEMU drop any code that it translated from the range. */
     bool write(PhysAddr address, const void *data, size_t length);
 

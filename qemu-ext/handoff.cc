@@ -5,15 +5,7 @@
 namespace pccsim
 {
 
-namespace
-{
-
 namespace fs = std::filesystem;
-
-// Indexed by Account. A policy's scans count as the policy.
-constexpr std::array<const char *, 3> names = {"user", "kernel", "policy"};
-
-} // namespace
 
 Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines)
     : platform(platform), guest(guest), warmLines(warm_lines),
@@ -22,41 +14,33 @@ Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines)
     std::ifstream in("snapshots/points");
     uint64_t count = 0;
     for (std::string name; in >> name >> count;) {
-        const auto *found = std::find(names.begin(), names.end(), name);
-        if (found == names.end())
+        if (name == "loaded")
             whenLoaded = true;
         else
-            points[found - names.begin()].push_back(count);
+            points[Counters::workNamed(name)].push_back(count);
     }
 }
 
-std::optional<Handoff::Counts>
-Handoff::counts()
+uint64_t
+Handoff::until(Counters::Id work, const std::optional<Counters> &now) const
 {
-    const std::optional<Counters> now = platform.roi.measured();
-    if (!now)
-        return std::nullopt;
-    return Counts{(*now)[Counters::Instructions],
-                  (*now)[Counters::KernelInstructions],
-                  (*now)[Counters::PolicyInstructions] +
-                      (*now)[Counters::ScanInstructions]};
+    if (!now || points[work].empty() || platform.rendezvous.underWay())
+        return Platform::never;
+    return points[work].front() - std::min(points[work].front(), (*now)[work]);
 }
 
 uint64_t
-Handoff::until(Account account)
+Handoff::until(Counters::Id work)
 {
-    const size_t i = std::min(static_cast<size_t>(account), accounts - 1);
-    const std::optional<Counts> now = counts();
-    if (!now || points[i].empty() || platform.rendezvous.underWay())
-        return Platform::never;
-    return points[i].front() - std::min(points[i].front(), (*now)[i]);
+    return until(work, platform.roi.measured());
 }
 
 void
 Handoff::check()
 {
-    if (!until(Account::User) || !until(Account::Kernel) ||
-        !until(Account::Policy))
+    const std::optional<Counters> now = platform.roi.measured();
+    const auto reached = [&](Counters::Id work) { return !until(work, now); };
+    if (std::any_of(Counters::work.begin(), Counters::work.end(), reached))
         platform.rendezvous.request();
 }
 
@@ -87,20 +71,23 @@ Handoff::parked()
     });
     writer.finish(name, snapshot);
 
-    nlohmann::ordered_json line = {{"name", name}};
-    if (const std::optional<Counts> now = counts()) {
-        for (size_t i = 0; i < accounts; i++) {
-            std::deque<uint64_t> &left = points[i];
+    const auto empty = nlohmann::ordered_json::object();
+    nlohmann::ordered_json line = {{"name", name},
+                                   {"files", empty},
+                                   {"counts", empty},
+                                   {"points", empty}};
+    if (const std::optional<Counters> now = platform.roi.measured()) {
+        for (const Counters::Id work : Counters::work) {
+            std::deque<uint64_t> &left = points[work];
             const auto end =
-                std::upper_bound(left.begin(), left.end(), (*now)[i]);
-            line[names[i]] = (*now)[i];
-            line[std::string(names[i]) + "_points"] =
+                std::upper_bound(left.begin(), left.end(), (*now)[work]);
+            line["counts"][Counters::info[work].name] = (*now)[work];
+            line["points"][Counters::info[work].name] =
                 std::vector(left.begin(), end);
             left.erase(left.begin(), end);
         }
     }
     // model/sim/host_files.hh says why the files' sizes are enough.
-    line["files"] = nlohmann::ordered_json::object();
     for (const auto &file : fs::directory_iterator("guest/out"))
         line["files"][file.path().filename().string()] = file.file_size();
     writeFile("snapshots/taken", line.dump() + "\n", std::ios::app);

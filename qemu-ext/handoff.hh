@@ -1,10 +1,9 @@
 // Takes snapshots of the guest, for gem5 to continue from.
 //
-// Each line of snapshots/points asks for one, as ACCOUNT COUNT in ascending
-// order. The account is user, kernel or policy, and the count is of its
-// instructions in the region of interest. "loaded 0" is the moment at which
-// the workload has loaded. Each snapshot adds a line of JSON to
-// snapshots/taken.
+// Each line of snapshots/points asks for one, as COUNTER COUNT in ascending
+// order. The counter is one of Counters::work, and the count is its total in
+// the region of interest. "loaded 0" is the moment at which the workload has
+// loaded. Each snapshot adds a line of JSON to snapshots/taken.
 
 #ifndef PCCSIM_QEMU_EXT_HANDOFF_HH
 #define PCCSIM_QEMU_EXT_HANDOFF_HH
@@ -23,8 +22,8 @@ class Handoff
   public:
     Handoff(Platform &platform, const Guest &guest, size_t warm_lines);
 
-    /** How many instructions this account has left until its next point. */
-    uint64_t until(Account account);
+    /** How much of this kind of work is left until its next point. */
+    uint64_t until(Counters::Id work);
     /** Asks the guest to park (spin on every core) if a point is reached. */
     void check();
 
@@ -36,16 +35,14 @@ class Handoff
     RecentLines recentLines;
 
   private:
-    static constexpr size_t accounts = 3;
-    using Counts = std::array<uint64_t, accounts>;
-
-    std::optional<Counts> counts();
+    uint64_t until(Counters::Id work,
+                   const std::optional<Counters> &now) const;
 
     Platform &platform;
     const Guest &guest;
     size_t warmLines;
     SnapshotWriter writer;
-    std::array<std::deque<uint64_t>, accounts> points;
+    std::array<std::deque<uint64_t>, Counters::Count> points;
     bool whenLoaded = false;
     unsigned taken = 0;
 };

@@ -28,8 +28,10 @@ Machine::Machine(const Options &options)
     }
     if (options.snapshots)
         handoff.emplace(platform, guest, options.warmLines);
-    if (handoff && options.warmLines)
+    if (handoff && options.warmLines) {
         tables.recentLines = &handoff->recentLines;
+        platform.wakeups.recordTo("wakeups");
+    }
     if (options.survey)
         survey.emplace();
     if (options.profileWalks)
@@ -49,6 +51,9 @@ Machine::observe(unsigned number, const Access &access,
         tables.recentLines->touch(mapping.translate(access.address), number,
                                   access.kind == Kind::Store);
     }
+    if (mapping.uncacheable && access.kind == Kind::Store &&
+        mapping.translate(access.address) == Wakeups::interruptCommand)
+        platform.wakeups.sentInterrupt(number);
     if (reuse && access.user && platform.roi.measuring())
         reuse->touch(byNumber[number]->core.paging.root, access.address);
 }
@@ -79,7 +84,9 @@ void
 Machine::setTimers()
 {
     const auto until = [this](Account account) {
-        return handoff ? handoff->until(account) : Platform::never;
+        return handoff ? handoff->until(
+                             Counters::idOf(Counters::Instructions, account))
+                       : Platform::never;
     };
     // The instructions may run on any core, so each gets an equal share.
     const auto timer = [this](uint64_t left) {
@@ -136,7 +143,8 @@ uint64_t
 Machine::sinceLastAccess(unsigned number)
 {
     const VcpuCounts &now = countsOf(number);
-    const uint64_t time = now.userInstructions + now.kernelInstructions;
+    const uint64_t time = now.userInstructions + now.kernelInstructions +
+                          vcpus[number].stringPasses;
     return time - std::exchange(vcpus[number].lastAccess, time);
 }
 
@@ -160,6 +168,44 @@ Machine::fetch(unsigned number, uint64_t pc)
 }
 
 void
+Machine::stringPass(unsigned number, uint64_t pc, unsigned accesses)
+{
+    Vcpu &vcpu = *byNumber[number];
+    VcpuCounts &now = countsOf(number);
+    const bool user = isUser(VirtAddr{pc});
+    uint64_t &retired = user ? now.userInstructions : now.kernelInstructions;
+    if (vcpu.lastString[user] != std::pair(pc, retired)) {
+        vcpu.lastString[user] = {pc, ++retired};
+        return;
+    }
+    // QEMU runs it once more than it repeats, to find that it has finished.
+    vcpu.core.counters.of(Counters::StringAccesses,
+                          user ? Account::User : vcpu.core.kernelAccount) +=
+        accesses;
+    if (++vcpu.stringPasses % passesBetweenChecks == 0 && handoff)
+        handoff->check();
+}
+
+void
+Machine::ranCode(unsigned number, PhysAddr start, uint64_t length)
+{
+    constexpr uint64_t line = 64;
+    for (uint64_t at = raw(start) & -line; at <= raw(start) + length;
+         at += line)
+        tables.recentLines->touch(PhysAddr{at}, number, false);
+}
+
+void
+Machine::turnEnded(unsigned number)
+{
+    countsOf(number).turn = 0;
+    if (std::exchange(vcpus[number].halted, false))
+        platform.wakeups.woke(number);
+    else
+        endTurn(number);
+}
+
+void
 Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
                  uint32_t msr)
 {
@@ -174,8 +220,14 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
         setTimers();
         if (msr == PCC_MSR_CONTROL && vcpu.dump.ticking()) {
             sinceLastAccess(number);
-            setModelling(true);
+            setLoaded(true);
         }
+        return;
+    case Privileged::Op::Hlt:
+        platform.wakeups.halted(number);
+        // This makes the first block that it runs on waking call turnEnded().
+        vcpu.halted = true;
+        countsOf(number).turn = VcpuCounts::turnLength;
         return;
     case Privileged::Op::WriteCr3:
         paging.root = PhysAddr{operand & pte::frame};
@@ -218,9 +270,9 @@ Machine::interrupt(unsigned core, uint8_t vector)
 }
 
 void
-Machine::setModelling(bool on)
+Machine::setLoaded(bool on)
 {
-    if (!survey && std::exchange(_modelling, on) != on)
+    if (std::exchange(_loaded, on) != on)
         retranslate();
 }
 
@@ -233,7 +285,7 @@ Machine::announce(Event event)
         break;
     case Event::Loaded:
         // Start well before the ROI, since QEMU retranslates after a delay.
-        setModelling(true);
+        setLoaded(true);
         if (handoff)
             handoff->loaded();
         return;
@@ -254,7 +306,7 @@ Machine::announce(Event event)
         break;
     case Event::MeasureStop:
         stage = "finish";
-        setModelling(false);
+        setLoaded(false);
         break;
     case Event::Done:
         finish("done");

@@ -36,8 +36,12 @@ struct VcpuCounts
     /** Instruction timers. At timerExpiry, QEMU calls timerExpired(). */
     uint64_t userTimer;
     uint64_t kernelTimer;
+    /** Instructions since the vCPU's turn on the host's thread began. */
+    uint64_t turn;
     Survey::Vector blocks;
 
+    /** About as long as a real interrupt between cores takes to arrive. */
+    static constexpr uint64_t turnLength = 1000;
     static constexpr uint64_t timerExpiry = uint64_t{1} << 63;
 };
 
@@ -48,18 +52,37 @@ class Machine : public Engine
 
     /** Finds a vCPU's counts, which may move while vCPUs are being added. */
     std::function<VcpuCounts &(unsigned)> countsOf;
-    /** Makes QEMU translate all code again, after modelling() has changed. */
+    /** Makes QEMU translate all code again, after loaded() has changed. */
     std::function<void()> retranslate;
     /**
      * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
      * grows only when flushed, and its misses would take most of a run.
      */
     std::function<void(unsigned)> growQemuTlb;
+    /** Makes QEMU go on to the next vCPU after the current block. */
+    std::function<void(unsigned)> endTurn;
+
+    /** True from when the workload has loaded until the ROI ends. */
+    bool
+    loaded() const
+    {
+        return _loaded;
+    }
 
     bool
     modelling() const
     {
-        return _modelling;
+        return _loaded && !survey;
+    }
+
+    /**
+     * QEMU's own turns last until its next timer, which is millions of
+     * instructions. A core that waits for another's answer would wait so long.
+     */
+    bool
+    takesShortTurns() const
+    {
+        return _loaded && vcpus.size() > 1;
     }
 
     void
@@ -89,6 +112,11 @@ class Machine : public Engine
     }
 
     void fetch(unsigned number, uint64_t pc);
+    /** A repeated string instruction starts, or starts another pass. */
+    void stringPass(unsigned number, uint64_t pc, unsigned accesses);
+    /** Notes the cache lines of some code as recently used. */
+    void ranCode(unsigned number, PhysAddr start, uint64_t length);
+    void turnEnded(unsigned number);
 
     /** Does the work that is due after some number of instructions. */
     void timerExpired(unsigned number, bool user);
@@ -108,6 +136,7 @@ class Machine : public Engine
     Guest guest;
 
   private:
+    static constexpr uint64_t passesBetweenChecks = 256;
     static constexpr uint64_t shortestGrowthGap = 1 << 15;
     static constexpr uint64_t longestGrowthGap = 1 << 25;
 
@@ -122,6 +151,10 @@ class Machine : public Engine
         Core core;
         uint64_t chargedKernelInstructions = 0;
         uint64_t lastAccess = 0;
+        /** In the kernel, then in user mode: its pc and the count after it. */
+        std::array<std::pair<uint64_t, uint64_t>, 2> lastString{};
+        uint64_t stringPasses = 0;
+        bool halted = false;
         // When growQemuTlb() is next called, in user instructions.
         uint64_t nextTlbGrowth = 0;
         uint64_t tlbGrowthGap = shortestGrowthGap;
@@ -136,7 +169,7 @@ class Machine : public Engine
     void updateCounters(unsigned number);
     void writeDump(unsigned number);
     uint64_t sinceLastAccess(unsigned number);
-    void setModelling(bool on);
+    void setLoaded(bool on);
     [[noreturn]] void finish(const char *status);
 
     PageTables tables;
@@ -148,7 +181,7 @@ class Machine : public Engine
     std::optional<Survey> survey;
     std::optional<ReuseDistance> reuse;
     bool observing = false;
-    bool _modelling = false;
+    bool _loaded = false;
     std::atomic<const char *> stage = "boot";
 };
 

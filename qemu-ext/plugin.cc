@@ -33,6 +33,8 @@ constexpr std::array<const char *, 16> registerNames = {
 constexpr int rax = 0;
 constexpr int rcx = 1;
 constexpr int rdx = 2;
+constexpr const char *needsModules =
+    "several cores need a QEMU built with --enable-modules, such as Debian's";
 
 uint64_t pluginId;
 Machine *machine;
@@ -87,6 +89,29 @@ onFetch(unsigned vcpu, void *pc)
     guarded([&] { machine->fetch(vcpu, reinterpret_cast<uint64_t>(pc)); });
 }
 
+template <unsigned accesses>
+void
+onStringPass(unsigned vcpu, void *pc)
+{
+    guarded([&] {
+        machine->stringPass(vcpu, reinterpret_cast<uint64_t>(pc), accesses);
+    });
+}
+
+/** `data` holds the block's physical address, and its length below that. */
+void
+onKernelBlock(unsigned vcpu, void *data)
+{
+    const auto word = reinterpret_cast<uint64_t>(data);
+    machine->ranCode(vcpu, PhysAddr{word >> 16}, word & 0xffff);
+}
+
+void
+onTurnEnd(unsigned vcpu, void *)
+{
+    guarded([&] { machine->turnEnded(vcpu); });
+}
+
 void
 onPrivileged(unsigned vcpu, void *data)
 {
@@ -126,10 +151,25 @@ onTimer(unsigned vcpu, void *user)
 }
 
 void
-addAtStart(Block *block, size_t field)
+addAtStart(Block *block, size_t field, size_t left_out = 0)
 {
     qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(
-        block, add, {scoreboard, field}, qemu_plugin_tb_n_insns(block));
+        block, add, {scoreboard, field},
+        qemu_plugin_tb_n_insns(block) - left_out);
+}
+
+Instruction *
+lastOf(Block *block)
+{
+    return qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
+}
+
+Code
+codeOf(Instruction *instruction)
+{
+    Code code{};
+    qemu_plugin_insn_data(instruction, code.data(), code.size());
+    return code;
 }
 
 void
@@ -143,6 +183,21 @@ instrumentStart(Block *block, uint64_t pc)
             block, onTimer, noRegisters, ifAtLeast, {scoreboard, timer},
             VcpuCounts::timerExpiry, user ? block : nullptr);
         addAtStart(block, timer);
+    }
+    if (machine->takesShortTurns()) {
+        qemu_plugin_register_vcpu_tb_exec_cond_cb(
+            block, onTurnEnd, noRegisters, ifAtLeast,
+            {scoreboard, offsetof(VcpuCounts, turn)}, VcpuCounts::turnLength,
+            nullptr);
+        addAtStart(block, offsetof(VcpuCounts, turn));
+    }
+    if (options->warmLines && !user && machine->modelling()) {
+        const PhysAddr start = machine->guest.addressOf(
+            qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(block, 0)));
+        const uint64_t length = qemu_plugin_insn_vaddr(lastOf(block)) - pc;
+        qemu_plugin_register_vcpu_tb_exec_cb(
+            block, onKernelBlock, noRegisters,
+            reinterpret_cast<void *>(raw(start) << 16 | length));
     }
     if (options->survey && user) {
         addAtStart(block, offsetof(VcpuCounts, blocks) +
@@ -162,9 +217,14 @@ instrument(Block *block)
     const bool exact = modelled || (user && options->exactInstructions);
     const size_t retired = user ? offsetof(VcpuCounts, userInstructions)
                                 : offsetof(VcpuCounts, kernelInstructions);
+    // QEMU runs a repeated string instruction again for each pass, and always
+    // as the last of its block. Machine::stringPass() counts that one.
+    const unsigned string = !options->bare && (exact || machine->loaded())
+                                ? stringAccesses(codeOf(lastOf(block)))
+                                : 0;
     instrumentStart(block, first);
     if (!exact && !options->bare)
-        addAtStart(block, retired);
+        addAtStart(block, retired, string != 0);
 
     uint64_t last_page = 0;
     uint64_t uncounted = 0;
@@ -183,15 +243,20 @@ instrument(Block *block)
         if (exact && (last || (uncounted && !registersOnly(code)))) {
             qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(
                 instruction, add, {scoreboard, retired},
-                std::exchange(uncounted, 0) + last);
+                std::exchange(uncounted, 0) + (last && !string));
         }
         uncounted++;
+        void *const data = reinterpret_cast<void *>(pc);
+        if (last && string) {
+            qemu_plugin_register_vcpu_insn_exec_cb(
+                instruction, string == 1 ? onStringPass<1> : onStringPass<2>,
+                noRegisters, data);
+        }
         if (!user)
             hookIfPrivileged(instruction, code, pc + size);
         if (!modelled)
             continue;
 
-        void *const data = reinterpret_cast<void *>(pc);
         const uint64_t page = pageNumber(VirtAddr{pc}, PageSize::Base);
         if (std::exchange(last_page, page) != page) {
             qemu_plugin_register_vcpu_insn_exec_cond_cb(
@@ -251,6 +316,15 @@ flushQemuTlb(unsigned vcpu)
         flush(cpuState(vcpu));
 }
 
+void
+endTurn(unsigned vcpu)
+{
+    static const auto leave = internal<void(void *)>("cpu_exit");
+    if (!leave)
+        throw std::runtime_error(needsModules);
+    leave(cpuState(vcpu));
+}
+
 /**
  * Has QEMU translate as if vCPUs ran in parallel, though they take turns.
  * Otherwise QEMU 10.0 builds one vCPU's index into code that all of them
@@ -264,9 +338,7 @@ translateAsParallel(unsigned vcpu)
     if (set_flags && cpuState(vcpu))
         set_flags(cpuState(vcpu), true);
     else if (vcpu)
-        throw std::runtime_error(
-            "several cores need a QEMU built with --enable-modules, such as "
-            "Debian's");
+        throw std::runtime_error(needsModules);
 }
 
 void
@@ -313,6 +385,7 @@ install(uint64_t id, const std::vector<std::string> &arguments)
     };
     machine->retranslate = [] { qemu_plugin_reset(pluginId, subscribe); };
     machine->growQemuTlb = flushQemuTlb;
+    machine->endTurn = endTurn;
     qemu_plugin_register_vcpu_init_cb(id, onVcpuInit);
     subscribe(id);
 }

@@ -66,6 +66,8 @@ void *qemu_plugin_insn_haddr(const Instruction *);
 
 void qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(Block *, int op, Field,
                                                        uint64_t operand);
+void qemu_plugin_register_vcpu_tb_exec_cb(Block *, OnExecute *, int flags,
+                                          void *data);
 void qemu_plugin_register_vcpu_tb_exec_cond_cb(Block *, OnExecute *, int flags,
                                                int condition, Field,
                                                uint64_t operand, void *data);

@@ -17,7 +17,14 @@ from m5.objects import (
     SubSystem,
     SystemXBar,
 )
-from pcc_objects import PccFillBuffers, PccHashedDram, PccLinePrefetcher, PccNodeLink, PccPortMux
+from pcc_objects import (
+    PccFillBuffers,
+    PccHashedDram,
+    PccL1Cache,
+    PccLinePrefetcher,
+    PccNodeLink,
+    PccPortMux,
+)
 
 Spec = dict[str, Any]
 
@@ -35,8 +42,8 @@ def _snoop_filter(machine: Spec) -> SnoopFilter:
     return SnoopFilter(lookup_latency=0, max_capacity=f"{2 * sizes * machine['cores']}B")
 
 
-def _cache(shape: Spec, cycles: int, **more: object) -> Cache:
-    cache = Cache(
+def _cache(shape: Spec, cycles: int, kind: type = Cache, **more: object) -> Cache:
+    cache = kind(
         size=f"{shape['size']}B",
         assoc=shape["ways"],
         tag_latency=cycles,
@@ -70,7 +77,7 @@ def add_caches(socket: SubSystem, machine: Spec, membus: SystemXBar) -> None:
     socket.l3.mem_side = membus.cpu_side_ports
     for core in socket.core:
         core.l1i = _cache(shapes["l1i"], shapes["l1i"]["latency"] - _PIPELINE, is_read_only=True)
-        core.l1d = _cache({**shapes["l1d"], "mshrs": waiting}, l1 - _PIPELINE)
+        core.l1d = _cache({**shapes["l1d"], "mshrs": waiting}, l1 - _PIPELINE, PccL1Cache)
         core.fill_buffers = PccFillBuffers(entries=shapes["l1d"]["mshrs"])
         core.l2 = _cache(shapes["l2"], l2 - l1 - _TO_L2)
         core.mux = PccPortMux()

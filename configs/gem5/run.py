@@ -115,7 +115,7 @@ def run(spec: Spec) -> Spec:
         checkpoint(simulation, spec, "region" if event == "measure-start" else "load")
     report = json.loads(simulation.platform.report())
     if simulation.sampler and report and event == "done":
-        outcome.update(simulation.sampler.results())
+        simulation.sampler.save()
     return {**outcome, "status": event, "region": report}
 
 

@@ -1,117 +1,109 @@
 """Samples the region of interest (ROI) within one gem5 run.
 
-The atomic CPU runs most of it, and the detailed CPU runs short windows and the policy's rounds.
-TLBs, caches, the PCC and the kernel stay live throughout. Each period holds one window at a
-seeded random place, so a loop in the program cannot keep step with the windows.
+The atomic CPU runs most of it, and the detailed CPU runs short windows. TLBs, caches, the PCC and
+the kernel stay live throughout. Each kind of work is cut into periods, and each period holds one
+window at a seeded random place, so a loop in the program cannot keep step with the windows.
 """
 
+import json
 import random
 from collections import Counter
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-import estimate
-from estimate import Counts, policy_ops
-from m5.util import fatal
+from meter import POLL_CYCLES, WORK, Counts, Meter
 from simulation import Simulation
 
 Spec = dict[str, Any]
-_DETAILED_SHARE = 0.1
+# Once sample.policy_ops have been timed, one window in so many of the policy's is.
+_POLICY_SPARSENESS = 10
+
+
+class Track:
+    """The windows of one kind of work."""
+
+    def __init__(self, work: str, spec: Spec) -> None:
+        self.work, self._settings = work, spec["sample"]
+        self._random = random.Random(f"{spec['seed']} {work}")
+        self.period = range(0)
+        self.start = 0
+        self.meter: Meter | None = None
+
+    def _period_length(self, timed_policy_ops: int) -> int:
+        settings = self._settings
+        if self.work == "instructions":
+            return int(settings["period"])
+        if self.work.startswith(("policy", "scan")):
+            sparse = timed_policy_ops >= settings["policy_ops"]
+            return int(settings["window"] * (_POLICY_SPARSENESS if sparse else 1))
+        # How much of it there will be is not known, so the first periods are short.
+        return int(min(max(self.period.stop // 4, 2 * settings["window"]), settings["period"]))
+
+    def next_period(self, timed_policy_ops: int) -> None:
+        first, window = self.period.stop, self._settings["window"]
+        self.period = range(first, first + self._period_length(timed_policy_ops))
+        self.start = self._random.randint(first, self.period.stop - window)
 
 
 class Sampler:
     def __init__(self, simulation: Simulation, spec: Spec) -> None:
         self._simulation, self._settings = simulation, spec["sample"]
-        self._phases = self._schedule(random.Random(spec["seed"]))
-        self._last: Counter[str] = Counter()
-        self._phase, self._left = "skip", 0
-        self._in_round = self._round_in_detail = False
-        self._windows: list[Counts] = []
-        self._rounds: list[Counts] = []
-        self._outside: Counts = Counter()
-        self._policy_ops = 0
+        self._tracks = [Track(work, spec) for work in WORK]
+        self._done: Counts = Counter()
+        self._timed_policy_ops = 0
+        self._windows: list[Spec] = []
+        for track in self._tracks:
+            track.next_period(0)
+        simulation.platform.recordWakeups("wakeups")
 
-    def _schedule(self, rng: random.Random) -> Iterator[tuple[str, int]]:
-        warmup, window = self._settings["warmup"], self._settings["window"]
-        slack, left_over = self._settings["period"] - warmup - window, 0
-        while True:
-            before = rng.randint(1, slack)
-            yield "skip", left_over + before
-            yield "warmup", warmup
-            yield "window", window
-            left_over = slack - before
+    def _close(self, track: Track) -> None:
+        assert track.meter
+        counts, period = track.meter.counts, track.period
+        self._timed_policy_ops += counts["policy_ops"] + counts["scan_ops"]
+        place = {"start": track.start, "period": [period.start, period.stop]}
+        self._windows.append(track.meter.result() | place)
+        track.meter = None
+        track.next_period(self._timed_policy_ops)
 
-    def _record_counts(self) -> None:
-        """Adds what was counted since the last call to the current window or round."""
-        passed = self._simulation.since(self._last)
-        self._last.update(passed)
-        self._left -= passed["instructions"]
-        self._policy_ops += policy_ops(passed)
-        if not self._in_round:
-            self._outside.update(passed)
-            if self._phase == "window":
-                self._windows[-1].update(passed)
-        elif self._round_in_detail:
-            self._rounds[-1].update(passed)
-
-    def _next_phase(self) -> None:
-        self._phase, self._left = next(self._phases)
-        self._simulation.platform.stopAfter(self._left)
-        if self._phase == "window":
-            self._windows.append(Counter())
-
-    def _start_round(self) -> None:
-        timed = sum(map(policy_ops, self._rounds))
-        wanted = max(self._settings["policy_ops"], _DETAILED_SHARE * self._policy_ops)
-        self._in_round, self._round_in_detail = True, timed < wanted
-        if self._round_in_detail:
-            self._rounds.append(Counter())
+    def _advance(self, track: Track) -> None:
+        """Ends or starts the track's window if it is time to, and sets its next stop."""
+        if track.meter and track.meter.full:
+            self._close(track)
+        done, warmup = self._done[track.work], self._settings["warmup"]
+        # Work that has never run needs no warm-up yet.
+        left = max(track.start - warmup, 1) - done
+        if not track.meter and left <= 0:
+            # A window that follows another at once finds the pipeline warm.
+            warmup = max(track.start - done, 0) if self._simulation.detailed else warmup
+            track.meter = Meter(self._simulation, track.work, warmup, self._settings["window"])
+            track.meter.note(Counter(), polled=False)
+        left = track.meter.until_next() if track.meter else left
+        self._simulation.platform.stopAfterWork(track.work, left)
 
     def run(self) -> str:
         """Returns the event that ended this part of the ROI. The next continues the schedule."""
-        simulation = self._simulation
-        simulation.platform.watchPolicy(True)
-        self._last, self._in_round = simulation.counters(), False
-        if self._left > 0:
-            simulation.platform.stopAfter(self._left)
-        else:
-            self._next_phase()
-        while True:
-            simulation.switch(
-                detailed=self._round_in_detail if self._in_round else self._phase != "skip"
-            )
-            event = simulation.next_event()
-            self._record_counts()
-            if event == "instructions":
-                self._next_phase()
-            elif event == "policy-start":
-                self._start_round()
-            elif event == "policy-stop":
-                self._in_round = False
-            else:
-                simulation.platform.watchPolicy(False)
-                simulation.platform.stopAfter(0)
-                return event
+        simulation, event = self._simulation, "time"
+        meters: list[Meter] = []
+        while event in ("time", "instructions"):
+            before = simulation.counters()
+            for track in self._tracks:
+                self._advance(track)
+            meters = [track.meter for track in self._tracks if track.meter]
+            simulation.switch(detailed=not all(meter.paused for meter in meters))
+            event = simulation.next_event(POLL_CYCLES * simulation.detailed)
+            passed = simulation.since(before)
+            self._done.update(passed)
+            for meter in meters:
+                meter.note(passed, polled=event == "time")
+        for meter in meters:
+            meter.pause()
+        for work in WORK:
+            simulation.platform.stopAfterWork(work, 0)
+        return str(event)
 
-    def results(self) -> Spec:
-        windows = [window for window in self._windows if window["instructions"]]
-        if len(windows) < estimate.FEWEST_WINDOWS:
-            fatal(
-                f"the region of interest held {len(windows)} windows, and an estimate needs "
-                f"{estimate.FEWEST_WINDOWS}; lower sample.period, or run without --sample"
-            )
-        timing, half_width = estimate.estimate(
-            windows, self._outside, self._rounds, self._policy_ops, len(self._simulation.cores)
-        )
-        sampling = {
-            "cycles_ci95": half_width,
-            "period": self._settings["period"],
-            "windows": len(windows),
-            "window_instructions": sum(window["instructions"] for window in windows),
-            "window_kernel_ops": sum(window["kernel_ops"] for window in windows),
-            "window_walks": sum(window["walks"] for window in windows),
-            "window_wrong_path_walks": sum(window["wrong_path_walks"] for window in windows),
-            "policy_ops": self._policy_ops,
-            "policy_ops_in_detail": sum(map(policy_ops, self._rounds)),
-        }
-        return {"timing": timing, "sampling": sampling}
+    def save(self) -> None:
+        """Writes windows.json, from which pccsim estimates the ROI's timing."""
+        for track in self._tracks:
+            if track.meter:
+                self._close(track)
+        Path("windows.json").write_text(json.dumps(self._windows))

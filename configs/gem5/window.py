@@ -2,132 +2,87 @@
 
     gem5.opt configs/gem5/window.py SPEC.json
 
-The snapshot has filled the caches. The atomic CPU then warms the TLBs, and the detailed one
-warms its own pipeline.
+The snapshot has filled the caches. Before a window of user instructions, the atomic CPU then warms
+the TLBs. The detailed CPU warms its own pipeline.
 """
-
-from collections import Counter, defaultdict
 
 import m5
 import run
 from m5.util import fatal
+from meter import POLL_CYCLES, Counts, Meter, all_work
 from simulation import Simulation
 
-_KERNEL_STEP = 2000  # cycles between checks of the kernel's instruction count
-_COUNTERS_OF = {
-    "kernel": ["kernel_instructions"],
-    "policy": ["policy_instructions", "scan_instructions"],
-}
-# A kernel window gives up after this many user instructions for each that it wants.
-_USER_INSTRUCTION_LIMIT = 2
+# The guest runs some thousands of instructions to resume from a snapshot, which must not be timed.
+_RESUMING = 4000
+# A window waits for its work to come back for at most so many times its length.
+_PATIENCE = 20
 
 
-class UserWindow:
-    """Counts user code. It leaves out the policy's rounds, which have windows of their own."""
+class Resumed:
+    """The guest from its snapshot on, with the gaps in the region of interest left out."""
 
-    def __init__(self, simulation: Simulation, parts: int) -> None:
-        self._simulation, self._parts = simulation, parts
-        self._in_round = False
+    def __init__(self, simulation: Simulation, window: run.Spec) -> None:
+        self._simulation, self._window = simulation, window
+        self.work_done = 0
         self.ended = False
-        self.by: dict[str, defaultdict[int, Counter[str]]] = {}
-        """The counts of each address space, and of each workload."""
-        self.reset()
+        self.meter: Meter | None = None
 
-    def reset(self) -> None:
-        self.by = {name: defaultdict(Counter) for name in ("spaces", "workloads")}
+    def _skip_gap(self) -> None:
+        simulation = self._simulation
+        if self.meter:
+            self.meter.pause()
+        self.ended = simulation.platform.parts() >= self._window["parts"]
+        if not self.ended:
+            simulation.switch(detailed=False)
+            while (event := simulation.next_event()) not in ("measure-start", "done", "panic"):
+                pass
+            self.ended = event != "measure-start"
 
-    def _step(self, counts: Counter[str]) -> str:
-        platform = self._simulation.platform
-        before = self._simulation.counters()
-        earlier = {name: getattr(platform, name)() for name in self.by}
-        event = self._simulation.next_event()
-        if not self._in_round:
-            counts.update(self._simulation.since(before))
-            for name, table in self.by.items():
-                for key, now in getattr(platform, name)().items():
-                    table[key].update(now)
-                    table[key].subtract(earlier[name].get(key, {}))
-        return event
-
-    def _reach_next_part(self) -> str:
-        self._simulation.platform.stopAfter(0)
-        self._simulation.switch(detailed=False)
-        self._in_round = False
-        while (event := self._simulation.next_event()) not in ("measure-start", "done", "panic"):
-            pass
-        return event
-
-    def run_to(self, instructions: int, *, detailed: bool) -> Counter[str]:
-        platform, counts = self._simulation.platform, Counter[str]()
-        while not self.ended and (now := platform.measured()):
-            if now["instructions"] >= instructions:
-                break
-            platform.stopAfter(instructions - now["instructions"])
-            self._simulation.switch(detailed=detailed and not self._in_round)
-            event = self._step(counts)
-            if event == "measure-stop" and platform.parts() < self._parts:
-                event = self._reach_next_part()
-            if event in ("policy-start", "policy-stop"):
-                self._in_round = event == "policy-start"
-            else:
-                self.ended = event not in ("instructions", "measure-start")
-        return counts
-
-
-def _user(simulation: Simulation, window: run.Spec) -> run.Spec:
-    user = UserWindow(simulation, window.get("parts", 1))
-    # The hand-off's own instructions must not be timed, even in the very first window.
-    start = max(
-        window["start"], simulation.platform.measured()["instructions"] + 2 * window["warmup"]
-    )
-    user.run_to(start - window["warmup"], detailed=False)
-    user.run_to(start, detailed=True)
-    m5.stats.reset()
-    user.reset()
-    counts = user.run_to(start + window["length"], detailed=True)
-    # With several cores, a round can cover the window. Then time what follows the round.
-    while not counts["instructions"] and not user.ended:
-        start += window["length"]
-        counts = user.run_to(start + window["length"], detailed=True)
-    if not counts["instructions"]:
-        fatal("the region of interest ended before the window began")
-    ran = {name: {k: c for k, c in by.items() if c["instructions"]} for name, by in user.by.items()}
-    return {**counts, **ran}
-
-
-def _kernel(simulation: Simulation, window: run.Spec) -> Counter[str]:
-    """Times kernel code. The window ends early if the round or burst does, and may be empty."""
-    account, ended = window["account"], False
-
-    def run_for(instructions: int, *, detailed: bool) -> Counter[str]:
-        nonlocal ended
-        simulation.switch(detailed=detailed)
+    def step(self, most: int, *, detailed: bool) -> Counts:
+        """Runs for a poll's time, or until `most` of the window's kind of work is done."""
+        simulation = self._simulation
         before = simulation.counters()
-        counts = simulation.since(before)
-        while not ended and sum(counts[name] for name in _COUNTERS_OF[account]) < instructions:
-            ended = simulation.next_event(_KERNEL_STEP) != "time"
-            counts = simulation.since(before)
-            ended |= (
-                account == "kernel"
-                and counts["instructions"] > _USER_INSTRUCTION_LIMIT * window["length"]
-            )
-        return counts
+        simulation.switch(detailed=detailed)
+        simulation.platform.stopAfterWork(self._window["work"], most)
+        event = simulation.next_event(POLL_CYCLES)
+        passed = simulation.since(before)
+        self.work_done += all_work(passed)
+        if self.meter:
+            self.meter.note(passed, polled=event == "time")
+        if event == "measure-stop":
+            self._skip_gap()
+        self.ended |= event in ("done", "panic")
+        return passed
 
-    run_for(2 * window["warmup"], detailed=False)
-    run_for(window["warmup"], detailed=True)
-    m5.stats.reset()
-    return run_for(window["length"], detailed=True)
+
+def _warm_tlbs(guest: Resumed, left: int, spec: run.Spec) -> None:
+    """Runs `left` user instructions, unless the kernel's work among them would take too long."""
+    most = 3 * spec["sample"]["tlb_warmup"]
+    while not guest.ended and (
+        guest.work_done < _RESUMING or (left > 0 and guest.work_done < most)
+    ):
+        left -= guest.step(left if left > 0 else _RESUMING, detailed=False)["instructions"]
 
 
 def time_window(spec: run.Spec) -> run.Spec:
-    simulation = run.start(spec)
-    if not simulation.platform.measured():
+    simulation, window = run.start(spec), spec["window"]
+    if not (so_far := simulation.platform.measured()):
         fatal("the snapshot was taken outside the region of interest")
-    simulation.platform.watchPolicy(True)
-    window = spec["window"]
-    counts = (_user if window["account"] == "user" else _kernel)(simulation, window)
+    guest, warmup = Resumed(simulation, window), window["warmup"]
+    if window["work"] == "instructions":
+        _warm_tlbs(guest, window["start"] - warmup - so_far["instructions"], spec)
+    else:
+        # gem5 cannot switch CPUs within a string instruction, so these start on the detailed one.
+        warmup += _RESUMING
+    guest.meter = meter = Meter(simulation, window["work"], warmup, window["length"])
+    most = guest.work_done + warmup + _PATIENCE * window["length"]
+    while not (guest.ended or meter.full or guest.work_done > most):
+        was_warm = meter.warm
+        guest.step(meter.until_next(), detailed=not meter.paused)
+        if not was_warm:
+            m5.stats.reset()
     m5.stats.dump()
-    return {"status": "timed", "window": counts}
+    return {"status": "timed", "window": meter.result()}
 
 
 if __name__ == "__m5_main__":

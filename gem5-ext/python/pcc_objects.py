@@ -9,6 +9,7 @@ its Param line here.
 import json
 from typing import Any
 
+from m5.objects.Cache import Cache
 from m5.objects.ClockedObject import ClockedObject
 from m5.objects.DRAMInterface import DDR4_2400_16x4
 from m5.objects.MemDelay import MemDelay
@@ -61,12 +62,15 @@ class PccPlatform(SimObject):
         for name in (
             "takeEvents",
             "counters",
+            "cores",
             "measured",
             "spaces",
             "workloads",
             "parts",
             "report",
             "stopAfter",
+            "stopAfterWork",
+            "recordWakeups",
             "watchPolicy",
             "takeOverGuest",
         )
@@ -156,6 +160,7 @@ class PccWalker(ClockedObject):
     dump_unit = Param.PccDumpUnit("The core's dump unit")
     tlbs = VectorParam.PccTlbArray("The arrays of both TLB levels")
     l2_latency = Param.Cycles(8, "Extra cycles to look in the L2 TLB")
+    fixed_cycles = Param.Cycles(0, "What each walk takes apart from its loads")
     walkers = Param.Unsigned(1, "Walks that can be in flight at once")
     walk_cache_entries = VectorParam.Unsigned([32, 4, 2], "For PDEs, PDPTEs and PML4Es")
     walk_cache_assoc = VectorParam.Unsigned([4, 0, 0], "Their ways; 0 is fully associative")
@@ -230,6 +235,16 @@ class PccPortMux(SimObject):
     mem_side = RequestPort("The cache")
 
 
+class PccL1Cache(Cache):
+    """An L1 data cache in which a walker's miss goes ahead of those that wait for a fill buffer."""
+
+    type = "PccL1Cache"
+    cxx_class = "gem5::PccL1Cache"
+    cxx_header = "gem5-ext/l1_cache.hh"
+
+    walks_first = Param.Bool(True, "If false, it is gem5's own cache")
+
+
 class PccFillBuffers(SimObject):
     """Stands behind an L1 cache and limits its misses, without stopping its hits."""
 
@@ -243,11 +258,14 @@ class PccFillBuffers(SimObject):
 
 
 class PccLinePrefetcher(StridePrefetcher):
-    """A stride prefetcher that trains on line addresses."""
+    """A stride prefetcher that trains on line addresses, and on one 4KB page at a time."""
 
     type = "PccLinePrefetcher"
     cxx_class = "gem5::PccLinePrefetcher"
     cxx_header = "gem5-ext/line_prefetcher.hh"
+
+    by_line = Param.Bool(True, "If false, it trains on byte addresses, as gem5's own does")
+    within_page = Param.Bool(True, "If false, training goes on into the next physical page")
 
 
 class PccHashedDram(DDR4_2400_16x4):
@@ -256,6 +274,8 @@ class PccHashedDram(DDR4_2400_16x4):
     type = "PccHashedDram"
     cxx_class = "gem5::PccHashedDram"
     cxx_header = "gem5-ext/hashed_dram.hh"
+
+    hash_banks = Param.Bool(True, "If false, it is gem5's own DRAM")
 
 
 class PccNodeLink(MemDelay):

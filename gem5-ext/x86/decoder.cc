@@ -47,6 +47,8 @@ PccDecoder::decode(PCStateBase &pc)
             inst = (*instMap)[emi] = ours;
         }
     }
+    if (inst)
+        latest = inst.get();
     if (inst && codeWatch) {
         if (StaticInstPtr barrier = codeWatch->barrierAt(pc.instAddr()))
             return barrier;

@@ -27,6 +27,19 @@ class PccDecoder : public X86ISA::Decoder
         return codeWatch.emplace(cpu);
     }
 
+    /** Whether an instruction is a string one that has a REP prefix. */
+    static bool
+    isRepeatedString(const X86ISA::ExtMachInst &inst)
+    {
+        const uint8_t op = inst.opcode.op;
+        return (inst.legacy.rep || inst.legacy.repne) &&
+               inst.opcode.type == X86ISA::OneByteOpcode &&
+               ((op >= 0xa4 && op <= 0xa7) || (op >= 0xaa && op <= 0xaf));
+    }
+
+    /** What was decoded last, which an in-order CPU is then executing. */
+    const StaticInst *latest = nullptr;
+
   private:
     StaticInstPtr replacementFor(StaticInst &theirs) const;
 

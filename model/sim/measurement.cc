@@ -97,6 +97,16 @@ Measurement::measured()
     return running ? std::optional(total() - first.total) : std::nullopt;
 }
 
+Counters
+Measurement::measuredOn(unsigned core)
+{
+    if (!started)
+        return {};
+    cores[core]->updateCounters();
+    return (running ? cores[core]->counters : last.cores[core]) -
+           first.cores[core];
+}
+
 std::vector<Tracker *>
 Measurement::trackers() const
 {

@@ -51,6 +51,8 @@ class Measurement
     CountersByRoot spaces();
     /** The same sum over the ROI so far; nothing if the ROI is not running. */
     std::optional<Counters> measured();
+    /** What one core has counted in the ROI so far. */
+    Counters measuredOn(unsigned core);
 
     /** The cores' trackers. One that they share is listed once. */
     std::vector<Tracker *> trackers() const;

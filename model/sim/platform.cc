@@ -58,11 +58,13 @@ Platform::setActivity(Core &core, uint64_t activity)
 {
     core.updateCounters();
     const Account before = core.kernelAccount;
+    if (activity & PCC_ACTIVITY_NEW_ROUND)
+        roi.noteRound();
+    activity &= ~uint64_t{PCC_ACTIVITY_NEW_ROUND};
     core.kernelAccount = activity == PCC_ACTIVITY_POLICY ? Account::Policy
                          : activity == PCC_ACTIVITY_SCAN ? Account::Scan
                                                          : Account::Kernel;
     if (before == Account::Kernel && core.kernelAccount != before) {
-        roi.noteRound();
         engine.announce(Engine::Event::PolicyStart);
     } else if (core.kernelAccount == Account::Kernel &&
                before != Account::Kernel) {
@@ -179,6 +181,7 @@ Platform::measure(uint64_t ends)
     } else if (!ends && endMarkersLeft) {
         endMarkersLeft = 0;
         roi.stop();
+        wakeups.flush();
         setLimit(0);
         for (Core *core : cores)
             core->dump.freeze();

@@ -16,6 +16,7 @@
 #include "model/sim/host_files.hh"
 #include "model/sim/measurement.hh"
 #include "model/sim/rendezvous.hh"
+#include "model/sim/wakeups.hh"
 
 namespace pccsim
 {
@@ -26,8 +27,8 @@ class Platform
     static constexpr uint64_t never = UINT64_MAX;
 
     Platform(Engine &engine, std::filesystem::path folder)
-        : rendezvous(engine, cores), roi(cores), engine(engine),
-          files(std::move(folder), engine)
+        : rendezvous(engine, cores), roi(cores), wakeups(cores, roi),
+          engine(engine), files(std::move(folder), engine)
     {}
 
     static bool
@@ -58,6 +59,7 @@ class Platform
     std::vector<Core *> cores;
     Rendezvous rendezvous;
     Measurement roi;
+    Wakeups wakeups;
 
   private:
     void archiveMachine(Archive archive);

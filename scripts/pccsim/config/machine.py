@@ -70,6 +70,8 @@ class Tlb(Part):
 class Walker(Part):
     l2_latency: Count = setting(WINDOW, REQUIRED, "cycles", (0, 1000))
     """The extra time that a look in the L2 TLB takes."""
+    fixed_cycles: Count = setting(WINDOW, 0, "cycles", (0, 1000))
+    """The time that each walk takes apart from its loads."""
     count: Count = setting(WINDOW, REQUIRED, "walkers", (1, 64))
     """How many walks a core can have in flight at once."""
 

@@ -17,7 +17,7 @@ from pccsim.guest.report import read_text
 from pccsim.support import cache
 
 Point = tuple[str, int]
-"""An account (user, kernel or policy), and a count of its instructions in the ROI."""
+"""The counter of a kind of work, such as kernel_instructions, and its count in the ROI."""
 _LINE_BYTES = 64
 
 
@@ -29,18 +29,16 @@ class Snapshot:
     files: dict[str, int]
     """The size that each of the guest's output files had."""
     counts: dict[str, int]
-    """Each account's instructions in the region of interest. It is empty before that starts."""
-    points: dict[str, list[int]]
-    """For each account, the requested points that this snapshot was taken for."""
+    """Each kind of work so far in the region of interest. It is empty before that starts."""
+    points: list[Point]
+    """The requested points that this snapshot was taken for."""
 
     @classmethod
     def read(cls, folder: Path, line: str) -> "Snapshot":
         """From a line that qemu-ext/handoff.cc wrote."""
         record = json.loads(line)
-        accounts = [name for name in record if f"{name}_points" in record]
-        counts = {name: record[name] for name in accounts}
-        points = {name: record[f"{name}_points"] for name in accounts}
-        return cls(folder, record["name"], record["files"], counts, points)
+        points = [(work, count) for work, counts in record["points"].items() for count in counts]
+        return cls(folder, record["name"], record["files"], record["counts"], points)
 
     @property
     def file(self) -> Path:
@@ -79,7 +77,7 @@ def on_qemu(plan: Plan, title: str) -> Plan:
 def _run(
     plan: Plan, stage: Stage, points: Iterable[Point], out: Path
 ) -> tuple[Path, list[Snapshot]]:
-    listing = "".join(f"{account} {count}\n" for account, count in sorted(set(points)))
+    listing = "".join(f"{work} {count}\n" for work, count in sorted(set(points)))
     config = only_up_to(plan.config, checkpoints.settings_in_force(plan, stage))
     if stage is Stage.LOAD:
         config = config.model_copy(update={"profile": Profile()})

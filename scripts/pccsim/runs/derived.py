@@ -1,7 +1,7 @@
 """Computes the figures that are ratios of metrics, or that set a run against base and ideal."""
 
 from pccsim.runs.run_warnings import NOISE_WALKS
-from pccsim.sampling.estimate import speedup_margin
+from pccsim.sampling.intervals import speedup_margin
 from pccsim.schema.metrics import Derived
 from pccsim.schema.result import Run
 

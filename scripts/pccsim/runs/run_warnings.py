@@ -18,6 +18,7 @@ NOISE_WALKS = 1000
 """Starting a process makes about so many walks under any policy, so fewer mean nothing."""
 _NOTABLE_SHARE = 0.1
 _BEYOND_IDEAL = 0.01
+_GUESSED = 0.01
 _MEMORY = {
     "file": "mapped files (inputs, code and libraries)",
     "partial": "mappings, or ends of mappings, that cover no whole aligned 2MB region",
@@ -96,7 +97,21 @@ def _about_processes(config: Config, end: Reading, out: Path) -> Iterator[Caveat
 
 
 def _about_sampling(outcome: Outcome) -> Iterator[Caveat]:
-    if outcome.sampling and (reason := outcome.sampling.fell_back):
+    if not (sampling := outcome.sampling):
+        return
+    if sampling.sleeps:
+        yield _warning(
+            "sampling-sleeps",
+            f"Every core was asleep {sampling.sleeps:,} times, waiting for a timer. A sampled "
+            "run's cycles leave that time out.",
+        )
+    if (share := (sampling.cycles_at_user_rate or 0) / outcome.timing["cycles"]) > _GUESSED:
+        yield _warning(
+            "sampling-missed",
+            f"No window met some work that comes in short, rare bursts. It is charged at user "
+            f"code's rate, which gives {share:.0%} of the cycles, and the interval ignores it.",
+        )
+    if reason := sampling.fell_back:
         message = f"It was sampled on gem5 alone, and not by hand-off, because {reason}."
         yield _warning("sampling-method", message)
 

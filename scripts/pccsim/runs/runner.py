@@ -19,6 +19,7 @@ from pccsim.guest import expected, job, outputs, replay, system_files
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Reading, Status
 from pccsim.runs import baseline, metrics, results, run_warnings
+from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.handoff import HandoffEngine
 from pccsim.schema.outcome import Outcome
 from pccsim.schema.result import SCHEMA, Provenance, Run
@@ -30,7 +31,9 @@ from pccsim.support.errors import PccsimError
 def engine_for(config: Config, gem5: Path | None = None) -> Engine:
     if config.engine == "qemu":
         return QemuEngine()
-    return HandoffEngine(gem5) if config.sample.hands_off else Gem5Engine(gem5)
+    if config.sample.hands_off:
+        return HandoffEngine(gem5)
+    return AloneEngine(gem5) if config.sample.enabled else Gem5Engine(gem5)
 
 
 def refuse_inside_inputs(out: Path, configs: Iterable[Config]) -> None:

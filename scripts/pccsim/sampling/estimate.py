@@ -1,217 +1,215 @@
-"""Estimates the timing of a whole run from gem5's windows and QEMU's exact counts.
+"""Estimates the timing of a whole run from its windows. Both sampling methods use it.
 
-There are three accounts: user code, the policy's rounds, and the rest of the kernel. Each is
-sampled apart, and its windows' cycles are scaled up by its own exact number of instructions.
+How much of each kind of work each core did is counted exactly. The windows need only say what a
+unit of each kind costs.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from math import sqrt
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pccsim.schema.outcome import OwnerEstimate
-from pccsim.schema.result import Run
+import numpy as np
 
-Counts = Mapping[str, float]
-SIZES = {
-    "user": ("instructions",),
-    "kernel": ("kernel_instructions",),
-    "policy": ("policy_instructions", "scan_instructions"),
-}
-_KERNEL = ("kernel", "policy", "scan")
-_ESTIMATED = ("cycles", "_requests", "_writebacks", "_ops", "faulted_walks", "bit_updates")
+from pccsim.sampling import elapsed
+from pccsim.sampling.intervals import (  # noqa: F401
+    margin,
+    process_speedup_margin,
+    speedup_margin,
+)
+from pccsim.sampling.work import ACCOUNTS, KINDS, USER, Counts, Timed, Work
+from pccsim.schema.outcome import OwnerEstimate, RoiReport, Sampling
+from pccsim.support.errors import PccsimError
+
+TRAFFIC = ("_requests", "_writebacks")
+"""The ends of the names of the metrics, besides cycles, that only a detailed CPU gives."""
 # A workload gets its own estimate only if it ran in at least so many windows.
 _LEAST_WINDOWS = 5
+# A window that caught less of its work than this, at the end of a burst, counts for less.
+_ENOUGH_UNITS = 1000
 
 
-def size(counts: Counts, account: str) -> float:
-    return sum(counts[name] for name in SIZES[account])
+class Rate(NamedTuple):
+    """A weighted mean over windows, of something for each unit of work."""
+
+    mean: float
+    errors: list[float]
+    """Each window's weighted distance from the mean. They sum to 0."""
+
+    @classmethod
+    def of(cls, windows: Iterable[tuple[float, float, int]]) -> "Rate | None":
+        """From each window's weight, its amount of the thing, and its units of work."""
+        pairs = [(w, amount / units) if units else (0, 0) for w, amount, units in windows]
+        if not (whole := sum(weight for weight, _ in pairs)):
+            return None
+        mean = sum(weight * rate for weight, rate in pairs) / whole
+        return cls(mean, [weight * (rate - mean) / whole for weight, rate in pairs])
 
 
-def margin(strata: Sequence[Sequence[float]]) -> float:
-    """Half the width of a 95% interval for the sum of all the terms.
+class Sample:
+    """The windows that speak for one kind of work."""
 
-    A stratum's windows are spread evenly over it, so the differences between neighbours measure
-    the noise, and leave out any slow drift.
-    """
-    from scipy.stats import t
+    def __init__(self, kind: Work, windows: Sequence[Timed]) -> None:
+        def units(window: Timed) -> int:
+            return window.counts.get(kind.units, 0)
 
-    variances, freedoms = [], []
-    for terms in strata:
-        if (count := len(terms)) > 1:
-            squares = sum((a - b) ** 2 for a, b in pairwise(terms))
-            variances.append(count * squares / (2 * (count - 1)))
-            # Each term is in two differences, so these say less than independent ones would.
-            freedoms.append(2 * (count - 1) ** 2 / (3 * count - 4))
-    if not (variance := sum(variances)):
-        return 0
-    # By Welch and Satterthwaite's rule, a small stratum that holds most of the noise counts for
-    # its own few degrees of freedom, however many windows the others have.
-    freedom = variance**2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
-    return float(t.ppf(0.975, freedom)) * sqrt(variance)
+        self.kind = kind
+        self.windows = [window for window in windows if window.work == kind.units]
+        self._weights = [w.weight * min(units(w), _ENOUGH_UNITS) for w in self.windows]
+        self.own = any(self._weights)
+        if not self.own:
+            # Rare work has no windows of its own, so pool all of it that the others met.
+            self.windows = [window for window in windows if units(window)]
+            self._weights = [units(window) for window in self.windows]
+        self._units = [units(window) for window in self.windows]
 
+    def rate(self, amounts: Iterable[float]) -> Rate | None:
+        return Rate.of(zip(self._weights, amounts, self._units, strict=True))
 
-@dataclass(frozen=True)
-class Windows:
-    """A weighted sample of one account."""
+    def cycles(self) -> Rate | None:
+        return self.rate(self.kind.cycles(window.counts) for window in self.windows)
 
-    account: str
-    counts: Sequence[Counts]
-    weights: Sequence[float]
+    def share(self, name: str) -> float:
+        """A counter that is not kept by kind of work is shared among the kinds by their cycles."""
+        among = [k for k in KINDS if not name.endswith("_ops") or name == f"{k.account}_ops"]
 
-    def __bool__(self) -> bool:
-        return any(size(counts, self.account) for counts in self.counts)
+        def own_part(counts: Counts) -> float:
+            busy = sum(kind.cycles(counts) for kind in among)
+            return counts.get(name, 0) * self.kind.cycles(counts) / busy if busy else 0
 
-    def _scaled(self, values: Sequence[float], whole: float) -> list[float]:
-        pairs = zip(self.weights, self.counts, strict=True)
-        measured = sum(weight * size(counts, self.account) for weight, counts in pairs)
-        return [w * value * whole / measured for w, value in zip(self.weights, values, strict=True)]
+        found = self.kind in among and self.rate(own_part(each.counts) for each in self.windows)
+        return found.mean if found else 0
 
-    def terms(self, name: str, whole: float) -> list[float]:
-        """Each window's part of the total, over `whole` instructions of the account."""
-        return self._scaled([counts[name] for counts in self.counts], whole) if self else []
+    def cycles_of(self, part: str, key: str) -> Rate | None:
+        """The rate of one of the `cores`, `spaces` or `workloads`, from its own instructions.
 
-    def residuals(self, name: str, whole: float) -> list[float]:
-        """Each window's part of the total, less what it would be at the mean rate."""
-        rate = sum(self.terms(name, 1))
-        rest = [counts[name] - rate * size(counts, self.account) for counts in self.counts]
-        return self._scaled(rest, whole) if self else []
+        Between windows all cores run at much the same speed. So a part's weight in a window goes
+        by the time that it ran, and not by how many instructions it got through.
+        """
+        terms = []
+        for window, weight in zip(self.windows, self._weights, strict=True):
+            own, whole = getattr(window, part).get(key, {}), USER.cycles(window.counts)
+            cycles = USER.cycles(own)
+            terms.append((weight * cycles / max(whole, 1), cycles, own.get("instructions", 0)))
+        return Rate.of(terms)
 
 
-def _user_only(counts: Counts, cores: int) -> Counts:
-    """A user window without the kernel's time, which comes in rare bursts and is scaled apart."""
-    theirs = {f"{a}_{unit}": 0 for a in _KERNEL for unit in ("cycles", "ops")}
-    spent = sum(counts[f"{account}_cycles"] for account in _KERNEL)
-    return {**counts, **theirs, "cycles": counts["cycles"] - spent / cores}
+def _by_stratum(windows: Sequence[Timed], terms: Iterable[float]) -> list[list[int]]:
+    strata: dict[int, list[int]] = {}
+    for window, term in zip(windows, terms, strict=True):
+        strata.setdefault(window.stratum, []).append(round(term))
+    return list(strata.values())
 
 
-class Estimate(NamedTuple):
-    totals: dict[str, int]
-    """The metrics that QEMU cannot count. The other fields are those of Sampling."""
-    cycles_ci95: int
-    at_user_rate: list[str]
-    residuals: list[list[int]]
-    kernel_residuals: list[list[int]]
+class Estimator:
+    def __init__(self, windows: Sequence[Timed], roi: RoiReport, wakeups: elapsed.Wakeups) -> None:
+        self._windows, self._roi, self._sleeps = windows, roi, elapsed.sleeps(wakeups)
+        self._samples = [Sample(kind, windows) for kind in KINDS]
+        self._user = self._samples[0]
+        if not (self._user.own and (user_rate := self._user.cycles())):
+            raise PccsimError("no window met any user code; run without --sample")
+        cores = range(len(roi.cores))
+        self._core_rates = [self._user.cycles_of("cores", str(n)) or user_rate for n in cores]
+        self._rates = np.array(
+            [[(s.cycles() or user_rate).mean for s in self._samples]] * len(cores)
+        )
+        self._rates[:, 0] = [rate.mean for rate in self._core_rates]
+        self._work = np.array([[getattr(c, k.units) for k in KINDS] for c in roi.cores], float)
+        self._path = elapsed.critical_path(self._work, self._rates, wakeups)
 
+    def totals(self, others: tuple[str, ...]) -> dict[str, int]:
+        """Every metric of cycles, and those whose names end with one of `others`."""
+        sums: Counter[str] = Counter()
+        spent, done = (self._work * self._rates).sum(axis=0), self._work.sum(axis=0)
+        names = {name for w in self._windows for name in w.counts if name.endswith(others)}
+        for sample, cycles, units in zip(self._samples, spent, done, strict=True):
+            kind = sample.kind
+            sums[f"{kind.account}_cycles"] += round(cycles)
+            sums[kind.string_cycles] += round(cycles) * kind.string
+            for name in names:
+                sums[name] += round(sample.share(name) * units)
+        sums["cycles"] = round(float(np.vdot(self._path, self._rates)))
+        busy = sum(sums[f"{account}_cycles"] for account in ACCOUNTS)
+        if len(self._work) == 1:
+            sums["cycles"] = busy  # so that rounding leaves no idle cycle
+        sums["idle_cycles"] = max(sums["cycles"] * len(self._work) - busy, 0)
+        # Walks are counted exactly, so the windows need only say what one costs.
+        walks, cycles = (
+            sum(s.share(name) * units for s, units in zip(self._samples, done, strict=True))
+            for name in ("walks", "walk_cycles")
+        )
+        sums["walk_cycles"] = round(cycles * self._roi.total()["walks"] / walks) if walks else 0
+        return dict(sums)
 
-def estimate(
-    strata: Sequence[tuple[float, Sequence[Counts]]],
-    kernel: Windows,
-    policy: Windows,
-    exact: Counts,
-    cores: int,
-) -> Estimate:
-    """`strata` has the share and the windows of each phase of user code."""
-    names = [name for name in strata[0][1][0] if name.endswith(_ESTIMATED)]
-    in_rounds = size(exact, "policy")
-    sums: dict[str, float] = {name: sum(policy.terms(name, in_rounds)) for name in names}
-    # With several cores, user code runs during the rounds too.
-    outside = max(exact["instructions"] - sum(policy.terms("instructions", in_rounds)), 0)
-    users = [
-        (Windows("user", [_user_only(c, cores) for c in each], [1] * len(each)), s * outside)
-        for s, each in strata
-    ]
-    for name in names:
-        sums[name] += sum(sum(windows.terms(name, whole)) for windows, whole in users)
+    def _owners(self, part: str, exact: dict[str, Counts]) -> dict[str, OwnerEstimate]:
+        """The user cycles of each workload, or each address space, from its own rate."""
+        found, string_rate = {}, self._rates[0, KINDS.index(Work("user", string=True))]
+        for key, counts in exact.items():
+            seen = sum(key in getattr(window, part) for window in self._user.windows)
+            if seen >= _LEAST_WINDOWS and (rate := self._user.cycles_of(part, key)):
+                whole = counts["instructions"]
+                found[key] = OwnerEstimate(
+                    user_cycles=round(rate.mean * whole + string_rate * counts["string_accesses"]),
+                    residuals=[round(error * whole) for error in rate.errors],
+                )
+        return found
 
-    # Walks are counted exactly, so the windows need only say what one costs.
-    if seen := sum(sum(windows.terms("walks", whole)) for windows, whole in users):
-        spent = sum(sum(windows.terms("walk_cycles", whole)) for windows, whole in users)
-        sums["walk_cycles"] = spent * exact["walks"] / seen
+    def _residuals(self) -> tuple[list[list[int]], list[list[int]]]:
+        """Each window's part in the error of `cycles`: by user stratum, and by other work."""
+        user = self._path[:, 0] @ np.array([rate.errors for rate in self._core_rates])
+        others = [
+            [round(error * units) for error in rate.errors]
+            for sample, units in zip(self._samples[1:], self._path.sum(axis=0)[1:], strict=True)
+            if sample.own and (rate := sample.cycles())
+        ]
+        return _by_stratum(self._user.windows, user), others
 
-    # An account with no windows of its own takes its rate from the user windows that met it. If
-    # none did, it is charged at user code's rate.
-    met = [c for _, each in strata for c in each]
-    kernel = kernel or Windows("kernel", met, [1] * len(met))
-    everywhere = Windows("user", met, [1] * len(met))
-    assumed = []
-    for account, sample in (("kernel", kernel), ("policy", policy)):
-        if sample and account == "policy":
-            continue
-        if not sample and size(exact, account):
-            assumed.append(account)
-        source, unit_of = (sample, account) if sample else (everywhere, "user")
-        for own in SIZES[account]:
-            for unit in ("cycles", "ops"):
-                name = own.replace("instructions", unit)
-                better = sum(source.terms(f"{unit_of}_{unit}", exact[own]))
-                sums["cycles"] += (better - sums[name]) / cores if unit == "cycles" else 0
-                sums[name] = better
+    def sampling(self, totals: Counts) -> Sampling:
+        """How the estimate was made. The caller sets the method."""
+        users, exact = self._user.windows, self._roi.total() | dict(totals)
+        residuals, other_residuals = self._residuals()
+        own = Counter(window.work for window in self._windows)
 
-    noise = [windows.residuals("cycles", whole) for windows, whole in users]
-    rest = [policy.residuals("cycles", in_rounds)]
-    rest.append(kernel.residuals("kernel_cycles", exact["kernel_instructions"] / cores))
-    return Estimate(
-        {name: round(total) for name, total in sums.items()},
-        round(margin([*noise, *rest])),
-        assumed,
-        [[round(term) for term in terms] for terms in noise],
-        [[round(term) for term in terms] for terms in rest],
-    )
+        def in_user_windows(name: str) -> int:
+            return sum(window.counts.get(name, 0) for window in users)
 
+        def windows_of(*accounts: str) -> int:
+            return sum(own[kind.units] for kind in KINDS if kind.account in accounts)
 
-def by_owner(
-    strata: Sequence[tuple[float, Sequence[Mapping[str, Counts]]]], instructions: Mapping[str, int]
-) -> dict[str, OwnerEstimate]:
-    """The user cycles of each workload, or each address space, from its own rate.
-
-    Each window has the counts of the owners that ran in it.
-    """
-    windows = [window for _, each in strata for window in each]
-    weights = [share / len(each) for share, each in strata for _ in each]
-    absent, found = {"instructions": 0, "user_cycles": 0}, {}
-    for owner, whole in instructions.items():
-        if sum(owner in window for window in windows) >= _LEAST_WINDOWS:
-            own = Windows("user", [window.get(owner, absent) for window in windows], weights)
-            found[owner] = OwnerEstimate(
-                user_cycles=round(sum(own.terms("user_cycles", whole))),
-                residuals=[round(term) for term in own.residuals("user_cycles", whole)],
-            )
-    return found
-
-
-def _own_estimate(run: Run, index: int) -> OwnerEstimate:
-    assert run.sampling is not None
-    if run.sampling.workloads is not None:
-        return run.sampling.workloads[str(index)]
-    # A stored result with no `workloads` has an estimate for each workload's first process.
-    return (run.sampling.spaces or {})[str(run.processes[index].root)]
-
-
-def _paired(
-    ours: Sequence[float], above: float, theirs: Sequence[float], below: float
-) -> list[float]:
-    """Each pair of windows' part in the relative error of the ratio of two totals."""
-    return [a / above - b / below for a, b in zip(ours, theirs, strict=True)]
-
-
-def process_speedup_margin(base: Run, other: Run, index: int) -> float | None:
-    """As speedup_margin, for the user cycles of one workload."""
-    ours, theirs = base.sampling, other.sampling
-    if not (ours and theirs and ours.starts == theirs.starts):
-        return None
-    if ours.spaces is None or theirs.spaces is None:
-        return None
-    above, below = _own_estimate(base, index), _own_estimate(other, index)
-    paired = _paired(above.residuals, above.user_cycles, below.residuals, below.user_cycles)
-    return above.user_cycles / below.user_cycles * margin([paired])
-
-
-def speedup_margin(base: Run, other: Run) -> float | None:
-    """Half the width of a 95% interval for the speedup, if both runs timed the same windows."""
-    ours, theirs = base.sampling, other.sampling
-    above, below = base.totals.cycles, other.totals.cycles
-    if not (ours and theirs and above and below and ours.starts and ours.starts == theirs.starts):
-        return None
-    paired = [
-        _paired(a, above, b, below)
-        for a, b in zip(ours.residuals or [], theirs.residuals or [], strict=True)
-    ]
-    # The kernel's windows fall at different places in each run, so their errors are independent.
-    apart = [
-        [term / cycles for term in terms]
-        for sampling, cycles in ((ours, above), (theirs, below))
-        for terms in sampling.kernel_residuals or []
-    ]
-    return 0 if ours == theirs else above / below * margin([*paired, *apart])
+        unmet = [s.kind for s in self._samples if not s.windows and exact[s.kind.units]]
+        guessed = (self._path * self._rates)[:, [KINDS.index(kind) for kind in unmet]]
+        shares = Counter[int]()
+        for window in users:
+            shares[window.stratum] += window.weight  # type: ignore[assignment]
+        return Sampling(
+            cycles_ci95=round(margin([*residuals, *other_residuals])),
+            period=exact["instructions"] // len(users),
+            windows=len(users),
+            policy_windows=windows_of("policy", "scan"),
+            kernel_windows=windows_of("kernel"),
+            windows_by_work=dict(own),
+            window_instructions=in_user_windows("instructions"),
+            window_kernel_ops=in_user_windows("kernel_ops"),
+            window_walks=in_user_windows("walks"),
+            window_wrong_path_walks=in_user_windows("wrong_path_walks"),
+            policy_ops=exact["policy_ops"] + exact["scan_ops"],
+            policy_ops_in_detail=sum(
+                window.counts.get(f"{account}_ops", 0)
+                for window in self._windows
+                for account in ("policy", "scan")
+                if window.work.startswith(account)
+            ),
+            estimated=sorted(totals),
+            at_user_rate=sorted({kind.account for kind in unmet}),
+            cycles_at_user_rate=round(guessed.sum()),
+            sleeps=self._sleeps,
+            shares=[share / shares.total() for share in shares.values()],
+            starts=_by_stratum(users, (window.start for window in users)),
+            residuals=residuals,
+            kernel_residuals=other_residuals,
+            spaces=self._owners(
+                "spaces", {str(each.root): each.counters.model_dump() for each in self._roi.spaces}
+            ),
+            workloads=self._owners(
+                "workloads", {str(w.index): w.counters.model_dump() for w in self._roi.workloads}
+            ),
+        )

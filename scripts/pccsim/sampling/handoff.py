@@ -2,9 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from pccsim.config.changes import changed
@@ -12,68 +10,25 @@ from pccsim.config.settings import Config, Sample
 from pccsim.engines import checkpoints, diagnose, forecast, snapshots
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
-from pccsim.engines.gem5 import Gem5Engine
 from pccsim.engines.qemu import QemuEngine
-from pccsim.sampling import estimate, points, survey
-from pccsim.sampling.points import Stratum, UnplacedError
-from pccsim.sampling.windows import Timed, Timer, Window
-from pccsim.schema.outcome import Counts, Outcome, RoiReport, Sampling
+from pccsim.sampling import elapsed, points, survey
+from pccsim.sampling.alone import AloneEngine
+from pccsim.sampling.estimate import TRAFFIC, Estimator
+from pccsim.sampling.points import UnplacedError
+from pccsim.sampling.windows import Timer
+from pccsim.sampling.work import USER
+from pccsim.schema.outcome import Outcome
 from pccsim.support import claims, progress
 
 # How far the user instructions under a policy may differ from the survey's.
 _DRIFT = 0.02
-
-
-def _estimate(
-    roi: RoiReport,
-    strata: Sequence[Stratum],
-    weights: dict[str, list[int]],
-    timed: Sequence[Timed],
-    length: int,
-) -> tuple[Counts, Sampling]:
-    """`timed` has each stratum's windows, and then those of each account in `weights`."""
-    rest = iter(timed)
-    users = [(stratum.share, list(islice(rest, len(stratum.starts)))) for stratum in strata]
-    own = {
-        account: estimate.Windows(account, [t.counts for t in islice(rest, len(each))], each)
-        for account, each in weights.items()
-    }
-    counted = [(share, [t.counts for t in each]) for share, each in users]
-    found = estimate.estimate(counted, own["kernel"], own["policy"], roi.total(), len(roi.cores))
-    user = [counts for _, each in counted for counts in each]
-    return found.totals, Sampling(
-        method="handoff",
-        cycles_ci95=found.cycles_ci95,
-        period=length // len(user),
-        windows=len(user),
-        policy_windows=len(weights["policy"]),
-        kernel_windows=len(weights["kernel"]),
-        window_instructions=sum(counts["instructions"] for counts in user),
-        window_kernel_ops=sum(counts["kernel_ops"] for counts in user),
-        window_walks=sum(counts["walks"] for counts in user),
-        window_wrong_path_walks=sum(counts["wrong_path_walks"] for counts in user),
-        policy_ops=found.totals["policy_ops"] + found.totals["scan_ops"],
-        policy_ops_in_detail=sum(t.counts["policy_ops"] + t.counts["scan_ops"] for t in timed),
-        estimated=sorted(found.totals),
-        at_user_rate=found.at_user_rate,
-        shares=[stratum.share for stratum in strata],
-        starts=[stratum.starts for stratum in strata],
-        residuals=found.residuals,
-        kernel_residuals=found.kernel_residuals,
-        spaces=estimate.by_owner(
-            [(share, [t.spaces for t in each]) for share, each in users],
-            {str(space.root): space.counters.instructions for space in roi.spaces},
-        ),
-        workloads=estimate.by_owner(
-            [(share, [t.workloads for t in each]) for share, each in users],
-            {str(workload.index): workload.counters.instructions for workload in roi.workloads},
-        ),
-    )
+# QEMU cannot count these, so they too come from the windows.
+_ESTIMATED = (*TRAFFIC, "_ops", "faulted_walks", "bit_updates")
 
 
 class HandoffEngine:
     def __init__(self, binary: Path | None = None) -> None:
-        self._gem5, self._qemu = Gem5Engine(binary), QemuEngine()
+        self._gem5, self._qemu = AloneEngine(binary), QemuEngine()
 
     def provenance(self) -> dict[str, str]:
         return {**self._gem5.provenance(), **self._qemu.provenance()}
@@ -90,8 +45,9 @@ class HandoffEngine:
         parked = self._gem5.parked(plan, out)
 
         begun = time.monotonic()
-        wanted = [("user", points.lead_in(config, start)) for start in starts]
-        folder, taken = snapshots.take(plan, wanted + points.kernel_points(length), out)
+        wanted = [(USER.units, points.lead_in(config, start)) for start in starts]
+        others = points.OtherWork(found.work, len(starts), config.seed)
+        folder, taken = snapshots.take(plan, wanted + others.points(), out)
         checkpoints.copy_logs(folder, out)
         outcome = checkpoints.read_outcome(folder)
         diagnose.check(config, outcome, out)
@@ -101,23 +57,20 @@ class HandoffEngine:
                 "snapshots do not hold such files; set sample.method=gem5"
             )
         roi, exact = outcome.measured, outcome.measured.total()
-        at = {point: snapshot for snapshot in taken for point in snapshot.points.get("user", ())}
-        if abs(exact["instructions"] / length - 1) > _DRIFT or any(p not in at for _, p in wanted):
+        at = {point: snapshot for snapshot in taken for point in snapshot.points}
+        if abs(exact["instructions"] / length - 1) > _DRIFT or any(p not in at for p in wanted):
             raise UnplacedError(
                 f"the program ran {exact['instructions']} instructions, and {length} under base, "
                 "so windows cannot fall at the same points; set sample.method=gem5"
             )
 
-        windows = [Window(at[points.lead_in(config, start)], "user", start) for start in starts]
-        weights = {}
-        for account in points.NOTABLE:
-            total = round(estimate.size(exact, account))
-            chosen = points.kernel_windows(taken, account, total, length, len(starts) // 3)
-            windows += [Window(s, account, s.counts[account]) for s, _ in chosen]
-            weights[account] = [weight for _, weight in chosen]
+        windows = points.user_windows(config, strata, at) + others.windows(exact, at)
         timed = Timer(self._gem5, plan, parked, roi.parts).time_all(windows, out)
 
-        outcome.timing, outcome.sampling = _estimate(roi, strata, weights, timed, length)
+        estimator = Estimator(timed, roi, elapsed.read(out / "wakeups"))
+        outcome.timing = estimator.totals(_ESTIMATED)
+        outcome.sampling = estimator.sampling(outcome.timing)
+        outcome.sampling.method = "handoff"
         outcome.host.qemu_region_seconds = outcome.host.region_seconds
         outcome.host.survey_seconds = found.seconds
         outcome.host.region_seconds = round(time.monotonic() - begun, 3)

@@ -2,9 +2,11 @@
 
 import random
 import warnings
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil
 from pathlib import Path
 
@@ -12,12 +14,13 @@ from pccsim.config.settings import MAX_WINDOWS, Config
 from pccsim.engines.snapshots import Point, Snapshot
 from pccsim.sampling import simpoint
 from pccsim.sampling.survey import Survey
+from pccsim.sampling.work import KINDS, USER, Counts, all_work
 from pccsim.support.errors import PccsimError
 
-# An account gets windows of its own once its instructions reach this share of the user's.
-NOTABLE = {"policy": 0.0005, "kernel": 0.01}
-_GROWTH = 1.15
-_FIRST_KERNEL_POINT = 5000
+# A kind of work gets windows of its own once it is this share of all work.
+_NOTABLE = 0.001
+_FEWEST_OWN_WINDOWS = 4
+_SHORTEST_PERIOD = 5000
 _WINDOWS_A_CLUSTER = 4
 
 
@@ -32,6 +35,17 @@ class Stratum:
     share: float
     """Its share of all user instructions."""
     starts: list[int]
+
+
+@dataclass(frozen=True)
+class Window:
+    """A window to time. work.Timed explains the fields."""
+
+    snapshot: Snapshot
+    work: str
+    start: int
+    weight: float
+    stratum: int = 0
 
 
 def _spread(spans: Sequence[tuple[int, int]], count: int, rng: random.Random) -> list[int]:
@@ -95,10 +109,12 @@ def user_strata(config: Config, survey: Survey) -> list[Stratum]:
             groups = _clusters(survey, count // _WINDOWS_A_CLUSTER, config.seed)
         phases = [(sum(size for _, size in spans) / length, spans) for spans in groups]
     rng = random.Random(config.seed)
-    return [
-        Stratum(share, [min(p, latest) for p in _spread(spans, max(round(share * count), 2), rng)])
-        for share, spans in phases
-    ]
+
+    def starts(spans: Sequence[tuple[int, int]], windows: int) -> list[int]:
+        # With starts on a grid, the first instructions are as likely to be timed as any.
+        return [min(p - p % sample.window, latest) for p in _spread(spans, windows, rng)]
+
+    return [Stratum(share, starts(spans, max(round(share * count), 2))) for share, spans in phases]
 
 
 def lead_in(config: Config, start: int) -> int:
@@ -106,31 +122,52 @@ def lead_in(config: Config, start: int) -> int:
     return max(start - config.sample.tlb_warmup - config.sample.warmup, 1)
 
 
-def kernel_points(length: int) -> list[Point]:
-    """Where to take snapshots in the kernel.
+def user_windows(
+    config: Config, strata: Sequence[Stratum], at: Mapping[Point, Snapshot]
+) -> list[Window]:
+    return [
+        Window(
+            at[USER.units, lead_in(config, start)], USER.units, start, s.share / len(s.starts), n
+        )
+        for n, s in enumerate(strata)
+        for start in s.starts
+    ]
 
-    How much the kernel will run is not known beforehand, so the points lie ever further apart.
+
+class OtherWork:
+    """Places the windows of every kind of work but user instructions.
+
+    How much of each there will be is not known until the run ends. So QEMU takes a snapshot at a
+    random place in each of a series of ever longer periods, and some of those are then timed.
     """
-    points = []
-    for account, share in NOTABLE.items():
-        count = max(length * share / 4, _FIRST_KERNEL_POINT)
-        while count < 1 << 50:
-            points.append((account, round(count)))
-            count *= _GROWTH
-    return points
 
+    def __init__(self, surveyed: int, user_windows: int, seed: int) -> None:
+        self._random, self._most = random.Random(f"{seed} other work"), user_windows
+        shortest = max(surveyed * _NOTABLE / _FEWEST_OWN_WINDOWS, _SHORTEST_PERIOD)
+        self._edges = [1]
+        while (edge := self._edges[-1]) < 1 << 50:
+            longest = (surveyed + edge) / (2 * user_windows)
+            self._edges.append(edge + ceil(max(min(edge / 2, longest), shortest)))
+        self._points = {
+            kind.units: [self._random.randrange(*period) for period in pairwise(self._edges)]
+            for kind in KINDS[1:]
+        }
 
-def kernel_windows(
-    taken: Sequence[Snapshot], account: str, total: int, length: int, most: int
-) -> list[tuple[Snapshot, int]]:
-    """The snapshots nearest to evenly spaced targets, each weighted by the targets nearest it."""
-    usable = [s for s in taken if s.points.get(account)]
-    if total < NOTABLE[account] * length or not usable:
-        return []
-    count = min(max(ceil(8 * most * total / length), 3), most)
-    targets = ((n + 0.5) * total / count for n in range(count))
-    nearest = Counter(
-        min(range(len(usable)), key=lambda i: abs(usable[i].counts[account] - target))
-        for target in targets
-    )
-    return [(usable[index], weight) for index, weight in sorted(nearest.items())]
+    def points(self) -> list[Point]:
+        return [(work, point) for work, points in self._points.items() for point in points]
+
+    def windows(self, exact: Counts, at: Mapping[Point, Snapshot]) -> list[Window]:
+        """Each is weighted by how many of some evenly spread targets fall in its period."""
+        chosen = []
+        for work, points in self._points.items():
+            share = exact[work] / all_work(exact)
+            taken = [point for point in points if (work, point) in at]
+            if share < _NOTABLE or not taken:
+                continue
+            count = min(max(ceil(2 * self._most * share), _FEWEST_OWN_WINDOWS), self._most)
+            targets = _spread([(1, exact[work])], count, self._random)
+            periods = (bisect_right(self._edges, target) - 1 for target in targets)
+            # The last period may have ended before its point.
+            weights = Counter(taken[min(period, len(taken) - 1)] for period in periods)
+            chosen += [Window(at[work, point], work, point, n) for point, n in weights.items()]
+        return chosen

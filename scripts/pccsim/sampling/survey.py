@@ -13,6 +13,7 @@ from pccsim.engines.base import Plan
 from pccsim.engines.qemu import QemuEngine
 from pccsim.engines.snapshots import on_qemu
 from pccsim.guest import job
+from pccsim.sampling.work import all_work
 from pccsim.support import cache
 
 
@@ -22,6 +23,8 @@ class Survey:
     seconds: float
     vectors: Path
     """A file with a line for each interval: its first instruction, and its basic-block vector."""
+    work: int = 0
+    """The units of every kind of work, the kernel's included."""
 
 
 def survey(plan: Plan, out: Path) -> Survey:
@@ -38,5 +41,5 @@ def survey(plan: Plan, out: Path) -> Survey:
     key = cache.digest(engine.provenance(), checkpoints.key(base, Stage.LOAD))
     folder = checkpoints.entry("surveys", key, make, out)
     outcome = checkpoints.read_outcome(folder)
-    instructions = outcome.measured.total()["instructions"]
-    return Survey(instructions, outcome.host.region_seconds or 0, folder / "vectors")
+    total, seconds = outcome.measured.total(), outcome.host.region_seconds or 0
+    return Survey(total["instructions"], seconds, folder / "vectors", all_work(total))

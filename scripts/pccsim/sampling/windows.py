@@ -12,30 +12,13 @@ from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, diagnose, forecast
 from pccsim.engines.base import Plan
 from pccsim.engines.gem5 import Gem5Engine
-from pccsim.engines.snapshots import Snapshot
-from pccsim.schema.outcome import Counts
+from pccsim.sampling.points import Window
+from pccsim.sampling.work import Timed
 from pccsim.support import cache, eviction, process, progress
 from pccsim.support.errors import PccsimError
 
 # Runs that go side by side share the host's cores among their windows.
 _host_cores = threading.Semaphore(process.cores())
-
-
-@dataclass(frozen=True)
-class Window:
-    snapshot: Snapshot
-    account: str
-    start: int
-    """How many of the account's instructions come before the window."""
-
-
-@dataclass(frozen=True)
-class Timed:
-    """What gem5 counted in one window. Only user windows are split by their owners."""
-
-    counts: Counts
-    spaces: dict[str, Counts]
-    workloads: dict[str, Counts]
 
 
 @dataclass(frozen=True)
@@ -50,7 +33,7 @@ class Timer:
     def _time(self, window: Window, plan_key: str, out: Path) -> Timed:
         """Each window is cached, so that a run that was stopped repeats none."""
         sample, snapshot = self.plan.config.sample, window.snapshot
-        request = {"account": window.account, "start": window.start, "parts": self.parts}
+        request = {"work": window.work, "start": window.start, "parts": self.parts}
         request |= {"length": sample.window, "warmup": sample.warmup}
 
         def make(folder: Path) -> None:
@@ -68,10 +51,11 @@ class Timer:
             try:
                 checkpoints.copy_logs(checkpoints.entry("windows", key, make, out), out)
             except PccsimError as error:
-                where = f"{window.account} instruction {window.start}"
+                name = "user instruction" if window.work == "instructions" else window.work
+                where = f"{name} {window.start}"
                 raise PccsimError(f"the window at {where} failed: {error}", error.status) from None
-        counts = json.loads((out / "engine.json").read_text())["window"]
-        return Timed(counts, counts.pop("spaces", {}), counts.pop("workloads", {}))
+        record = json.loads((out / "engine.json").read_text())["window"]
+        return Timed(**record, weight=window.weight, start=window.start, stratum=window.stratum)
 
     def time_all(self, windows: Sequence[Window], out: Path) -> list[Timed]:
         """Times them in parallel, and gathers gem5's files in `out`. One failure stops them all."""

@@ -37,7 +37,7 @@ class Counters(Record):
     """What the hardware counts. The C++ model has a counter of each of these names."""
 
     instructions: int = always("instructions")
-    """User instructions that retired."""
+    """User instructions that retired. One with a REP prefix counts once, however it repeats."""
     accesses: int = always("accesses")
     """User loads and stores that retired."""
     l1_misses: int = always("accesses")
@@ -61,7 +61,7 @@ class Counters(Record):
     kernel_instructions: int = always("instructions")
     """The kernel's work outside the policy, such as page faults and system calls."""
     policy_instructions: int = always("instructions")
-    """The policy's work, apart from its scans. Most of it is copying."""
+    """The policy's work, apart from its scans."""
     scan_instructions: int = always("instructions")
     """The policy's scans of page tables."""
     kernel_ops: int | None = optional("micro-ops")
@@ -78,6 +78,22 @@ class Counters(Record):
     """Time in the policy's scans."""
     idle_cycles: int | None = optional("cycles")
     """Time for which a core was halted."""
+    string_accesses: int | None = optional("accesses")
+    """The user loads and stores that string instructions with a REP prefix made."""
+    kernel_string_accesses: int | None = optional("accesses")
+    """The same for the kernel, which clears and copies pages in this way."""
+    policy_string_accesses: int | None = optional("accesses")
+    """The same for the policy."""
+    scan_string_accesses: int | None = optional("accesses")
+    """The same for the policy's scans."""
+    string_cycles: int | None = optional("cycles")
+    """The part of `user_cycles` that string instructions with a REP prefix took."""
+    kernel_string_cycles: int | None = optional("cycles")
+    """The same part of `kernel_cycles`."""
+    policy_string_cycles: int | None = optional("cycles")
+    """The same part of `policy_cycles`."""
+    scan_string_cycles: int | None = optional("cycles")
+    """The same part of `scan_cycles`."""
     merged_misses: int | None = optional("accesses")
     """The L1 misses that waited for another miss to the same page, and made no walk."""
     wrong_path_walks: int | None = optional("walks")
@@ -176,7 +192,7 @@ class Derived(Record):
     speedup: float | None = optional("ratio")
     """Base's `cycles` over the run's."""
     speedup_ci95: float | None = optional("ratio")
-    """Half the width of the speedup's 95% interval, if both runs were sampled by hand-off."""
+    """Half the width of the speedup's 95% interval, if both runs were sampled."""
     speedup_without_policy: float | None = optional("ratio")
     """Base's `cycles` over the run's `cycles_without_policy`."""
     walk_rate: float | None = optional("share")

@@ -70,7 +70,7 @@ class OwnerEstimate(Record):
 
 
 class Sampling(Record):
-    """How a sampled run's timing was estimated. Only a hand-off has the parts that may be null."""
+    """How a sampled run's timing was estimated. An older result may lack some parts."""
 
     method: Literal["handoff", "gem5"] = "gem5"
     """What really ran between the windows."""
@@ -82,6 +82,8 @@ class Sampling(Record):
     windows: int
     policy_windows: int | None = None
     kernel_windows: int | None = None
+    windows_by_work: dict[str, int] | None = None
+    """The windows of each kind of work, by the name of its counter."""
     window_instructions: int
     window_kernel_ops: int
     window_walks: int
@@ -89,9 +91,13 @@ class Sampling(Record):
     policy_ops: int
     policy_ops_in_detail: int
     estimated: list[str] | None = None
-    """The metrics that were estimated from the windows. QEMU counted the others."""
+    """The metrics that were estimated from the windows. The others were counted."""
     at_user_rate: list[str] | None = None
-    """The accounts that no window met, and which are charged at user code's rate."""
+    """The accounts with work that no window met, and which is charged at user code's rate."""
+    cycles_at_user_rate: int | None = None
+    """The part of `cycles` that is charged in that way."""
+    sleeps: int | None = None
+    """How often every core was halted until a timer woke one. `cycles` leaves that time out."""
     shares: list[float] | None = None
     """Each stratum's share of the user instructions."""
     starts: list[list[int]] | None = None
@@ -99,7 +105,7 @@ class Sampling(Record):
     residuals: list[list[int]] | None = None
     """For each stratum, how far each window's scaled cycles lie from the stratum's mean rate."""
     kernel_residuals: list[list[int]] | None = None
-    """The same, for the policy's windows and then for those of the rest of the kernel."""
+    """The same, for each other kind of work that has windows of its own."""
     spaces: dict[str, OwnerEstimate] | None = None
     workloads: dict[str, OwnerEstimate] | None = None
 

@@ -12,7 +12,7 @@ from pccsim.config import policies
 from pccsim.runs import run_warnings
 from pccsim.runs.derived import derive, ratio
 from pccsim.runs.results import Result, read_json
-from pccsim.sampling.estimate import process_speedup_margin
+from pccsim.sampling.intervals import process_speedup_margin
 from pccsim.schema.metrics import Derived, Metrics, Row
 from pccsim.schema.result import Caveat, Run
 from pccsim.studies import storage

@@ -95,12 +95,12 @@ def _haswell_rows(results: Results) -> Iterator[Row]:
     ):
         yield near(figure, ours[name], _HASWELL[name], 0.1)
     yield near("L2 TLB hits", ours["l2_hits"], _HASWELL["l2_hits"], 0.25)
-    for figure, above, below in (
-        ("Loads a walk", "walk_loads", "walks"),
-        ("Cycles a walk", "walk_cycles", "walks"),
-        ("IPC", "instructions", "cycles"),
+    for figure, above, below, aim in (
+        ("Loads a walk", "walk_loads", "walks", 0.25),
+        ("Cycles a walk", "walk_cycles", "walks", 0.15),
+        ("IPC", "instructions", "cycles", 0.2),
     ):
-        yield near(figure, ours[above] / ours[below], _HASWELL[above] / _HASWELL[below], 0.25)
+        yield near(figure, ours[above] / ours[below], _HASWELL[above] / _HASWELL[below], aim)
 
 
 def haswell() -> Section:

@@ -11,15 +11,21 @@ from pccsim.runs import compare, runner
 from pccsim.runs.results import Result
 from pccsim.support import cache, claims
 from pccsim.support.errors import PccsimError, unknown
-from pccsim.validation import bfs, hardware, kernel, page
+from pccsim.validation import bfs, hardware, kernel, page, real, sampling
 
 SECTIONS = {
     "loop": bfs.loop,
     "haswell": bfs.haswell,
+    "xeon": real.xeon,
+    "changes": real.changes,
     "timing": bfs.timing_speedups,
     "o3": bfs.o3_speedups,
     "sampling": bfs.sampling,
     "handoff": bfs.handoff,
+    "programs": sampling.accuracy,
+    "intervals": sampling.coverage,
+    "counts": sampling.counts,
+    "spare-core": sampling.spare_core,
     "reach": hardware.reach,
     "reach-1g": hardware.giant_reach,
     "latency": hardware.latency,

@@ -25,6 +25,11 @@ void pcc_unreserve(void);
 int pcc_madvise_collapse(struct vm_area_struct *vma, struct vm_area_struct **prev,
 			 unsigned long start, unsigned long end);
 
+/* Promotion with several cores and nodes: mm/pcc/core/round.c and mm/pcc/ops. */
+void pcc_charge_helper(void);
+bool pcc_drain_now(int cpu, void (*drain)(void));
+int pcc_break_tie(int first, const nodemask_t *tied);
+
 /* The ideal policy: mm/pcc/ops/eager.c. */
 void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr);
 void pcc_eager_syscall(const struct pt_regs *regs, int nr);
@@ -34,6 +39,7 @@ void pcc_clear_heap(struct mm_struct *mm, unsigned long brk);
 /* Hooks into mm/pcc/sim. Their defaults are in mm/pcc/core/sim_hooks.c. */
 void pcc_new_task(struct task_struct *task);
 void pcc_exit_task(long code);
+void pcc_switch_activity(const struct task_struct *next);
 void pcc_new_mm(struct mm_struct *mm);
 void pcc_exit_mm(struct mm_struct *mm);
 void pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages);

@@ -4,7 +4,7 @@
 obj-y := hw/device.o hw/dump.o
 obj-y += core/advice.o core/budget.o core/events.o core/gather.o core/memo.o
 obj-y += core/process.o core/rank.o core/round.o core/sim_hooks.o core/sysfs.o
-obj-y += ops/collapse.o ops/eager.o ops/scan.o ops/split.o ops/zeropool.o
+obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/scan.o ops/split.o ops/zeropool.o
 
 # A kernel for real hardware would leave these out.
 obj-y += sim/clocks.o sim/control.o sim/fragment.o sim/fs.o sim/handoff.o

@@ -14,6 +14,7 @@ void pcc_take_dump(int cpu, struct pcc_round *round);
 void pcc_list_merge(struct pcc_list *list);
 
 /* round.c */
+bool pcc_in_promotion_thread(void);
 void pcc_on_every_mm(void (*visit)(struct mm_struct *mm));
 
 /* process.c */

@@ -44,7 +44,7 @@ static void run_round(void)
 {
 	int cpu;
 
-	pcc_activity(PCC_ACTIVITY_POLICY);
+	pcc_activity(PCC_ACTIVITY_POLICY | PCC_ACTIVITY_NEW_ROUND);
 	pcc_log_set_round(round.number);
 	if (dumps_waiting() < num_online_cpus()) {
 		pcc_device_request_dumps();
@@ -73,6 +73,18 @@ static void run_round(void)
 	round.number++;
 	pcc_count(&rounds);
 	pcc_activity(PCC_ACTIVITY_NONE);
+}
+
+bool pcc_in_promotion_thread(void)
+{
+	return current == thread;
+}
+
+/* While a policy runs, the calling kernel thread's work is charged to it. */
+void pcc_charge_helper(void)
+{
+	if (pcc_present())
+		pcc_activity(READ_ONCE(running) ? PCC_ACTIVITY_POLICY : PCC_ACTIVITY_NONE);
 }
 
 /* Calls @visit, under the mmap read lock, for each address space that a round would see. */

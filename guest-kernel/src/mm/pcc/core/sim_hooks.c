@@ -10,6 +10,7 @@
 /* The patches to Linux call these. */
 void __weak pcc_new_task(struct task_struct *task) { }
 void __weak pcc_exit_task(long code) { }
+void __weak pcc_switch_activity(const struct task_struct *next) { }
 void __weak pcc_new_mm(struct mm_struct *mm) { }
 void __weak pcc_exit_mm(struct mm_struct *mm) { }
 void __weak pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages) { }

@@ -105,6 +105,22 @@ static bool node_is_allowed(const struct pcc_process *p, struct vm_area_struct *
 	return true;
 }
 
+/*
+ * Chooses among the nodes that hold most of a region. Linux takes the first,
+ * which would gather all interleaved memory on node 0.
+ */
+int pcc_break_tie(int first, const nodemask_t *tied)
+{
+	static int last = NUMA_NO_NODE;
+	int node;
+
+	if (nodes_weight(*tied) < 2)
+		return first;
+	node = next_node_in(READ_ONCE(last), *tied);
+	WRITE_ONCE(last, node);
+	return node;
+}
+
 /* Another process may have collapsed a shared region, which then needs no more budget. */
 static bool has_huge_folio(struct vm_area_struct *vma, unsigned long addr)
 {
@@ -154,8 +170,6 @@ enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 	already_counted = has_huge_folio(vma, addr);
 	if (!already_counted && !pcc_reserve())
 		return PCC_NO_BUDGET;
-	/* Otherwise Linux asks a worker to do this, and may wait a time slice for it. */
-	lru_add_drain();
 	err = madvise_collapse(vma, &prev, addr, addr + PMD_SIZE);
 	if (!already_counted)
 		pcc_unreserve();

@@ -25,6 +25,7 @@
 #include <linux/poll.h>
 #include <linux/slab.h>
 #include <linux/task_work.h>
+#include <linux/timekeeping.h>
 #include <linux/uaccess.h>
 
 #include <asm/irq.h>
@@ -126,6 +127,16 @@ static void simulator_interrupt(void)
 		kfree(work);
 }
 
+/* What an m5op returns. Those that would stop gem5, or touch its statistics, do nothing. */
+static unsigned long m5op_result(u16 op, const struct pt_regs *regs)
+{
+	if (op == PCC_M5OP_RPNS)
+		return ktime_get_ns();
+	if (op == PCC_M5OP_SUM)
+		return regs->di + regs->si + regs->dx + regs->cx + regs->r8 + regs->r9;
+	return 0;
+}
+
 /* gem5 executes m5ops itself. On QEMU they are invalid opcodes, and land here. */
 static int forward_m5op(struct notifier_block *block, unsigned long event, void *data)
 {
@@ -134,12 +145,12 @@ static int forward_m5op(struct notifier_block *block, unsigned long event, void 
 
 	if (event != DIE_TRAP || args->trapnr != X86_TRAP_UD || !user_mode(args->regs) ||
 	    copy_from_user_nofault(code, (void __user *)args->regs->ip, sizeof(code)) ||
-	    code[0] != M5OP_OPCODE ||
-	    (code[1] != PCC_M5OP_WORK_BEGIN && code[1] != PCC_M5OP_WORK_END))
+	    code[0] != M5OP_OPCODE || code[1] == PCC_M5OP_PANIC)
 		return NOTIFY_DONE;
 	args->regs->ip += sizeof(code);
-	args->regs->ax = 0;
-	wrmsrl(PCC_MSR_MARKER, code[1]);
+	args->regs->ax = m5op_result(code[1], args->regs);
+	if (code[1] == PCC_M5OP_WORK_BEGIN || code[1] == PCC_M5OP_WORK_END)
+		wrmsrl(PCC_MSR_MARKER, code[1]);
 	return NOTIFY_STOP;
 }
 

@@ -72,10 +72,16 @@ ssize_t pcc_host_transfer(struct pcc_host_request *request, struct iov_iter *ite
 	return *pos - start ?: done;
 }
 
-/* Tells the simulator which account to charge this core's kernel time to. */
+/* Tells the simulator which account to charge the current task's kernel time to. */
 void pcc_activity(unsigned int activity)
 {
+	current->pcc_activity = activity & ~PCC_ACTIVITY_NEW_ROUND;
 	wrmsrl(PCC_MSR_ACTIVITY, activity);
+}
+
+void pcc_switch_activity(const struct task_struct *next)
+{
+	wrmsrl(PCC_MSR_ACTIVITY, next->pcc_activity);
 }
 
 static int report_panic(struct notifier_block *block, unsigned long event, void *text)

@@ -1,0 +1,76 @@
+"""Confidence intervals, for one sampled run and for the speedup of one over another."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import sqrt
+
+from pccsim.schema.outcome import OwnerEstimate
+from pccsim.schema.result import Run
+
+
+def margin(strata: Sequence[Sequence[float]]) -> float:
+    """Half the width of a 95% interval for the sum of all the terms.
+
+    A stratum's windows are spread evenly over it, so the differences between neighbours measure
+    the noise, and leave out any slow drift.
+    """
+    from scipy.stats import t
+
+    variances, freedoms = [], []
+    for terms in strata:
+        if (count := len(terms)) > 1:
+            squares = sum((a - b) ** 2 for a, b in pairwise(terms))
+            variances.append(count * squares / (2 * (count - 1)))
+            # Each term is in two differences, so these say less than independent ones would.
+            freedoms.append(2 * (count - 1) ** 2 / (3 * count - 4))
+    if not (variance := sum(variances)):
+        return 0
+    # By Welch and Satterthwaite's rule, a small stratum that holds most of the noise counts for
+    # its own few degrees of freedom, however many windows the others have.
+    freedom = variance**2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
+    return float(t.ppf(0.975, freedom)) * sqrt(variance)
+
+
+def _own_estimate(run: Run, index: int) -> OwnerEstimate:
+    assert run.sampling is not None
+    if run.sampling.workloads is not None:
+        return run.sampling.workloads[str(index)]
+    # A stored result with no `workloads` has an estimate for each workload's first process.
+    return (run.sampling.spaces or {})[str(run.processes[index].root)]
+
+
+def _paired(
+    ours: Sequence[float], above: float, theirs: Sequence[float], below: float
+) -> list[float]:
+    """Each pair of windows' part in the relative error of the ratio of two totals."""
+    return [a / above - b / below for a, b in zip(ours, theirs, strict=True)]
+
+
+def process_speedup_margin(base: Run, other: Run, index: int) -> float | None:
+    """As speedup_margin, for the user cycles of one workload."""
+    ours, theirs = base.sampling, other.sampling
+    if not (ours and theirs and ours.starts == theirs.starts):
+        return None
+    if ours.spaces is None or theirs.spaces is None:
+        return None
+    above, below = _own_estimate(base, index), _own_estimate(other, index)
+    paired = _paired(above.residuals, above.user_cycles, below.residuals, below.user_cycles)
+    return above.user_cycles / below.user_cycles * margin([paired])
+
+
+def speedup_margin(base: Run, other: Run) -> float | None:
+    """Half the width of a 95% interval for the speedup, if both runs were sampled."""
+    ours, theirs = base.sampling, other.sampling
+    above, below = base.totals.cycles, other.totals.cycles
+    if not (ours and theirs and above and below and ours.residuals and theirs.residuals):
+        return None
+    # Only user windows can fall at the same places in both runs, and so have errors that cancel.
+    same = ours.starts == theirs.starts
+    users = zip(ours.residuals, theirs.residuals, strict=True) if same else ()
+    paired = [_paired(a, above, b, below) for a, b in users]
+    apart = [
+        [term / cycles for term in terms]
+        for each, cycles in ((ours, above), (theirs, below))
+        for terms in (each.kernel_residuals or []) + ([] if same else each.residuals or [])
+    ]
+    return 0 if ours == theirs else above / below * margin([*paired, *apart])
