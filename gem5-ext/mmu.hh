@@ -75,6 +75,8 @@ class PccMMU : public X86ISA::MMU
     bool speculates = false;
     /** Set for an O3 CPU that has our decoder. */
     pcc_x86::CodeWatch *codeWatch = nullptr;
+    /** The address of the instruction that this CPU retired last. */
+    Addr lastRetired = 0;
 
   private:
     class PageFault;

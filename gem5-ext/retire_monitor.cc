@@ -57,8 +57,10 @@ PccRetireMonitor::PccRetireMonitor(ThreadContext &tc, PccMMU &mmu)
     : cpu(*tc.getCpuPtr()), walker(mmu.walker)
 {
     fatal_if(cpu.numThreads != 1, "%s: PccMMU does not model SMT", cpu.name());
-    listen<uint64_t>("RetiredInstsPC",
-                     [this](Addr pc) { retiredInstruction(pc); });
+    listen<uint64_t>("RetiredInstsPC", [this, &mmu](Addr pc) {
+        mmu.lastRetired = pc;
+        retiredInstruction(pc);
+    });
     listen<uint64_t>("RetiredLoads", [this](uint64_t) { retiredAccess(); });
     listen<uint64_t>("RetiredStores", [this](uint64_t) { retiredAccess(); });
     listen<bool>("Sleeping", [this](bool asleep) {

@@ -117,7 +117,7 @@ def build(spec: Spec) -> System:
     system.apic_clock = SrcClockDomain(
         clock=f"{spec['apic_khz']}kHz", voltage_domain=system.voltage
     )
-    profiled = spec.get("profile", {}).get("walks") and not spec.get("window")
+    profiled = spec.get("profile", {}).get("walks") and not spec.get("windows")
     system.pccsim = PccPlatform(folder="guest", walk_profile="walks.csv" if profiled else "")
     system.membus = memory.make_membus(machine)
     system.system_port = system.membus.cpu_side_ports

@@ -56,20 +56,27 @@ class Meter:
 
     def _set_counting(self, *, on: bool) -> None:
         """The counts of each core and process are slow to read, so only the ends are."""
-        if on != self._counting and self.work == "instructions":
+        if on != self._counting:
             for part, table in self._parts.items():
                 for key, now in getattr(self._simulation.platform, part)().items():
                     (table[key].subtract if on else table[key].update)(now)
         self._counting = on
 
+    def resume(self) -> None:
+        """Call it once the CPU has been switched, since a switch runs on to an instruction's end."""
+        self._set_counting(on=self.warm and not self.paused)
+
     def note(self, passed: Counts, *, polled: bool) -> None:
-        """Takes what has passed since the last call. `polled` says that POLL_CYCLES have."""
+        """Takes what has passed since resume(). `polled` says that POLL_CYCLES have."""
         if self._counting:
             self.counts.update(passed)
         elif not self.paused:
             self._warmup_left -= all_work(passed)
-        self.paused = not passed[self.work] and (polled or self.paused)
-        self._set_counting(on=self.warm and not self.paused)
+        if passed[self.work]:
+            self.paused = False
+        # After a pause, the atomic CPU would run the whole of the next string instruction.
+        elif polled and self.work.endswith("instructions"):
+            self.pause()
 
     def pause(self) -> None:
         self.paused = True
@@ -78,7 +85,7 @@ class Meter:
     def result(self) -> dict[str, Any]:
         self.pause()
         ran = {
-            part: {key: counts for key, counts in table.items() if counts["instructions"]}
+            part: {key: counts for key, counts in table.items() if all_work(counts)}
             for part, table in self._parts.items()
         }
         return {"work": self.work, "counts": self.counts, **ran}

@@ -53,7 +53,8 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
             memory.write_bytes(b"")
 
 
-def start(spec: Spec) -> Simulation:
+def instantiate(spec: Spec) -> tuple[Any, str]:
+    """Builds and restores the system. Also returns the stage that its guest is in."""
     stage, snapshot = "boot", spec.get("snapshot")
     if spec["restore"]:
         stage = _read_identity(Path(spec["restore"]), "checkpoint", spec)["stage"]
@@ -67,10 +68,15 @@ def start(spec: Spec) -> Simulation:
     board.add_memory(root.system, spec)
     board.apply_params(root.system, spec)
     m5.instantiate(spec["restore"])
-    if snapshot:
-        root.system.pccsim.takeOverGuest(snapshot)
-        stage = "region" if root.system.pccsim.measured() else "load"
-    return Simulation(root.system, spec, stage)
+    return root.system, stage
+
+
+def start(spec: Spec) -> Simulation:
+    system, stage = instantiate(spec)
+    if snapshot := spec.get("snapshot"):
+        system.pccsim.takeOverGuest(snapshot)
+        stage = "region" if system.pccsim.measured() else "load"
+    return Simulation(system, spec, stage)
 
 
 def _set_debug_flags(spec: Spec, *, on: bool) -> None:

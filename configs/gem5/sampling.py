@@ -76,7 +76,6 @@ class Sampler:
             # A window that follows another at once finds the pipeline warm.
             warmup = max(track.start - done, 0) if self._simulation.detailed else warmup
             track.meter = Meter(self._simulation, track.work, warmup, self._settings["window"])
-            track.meter.note(Counter(), polled=False)
         left = track.meter.until_next() if track.meter else left
         self._simulation.platform.stopAfterWork(track.work, left)
 
@@ -84,15 +83,18 @@ class Sampler:
         """Returns the event that ended this part of the ROI. The next continues the schedule."""
         simulation, event = self._simulation, "time"
         meters: list[Meter] = []
+        self._done = Counter(simulation.platform.measured())
         while event in ("time", "instructions"):
-            before = simulation.counters()
             for track in self._tracks:
                 self._advance(track)
             meters = [track.meter for track in self._tracks if track.meter]
             simulation.switch(detailed=not all(meter.paused for meter in meters))
+            for meter in meters:
+                meter.resume()
+            before = simulation.counters()
             event = simulation.next_event(POLL_CYCLES * simulation.detailed)
             passed = simulation.since(before)
-            self._done.update(passed)
+            self._done = Counter(simulation.platform.measured())
             for meter in meters:
                 meter.note(passed, polled=event == "time")
         for meter in meters:

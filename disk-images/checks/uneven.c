@@ -63,11 +63,11 @@ forks(unsigned thread)
     for (uint64_t child = 0; child < 6; child++) {
         int status = 0;
         if (!fork()) {
-            update(MIB, 12000, child);
+            update(MIB / 2, 12000, child);
             _exit(0);
         }
         right &= wait(&status) > 0 && status == 0;
-        update(2 * MIB, 8000, child);
+        update(MIB / 2, 8000, child);
     }
 }
 
@@ -81,8 +81,10 @@ main(int argc, char **argv)
     }
     if (strcmp(name, "copies") != 0 && strcmp(name, "forks") != 0)
         die("give faults, copies or forks");
-    table = named_array("table", 16 * MIB);
-    touch(table, 16 * MIB);
-    measure(1, strcmp(name, "copies") ? forks : copies);
+    const bool forking = !strcmp(name, "forks");
+    const uint64_t bytes = (forking ? 4 : 16) * MIB;
+    table = named_array("table", bytes);
+    touch(table, bytes);
+    measure(1, forking ? forks : copies);
     return verdict(right);
 }

@@ -27,7 +27,7 @@ PccDecoder::replacementFor(StaticInst &theirs) const
         return op;
     for (const auto family :
          {decodeShift, decodeDivision, decodeMove, decodeSegmentLimit,
-          decodeVector, decodeX87, decodeSaveOrRestore}) {
+          decodeVector, decodeX87, decodeSaveOrRestore, decodeHalt}) {
         if (StaticInstPtr ours = family(emi))
             return ours;
     }

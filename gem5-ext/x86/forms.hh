@@ -20,6 +20,7 @@ StaticInstPtr decodeSegmentLimit(const ExtMachInst &inst);
 StaticInstPtr decodeVector(const ExtMachInst &inst);
 StaticInstPtr decodeX87(const ExtMachInst &inst);
 StaticInstPtr decodeSaveOrRestore(const ExtMachInst &inst);
+StaticInstPtr decodeHalt(const ExtMachInst &inst);
 StaticInstPtr decodeM5Op(const ExtMachInst &inst);
 
 /** `theirs` is gem5's version of the instruction. */

@@ -44,14 +44,23 @@ Wakeups::halted(unsigned core)
 {
     if (!out.is_open())
         return;
-    Sleep &sleep = sleeps[core].emplace();
-    for (unsigned each = 0; each < cores.size(); each++)
-        sleep.before.push_back(workOf(each));
-    const auto stays_asleep = [](const std::optional<Sleep> &other) {
-        return other && !other->waking;
+    Sleep &sleep = sleeps[core];
+    const Work own = workOf(core);
+    // A timer or a hand-off wakes a core only for a moment, and its wait goes
+    // on. It has ended if another core woke it, or if it ran user code.
+    if (sleep.before.empty() || sleep.waking ||
+        sleep.before[core][0] != own[0]) {
+        sleep = {};
+        for (unsigned each = 0; each < cores.size(); each++)
+            sleep.before.push_back(workOf(each));
+    }
+    sleep.before[core] = own;
+    sleep.halted = true;
+    const auto stays_asleep = [](const Sleep &each) {
+        return each.halted && !each.waking;
     };
     if (recording() && std::all_of(sleeps.begin(), sleeps.end(), stays_asleep))
-        write({Timer, core, core, sleep.before[core], sleep.before[core]});
+        write({Timer, core, core, own, own});
 }
 
 void
@@ -59,25 +68,23 @@ Wakeups::sentInterrupt(unsigned core)
 {
     const bool policy = cores[core]->kernelAccount != Account::Kernel;
     for (unsigned other = 0; other < sleeps.size(); other++) {
-        std::optional<Sleep> &sleep = sleeps[other];
-        if (!sleep || other == core)
+        Sleep &sleep = sleeps[other];
+        if (!sleep.halted || other == core)
             continue;
         Work work = workOf(core);
         for (size_t i = 0; policy && i < work.size(); i++)
-            work[i] -= sleep->before[core][i];
-        sleep->waking = {policy ? Policy : Program, other, core,
-                         sleep->before[other], work};
+            work[i] -= sleep.before[core][i];
+        sleep.waking = {policy ? Policy : Program, other, core,
+                        sleep.before[other], work};
     }
 }
 
 void
 Wakeups::woke(unsigned core)
 {
-    if (!out.is_open())
-        return;
-    const auto sleep = std::exchange(sleeps[core], std::nullopt);
-    if (recording() && sleep && sleep->waking)
-        write(*sleep->waking);
+    if (out.is_open() && std::exchange(sleeps[core].halted, false) &&
+        sleeps[core].waking && recording())
+        write(*sleeps[core].waking);
 }
 
 } // namespace pccsim

@@ -59,7 +59,8 @@ class Wakeups
 
     struct Sleep
     {
-        /** Every core's work when this one halted. */
+        bool halted = false;
+        /** Every core's work when this one began to wait. */
         std::vector<Work> before;
         /** The latest interrupt since then, which is taken to be for it. */
         std::optional<Row> waking;
@@ -77,8 +78,8 @@ class Wakeups
     const std::vector<Core *> &cores;
     Measurement &roi;
     std::ofstream out;
-    /** By core number. A core that is running has none. */
-    std::vector<std::optional<Sleep>> sleeps;
+    /** By core number. */
+    std::vector<Sleep> sleeps;
 };
 
 } // namespace pccsim

@@ -31,6 +31,7 @@ from pccsim.support.paths import SOURCES
 Spec = dict[str, Any]
 """The content of gem5.json."""
 SCRIPTS = SOURCES / "configs" / "gem5"
+_BEFORE_ROI = [SCRIPTS / f"{name}.py" for name in ("board", "cpus", "memory", "run", "simulation")]
 # Skipping these changes nothing that a program can see. Linux runs SGDT only to ask whether
 # it has switched to the read-only GDT yet, and at boot it has not.
 _HARMLESS = re.compile(r"sgdt|wbinvd|verw|prefetch", re.IGNORECASE)
@@ -144,7 +145,7 @@ class Gem5Engine:
             if outcome.status != name:
                 raise EndedEarlyError(outcome)
 
-        simulator = [self.gem5.binary, SOURCES / "model", SOURCES / "gem5-ext", SCRIPTS]
+        simulator = [self.gem5.binary, SOURCES / "model", SOURCES / "gem5-ext", _BEFORE_ROI]
         key = cache.digest(simulator, checkpoints.key(plan, stage))
         return checkpoints.entry(f"gem5-{name}", key, make, out) / "checkpoint"
 
@@ -160,15 +161,19 @@ class Gem5Engine:
         return self._checkpoint(plan, "parked", Stage.BOOT, booted, out)
 
     def resume(
-        self, plan: Plan, parked: Path, snapshot: Snapshot, out: Path, window: Spec | None = None
+        self, plan: Plan, parked: Path, snapshot: Snapshot, out: Path, windows: Sequence[Spec] = ()
     ) -> Outcome:
-        """Goes on from a snapshot that QEMU took, through one window or else to the job's end."""
+        """Goes on from a snapshot that QEMU took to the job's end, or else times `windows`.
+
+        Each window names its own snapshot, which is from the same run as `snapshot`.
+        """
         plan.job.install(out)
-        snapshot.restore_files(out)
+        if not windows:
+            snapshot.restore_files(out)
         spec = self.spec(plan, plan.config, out)
-        spec.update(restore=str(parked), snapshot=str(snapshot.file), window=window)
+        spec.update(restore=str(parked), snapshot=str(snapshot.file), windows=windows)
         spec["apic_khz"] = plan.config.machine.core.mhz * 1000
-        return self.launch(plan, spec, out, SCRIPTS / ("window.py" if window else "run.py"))
+        return self.launch(plan, spec, out, SCRIPTS / ("window.py" if windows else "run.py"))
 
     def _own_script(self, plan: Plan, script: Path, out: Path) -> Outcome:
         plan.job.install(out)

@@ -57,6 +57,7 @@ class HandoffEngine:
                 "snapshots do not hold such files; set sample.method=gem5"
             )
         roi, exact = outcome.measured, outcome.measured.total()
+        taken = [snapshot for snapshot in taken if snapshot.counts]
         at = {point: snapshot for snapshot in taken for point in snapshot.points}
         if abs(exact["instructions"] / length - 1) > _DRIFT or any(p not in at for p in wanted):
             raise UnplacedError(
@@ -64,7 +65,7 @@ class HandoffEngine:
                 "so windows cannot fall at the same points; set sample.method=gem5"
             )
 
-        windows = points.user_windows(config, strata, at) + others.windows(exact, at)
+        windows = points.user_windows(config, strata, taken) + others.windows(exact, at)
         timed = Timer(self._gem5, plan, parked, roi.parts).time_all(windows, out)
 
         estimator = Estimator(timed, roi, elapsed.read(out / "wakeups"))

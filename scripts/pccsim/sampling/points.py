@@ -122,12 +122,25 @@ def lead_in(config: Config, start: int) -> int:
     return max(start - config.sample.tlb_warmup - config.sample.warmup, 1)
 
 
+def _snapshot_before(config: Config, start: int, taken: Sequence[Snapshot]) -> Snapshot:
+    """The one at lead_in(), or a later one if the kernel's work after it is warm-up enough."""
+    sample = config.sample
+    first = next(n for n, s in enumerate(taken) if (USER.units, lead_in(config, start)) in s.points)
+    usable = [s for s in taken[first + 1 :] if s.counts[USER.units] < start - sample.warmup]
+    if not usable:
+        return taken[first]
+    last = usable[-1].counts
+    at_least = all_work(last) + start - sample.warmup - last[USER.units]
+    warm = [s for s in usable if at_least - all_work(s.counts) >= sample.tlb_warmup]
+    return warm[-1] if warm else taken[first]
+
+
 def user_windows(
-    config: Config, strata: Sequence[Stratum], at: Mapping[Point, Snapshot]
+    config: Config, strata: Sequence[Stratum], taken: Sequence[Snapshot]
 ) -> list[Window]:
     return [
         Window(
-            at[USER.units, lead_in(config, start)], USER.units, start, s.share / len(s.starts), n
+            _snapshot_before(config, start, taken), USER.units, start, s.share / len(s.starts), n
         )
         for n, s in enumerate(strata)
         for start in s.starts

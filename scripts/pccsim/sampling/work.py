@@ -54,6 +54,6 @@ class Timed:
     start: int = 0
     stratum: int = 0
     cores: Mapping[str, Counts] = field(default_factory=dict)
-    """Only a window of user instructions is also split by core, address space and workload."""
+    """The counts of each core that ran. The next two split them in other ways."""
     spaces: Mapping[str, Counts] = field(default_factory=dict)
     workloads: Mapping[str, Counts] = field(default_factory=dict)

@@ -13,7 +13,7 @@ _SHARED = {
     "machine.memory": "128MiB",
     "os.budget": "8MiB",
     "os.regions_to_promote": 2,
-    "pcc.interval": 45_000,
+    "pcc.interval": 90_000,
 }
 _TWO_CORES = {"machine.cores": 2}
 _GUPS = "gups:size=8MiB,updates=200k"
