@@ -50,6 +50,8 @@ decode(const Code &code, uint64_t next)
     const unsigned rex = *bytes >> 4 == 4 ? *bytes++ : 0;
     if (bytes[0] == 0xf4)
         return Privileged{Privileged::Op::Hlt};
+    if (bytes[0] == 0xcf)
+        return Privileged{Privileged::Op::Iret};
     if (bytes[0] != 0x0f)
         return std::nullopt;
 

@@ -13,7 +13,7 @@ namespace pccsim
 
 struct Privileged
 {
-    enum class Op : uint8_t { Wrmsr, WriteCr3, WriteCr4, Invlpg, Hlt };
+    enum class Op : uint8_t { Wrmsr, WriteCr3, WriteCr4, Invlpg, Hlt, Iret };
     static constexpr int none = -1;
 
     Op op = Op::Wrmsr;

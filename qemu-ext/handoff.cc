@@ -8,8 +8,8 @@ namespace pccsim
 namespace fs = std::filesystem;
 
 Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines)
-    : platform(platform), guest(guest), warmLines(warm_lines),
-      writer("snapshots")
+    : recentLines(warm_lines), platform(platform), guest(guest),
+      warmLines(warm_lines), writer("snapshots")
 {
     std::ifstream in("snapshots/points");
     uint64_t count = 0;
@@ -35,13 +35,15 @@ Handoff::until(Counters::Id work)
     return until(work, platform.roi.measured());
 }
 
-void
+bool
 Handoff::check()
 {
     const std::optional<Counters> now = platform.roi.measured();
     const auto reached = [&](Counters::Id work) { return !until(work, now); };
-    if (std::any_of(Counters::work.begin(), Counters::work.end(), reached))
-        platform.rendezvous.request();
+    if (std::none_of(Counters::work.begin(), Counters::work.end(), reached))
+        return false;
+    platform.rendezvous.request();
+    return true;
 }
 
 void
@@ -63,8 +65,9 @@ bool
 Handoff::parked()
 {
     const std::string name = std::to_string(taken++);
+    // Sets fill unevenly, so an exact number of lines would leave some empty.
     Snapshot snapshot{
-        platform.rendezvous.tsc, {}, recentLines.newest(warmLines)};
+        platform.rendezvous.tsc, {}, recentLines.newest(warmLines * 3 / 2)};
     platform.saveMachine(snapshot.model);
     guest.forEachPage([this](PhysAddr address, const uint8_t *bytes) {
         writer.addPage(address, bytes);

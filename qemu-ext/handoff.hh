@@ -24,8 +24,8 @@ class Handoff
 
     /** How much of this kind of work is left until its next point. */
     uint64_t until(Counters::Id work);
-    /** Asks the guest to park (spin on every core) if a point is reached. */
-    void check();
+    /** Says whether a point is reached, and if so asks the guest to park. */
+    bool check();
 
     void loaded();
     void parkFailed();

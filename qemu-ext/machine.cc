@@ -122,9 +122,17 @@ Machine::timerExpired(unsigned number, bool user)
         platform.checkLimit(number);
     if (!untilSurvey())
         recordSurvey();
-    if (handoff)
-        handoff->check();
+    checkHandoff();
     setTimers();
+}
+
+void
+Machine::checkHandoff()
+{
+    if (!handoff || !handoff->check())
+        return;
+    for (Vcpu &vcpu : vcpus)
+        vcpu.parking = Vcpu::AskedToPark;
 }
 
 void
@@ -134,9 +142,11 @@ Machine::updateCounters(unsigned number)
     const VcpuCounts &now = countsOf(number);
     Counters &counters = vcpu.core.counters;
     counters[Counters::Instructions] = now.userInstructions;
-    counters.of(Counters::Instructions, vcpu.core.kernelAccount) +=
+    const uint64_t kernel =
         now.kernelInstructions -
         std::exchange(vcpu.chargedKernelInstructions, now.kernelInstructions);
+    if (vcpu.parking == Vcpu::Counting)
+        counters.of(Counters::Instructions, vcpu.core.kernelAccount) += kernel;
 }
 
 uint64_t
@@ -182,8 +192,8 @@ Machine::stringPass(unsigned number, uint64_t pc, unsigned accesses)
     vcpu.core.counters.of(Counters::StringAccesses,
                           user ? Account::User : vcpu.core.kernelAccount) +=
         accesses;
-    if (++vcpu.stringPasses % passesBetweenChecks == 0 && handoff)
-        handoff->check();
+    if (++vcpu.stringPasses % passesBetweenChecks == 0)
+        checkHandoff();
 }
 
 void
@@ -216,11 +226,19 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
     case Privileged::Op::Wrmsr:
         if (!Platform::owns(msr))
             return;
+        if (msr == PCC_MSR_PARK && vcpu.parking == Vcpu::AskedToPark)
+            vcpu.parking = Vcpu::Parked;
         platform.writeMsr(number, msr, operand);
         setTimers();
         if (msr == PCC_MSR_CONTROL && vcpu.dump.ticking()) {
             sinceLastAccess(number);
             setLoaded(true);
+        }
+        return;
+    case Privileged::Op::Iret:
+        if (vcpu.parking == Vcpu::Parked) {
+            updateCounters(number);
+            vcpu.parking = Vcpu::Counting;
         }
         return;
     case Privileged::Op::Hlt:
@@ -294,6 +312,11 @@ Machine::announce(Event event)
             finish("loaded");
         return;
     case Event::ParkFailed:
+        // A core that did not stop in time may never hear of the request.
+        for (unsigned number = 0; number < vcpus.size(); number++) {
+            updateCounters(number);
+            vcpus[number].parking = Vcpu::Counting;
+        }
         if (handoff)
             handoff->parkFailed();
         return;

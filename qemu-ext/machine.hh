@@ -155,6 +155,8 @@ class Machine : public Engine
         std::array<std::pair<uint64_t, uint64_t>, 2> lastString{};
         uint64_t stringPasses = 0;
         bool halted = false;
+        /** The interrupt for a snapshot is not the guest's own work. */
+        enum : uint8_t { Counting, AskedToPark, Parked } parking = Counting;
         // When growQemuTlb() is next called, in user instructions.
         uint64_t nextTlbGrowth = 0;
         uint64_t tlbGrowthGap = shortestGrowthGap;
@@ -166,6 +168,7 @@ class Machine : public Engine
     void setTimers();
     uint64_t untilSurvey();
     void recordSurvey();
+    void checkHandoff();
     void updateCounters(unsigned number);
     void writeDump(unsigned number);
     uint64_t sinceLastAccess(unsigned number);

@@ -24,7 +24,7 @@ struct Options
     bool survey = json.get<bool>("survey");
     /** Take the snapshots that the file snapshots/points asks for. */
     bool snapshots = json.get<bool>("snapshots");
-    /** How many recently used cache lines each snapshot lists. */
+    /** How many lines gem5's caches hold, for snapshots to fill them with. */
     uint64_t warmLines = json.get<uint64_t>("warm_lines");
     bool profileWalks = json["profile"].get<bool>("walks");
     bool profileReuse = json["profile"].get<bool>("reuse");

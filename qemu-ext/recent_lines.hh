@@ -6,6 +6,8 @@
 #define PCCSIM_QEMU_EXT_RECENT_LINES_HH
 
 #include <algorithm>
+#include <array>
+#include <utility>
 #include <vector>
 
 #include "model/sim/snapshot.hh"
@@ -16,13 +18,22 @@ namespace pccsim
 class RecentLines
 {
   public:
+    /** @param capacity The lines that the caches hold. */
+    explicit RecentLines(uint64_t capacity) : step(capacity / epochs + 1) {}
+
     void
     touch(PhysAddr address, unsigned core, bool store)
     {
         const uint64_t line = raw(address) >> lineShift;
         if (line >= stamps.size())
             stamps.resize(line + 1 + line / 8);
-        stamps[line] = ++clock << 9 | core << 1 | store;
+        // A line stays dirty for as long as it stays in the caches.
+        const uint64_t before = stamps[line];
+        const bool cached = before >> 9 > evictedUpTo;
+        stamps[line] = ++clock << 9 | core << 1 | store | (before & cached);
+        if (!cached && ++misses % step == 0)
+            evictedUpTo =
+                std::exchange(epochEnds[misses / step % epochs], clock);
     }
 
     /** The lines that were used last, the oldest of them first. */
@@ -60,9 +71,18 @@ class RecentLines
   private:
     static constexpr unsigned lineShift = 6;
 
-    /** For each line: the time of its last use, the core, and a store bit. */
+    /** For each line: the time of its last use, the core, and a dirty bit. */
     std::vector<uint64_t> stamps;
     uint64_t clock = 0;
+
+    // A line is taken to have left the caches once as many misses as they have
+    // lines have come since its last use. The time is noted each `step`
+    // misses.
+    static constexpr size_t epochs = 64;
+    std::array<uint64_t, epochs> epochEnds{};
+    uint64_t step;
+    uint64_t misses = 0;
+    uint64_t evictedUpTo = 0;
 };
 
 } // namespace pccsim

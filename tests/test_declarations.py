@@ -30,6 +30,7 @@ OTHERS = {
     "os.budget": "4MiB",
     "os.fragmentation": "50%",
     "os.margin": "10%",
+    "sample.precision": "2%",
     "os.start": "region",
     "os.cpu_bind": (0,),
     "os.mem_bind": (0,),

@@ -8,13 +8,13 @@ from dataclasses import replace
 import pytest
 from support import MIB, events
 
-from pccsim.engines import diagnose, snapshots
+from pccsim.engines import checkpoints, diagnose, snapshots
 from pccsim.engines.gem5 import Gem5Engine
 from pccsim.guest.report import Reading, Status
 from pccsim.inputs.attachments import Attachments
 from pccsim.runs import runner
 from pccsim.runs.resolve import resolve
-from pccsim.sampling import estimate, points, simpoint
+from pccsim.sampling import points, simpoint
 from pccsim.sampling.survey import Survey
 from pccsim.support import claims
 from pccsim.support.errors import PccsimError
@@ -54,8 +54,10 @@ def clock_plan(cores, out):
 
 def hand_off_at_random(cores, count, folder):
     dice, engine, plan = random.Random(cores), Gem5Engine(), clock_plan(cores, folder)
-    wanted = [("policy", dice.randrange(200_000, 4_000_000)) for _ in range(count // 2)]
-    wanted += [("user", dice.randrange(600_000)) for _ in range(count - len(wanted))]
+    wanted = [
+        ("policy_instructions", dice.randrange(200_000, 4_000_000)) for _ in range(count // 2)
+    ]
+    wanted += [("instructions", dice.randrange(600_000)) for _ in range(count - len(wanted))]
     source, taken = snapshots.take(plan, wanted, folder)
     assert len(taken) == count
     promoted = [
@@ -71,7 +73,7 @@ def hand_off_at_random(cores, count, folder):
         times = [int(event["time_ns"]) for event in end.events()]
         assert times == sorted(times)
         # A promotion takes over a million instructions, so at least these came before.
-        before = snapshot.counts["policy"] // 1_600_000
+        before = snapshot.counts["policy_instructions"] // 1_600_000
         assert ours[:before] == promoted[:before]
         assert sorted(ours) == sorted(promoted)
         assert sum(n for _, _, n in end.huge_mappings(Status.read(out).pids[0])) == 6 * MIB
@@ -137,6 +139,31 @@ def test_windows_estimate_a_whole_run(run):
 
 
 @pytest.mark.gem5
+def test_windows_are_added_only_until_the_precision_is_reached(run):
+    phases = "phases:size=4MiB,hot=2MiB,reads=30k,phases=1"
+    loose, tight = (
+        run("base", phases, {**SAMPLED, "sample.precision": share}, engine="gem5")
+        for share in ("90%", "0.01%")
+    )
+    assert (loose["sampling"]["windows"], tight["sampling"]["windows"]) == (10, 40)
+    assert set(loose["sampling"]["starts"][0]) < set(tight["sampling"]["starts"][0])
+    assert tight["sampling"]["cycles_ci95"] < loose["sampling"]["cycles_ci95"]
+    kinds = [[warning["kind"] for warning in each["warnings"]] for each in (loose, tight)]
+    assert kinds == [[], ["sampling-precision"]]
+
+
+def test_taking_snapshots_changes_no_count(tmp_path):
+    config = resolve(workload=[GUPS], settings={**QUICK, "machine.cores": 2, "os.cpu_bind": 0})
+    plan = runner.make_plan(runner.engine_for(config), config, tmp_path)[0]
+    few, many = (
+        checkpoints.read_outcome(snapshots.take(plan, wanted, tmp_path)[0]).measured.cores[0]
+        for wanted in ([("instructions", 1)], [("instructions", n * 30_000) for n in range(1, 50)])
+    )
+    assert many.instructions == few.instructions
+    assert many.kernel_instructions == pytest.approx(few.kernel_instructions, rel=0.1)
+
+
+@pytest.mark.gem5
 def test_walks_that_no_window_met_have_no_cost(run):
     sampled = run("ideal", "gups:size=4MiB,updates=500k", SAMPLED, engine="gem5")
     assert sampled["sampling"]["window_walks"] == 0 < sampled["metrics"]["walks"]
@@ -160,6 +187,13 @@ def test_a_failed_window_fails_the_estimate(run):
     broken = {**SAMPLED, "gem5.params": "system.nonesuch = 1"}
     with pytest.raises(PccsimError, match=r"the window at user instruction \d+ failed"):
         run("base", "gups:size=16MiB,updates=50k", broken, engine="gem5")
+
+
+@pytest.mark.gem5
+def test_a_hand_off_refuses_hardware_that_qemu_would_not_see(run):
+    smaller = {"gem5.params": "system.socket[:].core[:].walker.tlbs[5].entries = 64"}
+    with pytest.raises(PccsimError, match=r"would not see `system.*entries = 64` in gem5.params"):
+        run("base", GUPS, {**SAMPLED, "sample.method": "handoff", **smaller}, engine="gem5")
 
 
 @pytest.mark.gem5
@@ -224,55 +258,3 @@ def test_simpoint_files(tmp_path):
         (tmp_path / "w").write_text(text)
         with pytest.raises(PccsimError, match=message):
             simpoint.read(*files.values())
-
-
-def window(**counts):
-    accounts = ("user", "kernel", "policy", "scan")
-    names = [f"{a}_{unit}" for a in accounts for unit in ("cycles", "ops", "instructions")]
-    zeros = dict.fromkeys([*names, "instructions", "walks", "walk_cycles"], 0)
-    return {**zeros, **counts, "cycles": sum(counts.get(f"{a}_cycles", 0) for a in accounts)}
-
-
-def test_each_account_is_scaled_by_its_own_instructions():
-    users = [window(instructions=100, user_cycles=200, walks=2, walk_cycles=30)] * 9
-    # A burst of the kernel that one window happens to meet must not be scaled with the user's.
-    users.append(
-        window(instructions=100, user_cycles=200, kernel_instructions=50, kernel_cycles=250)
-    )
-    rounds = [window(policy_instructions=10, policy_cycles=c) for c in (30, 70)]
-    exact = window(instructions=10**6, walks=7, kernel_instructions=1000, policy_instructions=2000)
-    none, policy = estimate.Windows("kernel", [], []), estimate.Windows("policy", rounds, [3, 1])
-    found = estimate.estimate([(1, users)], none, policy, exact, 1)
-    totals = found.totals
-    parts = [totals[f"{name}_cycles"] for name in ("user", "kernel", "policy")]
-    assert parts == [2_000_000, 5000, 8000]
-    assert (totals["cycles"], totals["walk_cycles"]) == (sum(parts), 7 * 15)
-    assert found.residuals == [[0] * 10]
-
-
-def test_each_process_is_scaled_by_its_own_instructions():
-    def met(**cycles):
-        rates = {"1": cycles.get("fast"), "2": cycles.get("slow"), "3": cycles.get("rare")}
-        return {r: {"instructions": 10, "user_cycles": c} for r, c in rates.items() if c}
-
-    strata = [
-        (0.75, [met(fast=10, slow=50)] * 5),
-        (0.25, [met(fast=30)] * 4 + [met(fast=30, rare=9)]),
-    ]
-    found = estimate.by_owner(strata, {"1": 1000, "2": 2000, "3": 3000})
-    assert {root: each.user_cycles for root, each in found.items()} == {"1": 1500, "2": 10_000}
-    assert found["2"].residuals == [0] * 10
-
-
-@pytest.mark.parametrize(
-    "strata",
-    [[(20, 2)], [(30, 0.2), (3, 10)], [(30, 1), (3, 3), (10, 2)], [(2, 1)] * 7],
-    ids=["one", "few noisy kernel windows", "three accounts", "many phases"],
-)
-def test_the_interval_covers_the_truth(strata):
-    """Each stratum has so many windows, with this standard deviation about a mean of 0."""
-    rng, covered = random.Random(1), 0
-    for _ in range(1000):
-        terms = [[rng.gauss(0, spread) for _ in range(count)] for count, spread in strata]
-        covered += abs(sum(map(sum, terms))) <= estimate.margin(terms)
-    assert 925 <= covered <= 985

@@ -126,6 +126,37 @@ def test_a_programs_m5_ops_change_no_count(run, behaviours, cpu):
     assert (with_ops["out"] / "stats.txt").read_text().count("Begin Simulation") == 1
 
 
+def test_a_programs_m5_ops_do_nothing_on_qemu(run, behaviours):
+    assert run("base", [behaviours, "m5ops"], workload=MARKED)["stdout"] == "999000\n"
+
+
+STRINGS = """
+#include "m5ops.h"
+static long from[4096], to[4096];
+int main(void) {
+    for (int measured = 0; measured < 2; measured++) {
+        long *source = from, *target = to, *cleared = from, words = 4096, more = 1000;
+        if (measured)
+            m5_work_begin(0, 0);
+        __asm__ volatile("rep stosq" : "+D"(cleared), "+c"(more) : "a"(0) : "memory");
+        __asm__ volatile("rep movsq" : "+S"(source), "+D"(target), "+c"(words) : : "memory");
+    }
+    m5_work_end(0, 0);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "cpu", [None, *(pytest.param(cpu, marks=GEM5) for cpu in ("atomic", "o3"))]
+)
+def test_a_repeated_string_instruction_counts_once(run, build, cpu):
+    command = [build(STRINGS, "-O2", "-static", f"-I{SOURCES}/disk-images/include")]
+    choices = {"workload": MARKED}
+    result = on_gem5(run, command, cpu, **choices) if cpu else run("base", command, **choices)
+    assert result["metrics"]["instructions"] < 30
+    assert result["metrics"]["string_accesses"] == 1000 + 2 * 4096
+
+
 @GEM5
 @pytest.mark.parametrize("cpu", CPUS)
 def test_an_instruction_beyond_the_baseline_stops_the_run(run, behaviours, cpu):

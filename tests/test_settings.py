@@ -12,8 +12,8 @@ GUPS = "gups:size=16MiB,updates=200k"
 QUICK = {"pcc.interval": 30_000}
 
 
-def read_at_end(run, names, settings):
-    result = run("base", GUPS, settings, edit=lambda job: job.end.append(["snapshot", "s", *names]))
+def read_at_end(run, names, settings, policy="base"):
+    result = run(policy, GUPS, settings, edit=lambda job: job.end.append(["snapshot", "s", *names]))
     return [text.strip() for text in Reading(result["out"], "s").files.values()]
 
 
@@ -36,6 +36,24 @@ def test_memory_modes(run, mode, nodes, pages):
     (maps,) = read_at_end(run, ["numa_maps"], settings)
     (table,) = [line for line in maps.splitlines() if " anon=4096 " in line]
     assert set(re.findall(r"N\d=\d+", table)) == pages
+
+
+def test_interleaved_memory_stays_interleaved_when_it_is_promoted(run):
+    settings = {**TWO_SOCKETS, **QUICK, "os.mem_bind": "0-1", "os.mem_mode": "interleave"}
+    (maps,) = read_at_end(run, ["numa_maps"], settings, "pcc")
+    (table,) = [line for line in maps.splitlines() if " anon=4096 " in line]
+    assert set(re.findall(r"N\d=\d+", table)) == {"N0=2048", "N1=2048"}
+
+
+def test_kcompactds_work_is_charged_to_a_running_policy(run):
+    """Setting the proactiveness wakes kcompactd, which finds memory as fragmented as can be."""
+    command = ["sh", "-c", "echo 100 > /proc/sys/vm/compaction_proactiveness; sleep 0.01"]
+    settings = {"os.fragmentation": "100%", "os.budget": "0%", "pcc.interval": "1G"}
+    base, pcc = (run(policy, command, settings)["metrics"] for policy in ("base", "pcc"))
+    assert base["policy_instructions"] == pcc["rounds"] == 0
+    moved = base["kernel_instructions"] - pcc["kernel_instructions"]
+    assert pcc["policy_instructions"] == pytest.approx(moved, rel=0.2)
+    assert moved > 100_000
 
 
 @pytest.mark.parametrize("core", [0, 1])

@@ -63,7 +63,7 @@ class Meter:
         self._counting = on
 
     def resume(self) -> None:
-        """Call it once the CPU has been switched, since a switch runs on to an instruction's end."""
+        """Call it after any switch of CPUs, since a switch runs on to an instruction's end."""
         self._set_counting(on=self.warm and not self.paused)
 
     def note(self, passed: Counts, *, polled: bool) -> None:

@@ -27,6 +27,16 @@ TEST(Decode, FindsInvlpgsOperand)
     EXPECT_EQ(decode({0x0f, 0x01, 0x3d, 16}, 0x1000).value().offset, 0x1010U);
 }
 
+TEST(Decode, FindsRepeatedStringInstructions)
+{
+    EXPECT_EQ(stringAccesses({0xf3, 0x48, 0xab}), 1U);       // rep stosq
+    EXPECT_EQ(stringAccesses({0x66, 0xf3, 0xa5}), 2U);       // rep movsw
+    EXPECT_EQ(stringAccesses({0xf2, 0xae}), 1U);             // repne scasb
+    EXPECT_EQ(stringAccesses({0x48, 0xa5}), 0U);             // movsq
+    EXPECT_EQ(stringAccesses({0xf3, 0x90}), 0U);             // pause
+    EXPECT_EQ(stringAccesses({0xf3, 0x0f, 0xae, 0xc0}), 0U); // rdfsbase
+}
+
 TEST(Decode, IgnoresTheirNeighbours)
 {
     EXPECT_FALSE(decode({0x0f, 0x01, 0xf8}, 0)); // swapgs

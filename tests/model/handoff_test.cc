@@ -104,6 +104,39 @@ TEST_F(Snapshots, AreRefusedWhereverTheyAreCut)
     }
 }
 
+TEST_F(Snapshots, WakeupsSayWhoWokeWhomAndSkipAMomentsWaking)
+{
+    TestCore program;
+    TestCore policy;
+    const std::vector<Core *> cores = {&program.core, &policy.core};
+    Measurement roi(cores);
+    Wakeups wakeups(cores, roi);
+    wakeups.recordTo(folder / "wakeups");
+    roi.start();
+    policy.core.kernelAccount = Account::Policy;
+    program.core.counters[Counters::Instructions] = 7;
+    policy.core.counters[Counters::PolicyInstructions] = 100;
+    wakeups.halted(0);
+    policy.core.counters[Counters::PolicyInstructions] = 150;
+    wakeups.woke(0); // by its own timer
+    wakeups.halted(0);
+    policy.core.counters[Counters::PolicyInstructions] = 190;
+    wakeups.sentInterrupt(1);
+    wakeups.halted(1);
+    wakeups.woke(0);
+    wakeups.halted(0);
+    wakeups.flush();
+
+    std::array<std::array<uint64_t, 19>, 2> rows{};
+    ASSERT_EQ(fs::file_size(folder / "wakeups"), sizeof(rows));
+    std::ifstream(folder / "wakeups", std::ios::binary)
+        .read(reinterpret_cast<char *>(rows.data()), sizeof(rows));
+    const std::array<uint64_t, 19> waited = {1, 0, 1, 7, 0, 0, 0,
+                                             0, 0, 0, 0, 0, 0, 90};
+    EXPECT_EQ(rows[0], waited);
+    EXPECT_EQ(rows[1][0], 2U); // only a timer can wake either
+}
+
 TEST(Rendezvous, NeedsEveryCoreWithinOneRequest)
 {
     Recorder engine;
@@ -151,7 +184,7 @@ TEST(Platform, ALoadedMachineGivesTheSavedOnesReport)
 TEST(RecentLines, GivesTheLastLinesOldestFirst)
 {
     std::mt19937_64 rng(1);
-    RecentLines recentLines;
+    RecentLines recentLines(40);
     std::vector<uint64_t> order;
     for (int i = 0; i < 2000; i++) {
         const uint64_t address = 64 * (rng() % 300);
@@ -164,6 +197,21 @@ TEST(RecentLines, GivesTheLastLinesOldestFirst)
     for (const WarmLine &line : recentLines.newest(40))
         found.push_back(raw(line.address));
     EXPECT_EQ(found, std::vector(order.end() - 40, order.end()));
+}
+
+TEST(RecentLines, KeepsALineDirtyUntilItWouldHaveBeenEvicted)
+{
+    RecentLines recentLines(1000);
+    const auto dirty_after = [&](uint64_t first, uint64_t others) {
+        for (uint64_t line = first; line < first + others; line++)
+            recentLines.touch(PhysAddr{64 * line}, 0, false);
+        recentLines.touch(PhysAddr{0}, 0, false);
+        return recentLines.newest(1)[0].dirty;
+    };
+    recentLines.touch(PhysAddr{0}, 0, true);
+    EXPECT_TRUE(dirty_after(1, 900));
+    EXPECT_TRUE(dirty_after(1000, 900));
+    EXPECT_FALSE(dirty_after(2000, 1100));
 }
 
 TEST(WalkProfile, LosesNoWalkAsItsSpansMerge)

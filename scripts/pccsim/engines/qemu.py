@@ -85,7 +85,7 @@ class QemuEngine:
     snapshots: bool = False
     """Take the snapshots that the file snapshots/points asks for."""
     warm_lines: int = 0
-    """How many recently used cache lines each snapshot lists, for gem5 to fill its caches with."""
+    """How many lines gem5's caches hold. Each snapshot lists recent lines to fill them with."""
 
     def provenance(self) -> dict[str, str]:
         version = ".".join(map(str, qemu.find().version()))

@@ -59,13 +59,9 @@ class Snapshot:
 
 
 def _warm_lines(config: Config) -> int:
-    """How many lines to warm gem5's caches with: half as many again as they hold.
-
-    Sets fill unevenly, so an exact number would leave some of them part empty.
-    """
     machine = config.machine
     private = (machine.cache.l1d.size + machine.cache.l2.size) * machine.cores
-    return (private + machine.cache.l3.size * machine.sockets) * 3 // 2 // _LINE_BYTES
+    return (private + machine.cache.l3.size * machine.sockets) // _LINE_BYTES
 
 
 def on_qemu(plan: Plan, title: str) -> Plan:

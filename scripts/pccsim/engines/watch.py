@@ -80,7 +80,10 @@ class Watch:
         if self._plan.config.kernel.debug and not limits.stall:
             stall *= 20
         skipped = self._plan.config.workloads[0].skip
-        most = limits.instructions or (self._estimate and 50 * self._estimate + skipped + GIB)
+        # The estimate leaves out filling the workload's memory, and checking it afterwards.
+        mapped = workloads.total(self._plan.config.workloads, "memory") or 0
+        usual = self._estimate and 50 * self._estimate + skipped + 4 * mapped + GIB
+        most = limits.instructions or usual
         if self._kernel - self._kernel_at_user > stall:
             raise self._hang(f"the kernel ran {stall} instructions on end (limits.stall)")
         if most and self._user > most:

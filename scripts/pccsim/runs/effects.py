@@ -78,6 +78,8 @@ def _unread_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("os.mem_mode", "os.mem_bind", "os.data_node"), "the machine has one socket"
     if not config.sample.enabled:
         yield ("sample.",), "the run is not sampled"
+    elif not config.sample.hands_off:
+        yield ("sample.precision",), "only a hand-off can go back to add windows"
     if config.engine == "qemu":
         yield ("gem5.", "machine.core.", *_TIMING), "QEMU counts events, and has no timing"
     elif config.cpu == "atomic":

@@ -12,7 +12,7 @@ from pccsim.runs import effects
 from pccsim.schema.metrics import Metrics
 from pccsim.schema.outcome import Outcome
 from pccsim.schema.result import Caveat, Run
-from pccsim.support.units import HUGE_PAGE, KIB
+from pccsim.support.units import HUGE_PAGE, KIB, MILLION, parts_per_million
 
 NOISE_WALKS = 1000
 """Starting a process makes about so many walks under any policy, so fewer mean nothing."""
@@ -96,7 +96,7 @@ def _about_processes(config: Config, end: Reading, out: Path) -> Iterator[Caveat
         )
 
 
-def _about_sampling(outcome: Outcome) -> Iterator[Caveat]:
+def _about_sampling(config: Config, outcome: Outcome) -> Iterator[Caveat]:
     if not (sampling := outcome.sampling):
         return
     if sampling.sleeps:
@@ -111,6 +111,13 @@ def _about_sampling(outcome: Outcome) -> Iterator[Caveat]:
             f"No window met some work that comes in short, rare bursts. It is charged at user "
             f"code's rate, which gives {share:.0%} of the cycles, and the interval ignores it.",
         )
+    reached, wanted = sampling.cycles_ci95 / outcome.timing["cycles"], config.sample.precision
+    if wanted and sampling.method == "handoff" and reached > parts_per_million(wanted) / MILLION:
+        yield _warning(
+            "sampling-precision",
+            f"The cycles are known to {reached:.1%}, and not to the {wanted} that was asked for. "
+            "Raise sample.windows.",
+        )
     if reason := sampling.fell_back:
         message = f"It was sampled on gem5 alone, and not by hand-off, because {reason}."
         yield _warning("sampling-method", message)
@@ -123,7 +130,7 @@ def of_run(
         *_about_processes(config, end, out),
         *_about_policy(config, metrics),
         *_about_memory(config, metrics, dict(outcome.measured.sampled_walks)),
-        *_about_sampling(outcome),
+        *_about_sampling(config, outcome),
         *(
             _warning("unused-setting", f"{name} had no effect: {why}.", name)
             for name, why in effects.unused(config).items()

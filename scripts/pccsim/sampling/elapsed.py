@@ -15,7 +15,7 @@ from pccsim.sampling.work import KINDS
 Table = NDArray[np.float64]
 """A row for each core, and a column for each kind of work."""
 PROGRAM, POLICY, TIMER = range(3)
-_ROW = np.dtype(
+ROW = np.dtype(
     [(name, "u8") for name in ("cause", "woken", "waker")]
     + [(name, "u8", len(KINDS)) for name in ("of_woken", "of_waker")]
 )
@@ -23,7 +23,7 @@ Wakeups = NDArray[np.void]
 
 
 def read(file: Path) -> Wakeups:
-    return np.fromfile(file, _ROW)
+    return np.fromfile(file, ROW)
 
 
 def sleeps(wakeups: Wakeups) -> int:

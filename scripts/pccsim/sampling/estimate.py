@@ -12,7 +12,7 @@ import numpy as np
 
 from pccsim.sampling import elapsed
 from pccsim.sampling.intervals import margin, process_speedup_margin, speedup_margin  # noqa: F401
-from pccsim.sampling.rates import Array, Observations
+from pccsim.sampling.rates import Array, Observations, Rates
 from pccsim.sampling.work import ACCOUNTS, KINDS, USER, Counts, Timed
 from pccsim.schema.metrics import Counters
 from pccsim.schema.outcome import OwnerEstimate, RoiReport, Sampling
@@ -38,13 +38,20 @@ class Estimator:
         self._pooled = pooled = self._seen.cycles()
         if not pooled.met[0]:
             raise PccsimError("no window met any user code; run without --sample")
-        # Cores may run unlike programs, so each has its own rate for user instructions.
-        each = (self._seen.cycles(str(number)) for number in range(len(roi.cores)))
-        self._own = [rates if rates.met[0] else pooled for rates in each]
+        self._own = [self._user_rate_of(core) for core in range(len(roi.cores))]
         self._rates = np.array([np.where(pooled.met, pooled.mean, pooled.mean[0])] * len(roi.cores))
         self._rates[:, 0] = [rates.mean[0] for rates in self._own]
         self._work = np.array([_work(core) for core in roi.cores])
         self._path = elapsed.critical_path(self._work, self._rates, wakeups)
+
+    def _user_rate_of(self, core: int) -> Rates:
+        """Cores may run unlike programs, so one that clearly differs from the rest has its own.
+
+        Otherwise noise alone would make one thread seem to lag, and the others wait for it.
+        """
+        own, pooled = self._seen.cycles(str(core)), self._pooled
+        noise = margin([list(own.errors[:, 0] - pooled.errors[:, 0])])
+        return own if own.met[0] and abs(own.mean[0] - pooled.mean[0]) > noise else pooled
 
     def _total(self, name: str) -> float:
         return float(self._seen.other(name) @ self._work.sum(axis=0))
@@ -90,6 +97,21 @@ class Estimator:
         for rates, path in zip(self._own, self._path, strict=True):
             errors += rates.errors[:, 0] * path[0]
         return errors
+
+    def _errors_by_work(self) -> dict[str, list[list[float]]]:
+        strata: dict[str, dict[int, list[float]]] = {}
+        for window, error in zip(self._windows, self._errors(), strict=True):
+            strata.setdefault(window.work, {}).setdefault(window.stratum, []).append(error)
+        return {work: list(each.values()) for work, each in strata.items()}
+
+    def noise(self) -> dict[str, float]:
+        """For each kind of work, the interval that its windows alone would give `cycles`."""
+        return {work: margin(strata) for work, strata in self._errors_by_work().items()}
+
+    def precision(self) -> float:
+        """Half the width of the 95% interval of `cycles`, as a share of them."""
+        strata = list(chain(*self._errors_by_work().values()))
+        return margin(strata) / float(np.vdot(self._path, self._rates))
 
     def sampling(self, totals: Counts) -> Sampling:
         """How the estimate was made. The caller sets the method."""

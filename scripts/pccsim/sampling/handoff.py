@@ -1,7 +1,9 @@
 """The sampled engine: QEMU runs and counts the whole job, and gem5 times short windows of it."""
 
+import re
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,16 +16,39 @@ from pccsim.engines.qemu import QemuEngine
 from pccsim.sampling import elapsed, points, survey
 from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.estimate import TRAFFIC, Estimator
-from pccsim.sampling.points import UnplacedError
+from pccsim.sampling.other_work import OtherWork
+from pccsim.sampling.points import Ladder, UnplacedError, Window
 from pccsim.sampling.windows import Timer
 from pccsim.sampling.work import USER
 from pccsim.schema.outcome import Outcome
 from pccsim.support import claims, progress
+from pccsim.support.units import MILLION, parts_per_million
 
 # How far the user instructions under a policy may differ from the survey's.
 _DRIFT = 0.02
+# More windows would not help a kind of work whose noise is less than this share of another's.
+_WORTH_DOUBLING = 1 / 3
 # QEMU cannot count these, so they too come from the windows.
 _ESTIMATED = (*TRAFFIC, "_ops", "faulted_walks", "bit_updates")
+# The gem5 parameters that QEMU's pass has settings for: the PCC, the TLBs, and the caches' sizes.
+_CHANGES_COUNTS = re.compile(r"\b(pcc|dump_unit|tlbs|walk_cache_\w+|size)\b[^=]*=")
+
+
+def _refine(
+    config: Config, ladders: dict[str, Ladder], estimate: Callable[[list[Window]], Estimator]
+) -> Estimator:
+    """Doubles the windows of the noisiest kind of work, until the estimate is precise enough."""
+    wanted = parts_per_million(config.sample.precision or "100%") / MILLION
+    while True:
+        found = estimate([window for ladder in ladders.values() for window in ladder[0]])
+        noise = found.noise()
+        spare = [work for work in noise if len(ladders[work]) > 1]
+        noisiest = max(spare, key=noise.__getitem__, default=None)
+        if noisiest is None or found.precision() <= wanted:
+            return found
+        if noise[noisiest] < _WORTH_DOUBLING * max(noise.values()):
+            return found
+        ladders = {**ladders, noisiest: ladders[noisiest][1:]}
 
 
 class HandoffEngine:
@@ -38,15 +63,21 @@ class HandoffEngine:
 
     def _sample(self, plan: Plan, out: Path) -> Outcome:
         config = plan.config
+        for assignment in filter(_CHANGES_COUNTS.search, config.gem5.params):
+            raise UnplacedError(
+                f"QEMU counts the events, and would not see `{assignment}` in gem5.params; "
+                "make the change with --set, or set sample.method=gem5"
+            )
         found = survey.survey(plan, out)
         length, strata = found.instructions, points.user_strata(config, found)
         starts = [start for stratum in strata for start in stratum.starts]
-        forecast.announce(plan.title, forecast.after_survey(config, found.seconds, len(starts)))
+        count = len(starts) >> points.doublings(config)
+        forecast.announce(plan.title, forecast.after_survey(config, found.seconds, count))
         parked = self._gem5.parked(plan, out)
 
         begun = time.monotonic()
         wanted = [(USER.units, points.lead_in(config, start)) for start in starts]
-        others = points.OtherWork(found.work, len(starts), config.seed)
+        others = OtherWork(config, found.work, count)
         folder, taken = snapshots.take(plan, wanted + others.points(), out)
         checkpoints.copy_logs(folder, out)
         outcome = checkpoints.read_outcome(folder)
@@ -65,10 +96,15 @@ class HandoffEngine:
                 "so windows cannot fall at the same points; set sample.method=gem5"
             )
 
-        windows = points.user_windows(config, strata, taken) + others.windows(exact, at)
-        timed = Timer(self._gem5, plan, parked, roi.parts).time_all(windows, out)
-
-        estimator = Estimator(timed, roi, elapsed.read(out / "wakeups"))
+        ladders = {
+            USER.units: points.user_ladder(config, strata, taken),
+            **others.ladders(exact, at),
+        }
+        timer, wakeups = (
+            Timer(self._gem5, plan, parked, roi.parts, out),
+            elapsed.read(out / "wakeups"),
+        )
+        estimator = _refine(config, ladders, lambda each: Estimator(timer.time(each), roi, wakeups))
         outcome.timing = estimator.totals(_ESTIMATED)
         outcome.sampling = estimator.sampling(outcome.timing)
         outcome.sampling.method = "handoff"

@@ -2,25 +2,18 @@
 
 import random
 import warnings
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from math import ceil
 from pathlib import Path
 
 from pccsim.config.settings import MAX_WINDOWS, Config
-from pccsim.engines.snapshots import Point, Snapshot
+from pccsim.engines.snapshots import Snapshot
 from pccsim.sampling import simpoint
 from pccsim.sampling.survey import Survey
-from pccsim.sampling.work import KINDS, USER, Counts, all_work
+from pccsim.sampling.work import USER, all_work
 from pccsim.support.errors import PccsimError
 
-# A kind of work gets windows of its own once it is this share of all work.
-_NOTABLE = 0.001
-_FEWEST_OWN_WINDOWS = 4
-_SHORTEST_PERIOD = 5000
 _WINDOWS_A_CLUSTER = 4
 
 
@@ -48,7 +41,24 @@ class Window:
     stratum: int = 0
 
 
-def _spread(spans: Sequence[tuple[int, int]], count: int, rng: random.Random) -> list[int]:
+Ladder = list[list[Window]]
+"""Sets of windows for one kind of work. Each has the one before it, and as many again."""
+
+
+def doublings(config: Config) -> int:
+    """How often sample.precision may double a kind's windows. Each needs an earlier snapshot."""
+    return 2 if config.sample.precision else 0
+
+
+def thinned(points: Sequence[int], times: int, rng: random.Random) -> list[Sequence[int]]:
+    """Keeps one of each pair of neighbours, so many times over. The sparsest set comes first."""
+    sets = [points]
+    for _ in range(times):
+        sets.insert(0, [rng.choice(pair) for pair in zip(sets[0][::2], sets[0][1::2], strict=True)])
+    return sets
+
+
+def spread(spans: Sequence[tuple[int, int]], count: int, rng: random.Random) -> list[int]:
     """One point at random in each of `count` equal parts of the spans, laid end to end."""
     whole = sum(size for _, size in spans)
     points = []
@@ -112,7 +122,10 @@ def user_strata(config: Config, survey: Survey) -> list[Stratum]:
 
     def starts(spans: Sequence[tuple[int, int]], windows: int) -> list[int]:
         # With starts on a grid, the first instructions are as likely to be timed as any.
-        return [min(p - p % sample.window, latest) for p in _spread(spans, windows, rng)]
+        return [
+            min(p - p % sample.window, latest)
+            for p in spread(spans, windows << doublings(config), rng)
+        ]
 
     return [Stratum(share, starts(spans, max(round(share * count), 2))) for share, spans in phases]
 
@@ -135,52 +148,17 @@ def _snapshot_before(config: Config, start: int, taken: Sequence[Snapshot]) -> S
     return warm[-1] if warm else taken[first]
 
 
-def user_windows(
-    config: Config, strata: Sequence[Stratum], taken: Sequence[Snapshot]
-) -> list[Window]:
+def user_ladder(config: Config, strata: Sequence[Stratum], taken: Sequence[Snapshot]) -> Ladder:
+    rng = random.Random(config.seed)
+    rungs = zip(
+        *(thinned(stratum.starts, doublings(config), rng) for stratum in strata), strict=True
+    )
+    before = {at: _snapshot_before(config, at, taken) for each in strata for at in each.starts}
     return [
-        Window(
-            _snapshot_before(config, start, taken), USER.units, start, s.share / len(s.starts), n
-        )
-        for n, s in enumerate(strata)
-        for start in s.starts
+        [
+            Window(before[start], USER.units, start, strata[number].share / len(starts), number)
+            for number, starts in enumerate(rung)
+            for start in starts
+        ]
+        for rung in rungs
     ]
-
-
-class OtherWork:
-    """Places the windows of every kind of work but user instructions.
-
-    How much of each there will be is not known until the run ends. So QEMU takes a snapshot at a
-    random place in each of a series of ever longer periods, and some of those are then timed.
-    """
-
-    def __init__(self, surveyed: int, user_windows: int, seed: int) -> None:
-        self._random, self._most = random.Random(f"{seed} other work"), user_windows
-        shortest = max(surveyed * _NOTABLE / _FEWEST_OWN_WINDOWS, _SHORTEST_PERIOD)
-        self._edges = [1]
-        while (edge := self._edges[-1]) < 1 << 50:
-            longest = (surveyed + edge) / (2 * user_windows)
-            self._edges.append(edge + ceil(max(min(edge / 2, longest), shortest)))
-        self._points = {
-            kind.units: [self._random.randrange(*period) for period in pairwise(self._edges)]
-            for kind in KINDS[1:]
-        }
-
-    def points(self) -> list[Point]:
-        return [(work, point) for work, points in self._points.items() for point in points]
-
-    def windows(self, exact: Counts, at: Mapping[Point, Snapshot]) -> list[Window]:
-        """Each is weighted by how many of some evenly spread targets fall in its period."""
-        chosen = []
-        for work, points in self._points.items():
-            share = exact[work] / all_work(exact)
-            taken = [point for point in points if (work, point) in at]
-            if share < _NOTABLE or not taken:
-                continue
-            count = min(max(ceil(2 * self._most * share), _FEWEST_OWN_WINDOWS), self._most)
-            targets = _spread([(1, exact[work])], count, self._random)
-            periods = (bisect_right(self._edges, target) - 1 for target in targets)
-            # The last period may have ended before its point.
-            weights = Counter(taken[min(period, len(taken) - 1)] for period in periods)
-            chosen += [Window(at[work, point], work, point, n) for point, n in weights.items()]
-        return chosen

@@ -4,8 +4,9 @@ import json
 import shutil
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from math import ceil
 from pathlib import Path
 
@@ -37,6 +38,9 @@ class Timer:
     """The checkpoint that each snapshot is loaded into."""
     parts: int
     """How many pairs of work markers the region of interest has."""
+    out: Path
+    _timed: dict[tuple[str, int], Spec] = field(default_factory=dict)
+    """What gem5 counted in each window so far, by its kind of work and its start."""
 
     def _request(self, window: Window) -> Spec:
         sample = self.plan.config.sample
@@ -58,7 +62,7 @@ class Timer:
         for name in ("boot", "guest", "files"):
             shutil.rmtree(folder / name)
 
-    def _time(self, batch: Sequence[Window], plan_key: str, out: Path) -> list[Timed]:
+    def _time(self, batch: Sequence[Window], plan_key: str, out: Path) -> list[Spec]:
         """Each batch is cached, so that a run that was stopped repeats none."""
 
         def make(folder: Path) -> None:
@@ -76,26 +80,34 @@ class Timer:
                 name = "user instruction" if window.work == USER.units else window.work
                 message = f"the window at {name} {window.start} failed: {error}"
                 raise PccsimError(message, error.status) from None
-        return [
-            Timed(**record, weight=window.weight, start=window.start, stratum=window.stratum)
-            for record, window in zip(_records(out), batch, strict=True)
-        ]
+        return _records(out)
 
-    def time_all(self, windows: Sequence[Window], out: Path) -> list[Timed]:
-        """Times them in parallel, and gathers gem5's files in `out`. One failure stops them all."""
-        width = forecast.windows_at_once(self.plan.config)
-        size = min(ceil(len(windows) / width / 2), _LARGEST_BATCH)
-        batches = [windows[first : first + size] for first in range(0, len(windows), size)]
-        folders = [out / f"windows/{number}" for number in range(len(batches))]
+    def _time_new(self, windows: Sequence[Window]) -> None:
+        """Times them in parallel, and gathers gem5's files. One failure stops them all."""
+        width, out = forecast.windows_at_once(self.plan.config), self.out
+        size = ceil(len(windows) / width / ceil(len(windows) / width / _LARGEST_BATCH))
+        batches = {
+            out / f"windows/{len(self._timed) + first}": windows[first : first + size]
+            for first in range(0, len(windows), size)
+        }
         key = cache.digest(checkpoints.key(self.plan, Stage.WINDOW), self.gem5.provenance())
-        title = self.plan.title
-        jobs = [partial(self._time, b, key, at) for b, at in zip(batches, folders, strict=True)]
-        with progress.step(title and f"{title}: timing {len(windows)} windows") as report:
-            timed = process.in_parallel(jobs, width, report)
-        with (out / "stats.txt").open("wb") as stats:
-            for folder in folders:
+        jobs = [partial(self._time, batch, key, folder) for folder, batch in batches.items()]
+        title = self.plan.title and f"{self.plan.title}: timing {len(windows)} windows"
+        with progress.step(title) as report:
+            records = chain(*process.in_parallel(jobs, width, report))
+        self._timed.update(zip(((w.work, w.start) for w in windows), records, strict=True))
+        with (out / "stats.txt").open("ab") as stats:
+            for folder in batches:
                 stats.write((folder / "stats.txt").read_bytes())
                 (folder / "stats.txt").unlink()
         for name in ("config.ini", "gem5.json", "gem5.log"):
-            shutil.copyfile(folders[0] / name, out / name)
-        return [window for batch in timed for window in batch]
+            shutil.copyfile(next(iter(batches)) / name, out / name)
+
+    def time(self, windows: Sequence[Window]) -> list[Timed]:
+        """A window that an earlier call had is not simulated again."""
+        if new := {(w.work, w.start): w for w in windows if (w.work, w.start) not in self._timed}:
+            self._time_new(list(new.values()))
+        return [
+            Timed(**self._timed[w.work, w.start], weight=w.weight, start=w.start, stratum=w.stratum)
+            for w in windows
+        ]

@@ -43,7 +43,13 @@ _CASES = [(name, policy, 1) for name in PROGRAMS for policy in _POLICIES]
 _CASES += [(name, "pcc", 2) for name in PROGRAMS]
 _WAYS: dict[str, dict[str, object]] = {
     "whole": {"gem5.load": "qemu"},
-    "sampled": {"sample.enabled": True, "sample.method": "handoff", "sample.window": 20_000},
+    "sampled": {
+        "sample.enabled": True,
+        "sample.method": "handoff",
+        "sample.precision": "2%",
+        "sample.window": 10_000,
+        "sample.tlb_warmup": 20_000,
+    },
 }
 
 
@@ -101,11 +107,11 @@ def accuracy() -> Section:
         "Sampling unlike programs",
         "gem5's timing CPU, `haswell-scaled`. Each cell is the error of a hand-off's cycles "
         "against a whole run's, with half the width of the 95% interval. The aims are 5% for "
-        "cycles and 3% for speedups. There are 30 windows of 20,000 user instructions, and those "
-        "of other work. The programs are a steady loop; 32MiB of page faults before a loop; copies "
-        "in the C library, by `rep` and through a pipe; children that fault on copy-on-write "
-        "pages; a moving hot set; BFS on two threads; two processes; and a loop with a spare core "
-        "for the policy. `forks` and the last three have two cores.",
+        "cycles and 3% for speedups. The windows are 10,000 long, with `sample.precision=2%` "
+        "and a TLB warm-up of 20,000. The programs are a steady loop; 32MiB of page faults before "
+        "a loop; copies in the C library, by `rep` and through a pipe; children that fault on "
+        "copy-on-write pages; a moving hot set; BFS on two threads; two processes; and a loop with "
+        "a spare core for the policy. `forks` and the last three have two cores.",
         _runs([case for case in _CASES if case[2] == 1]),
         _accuracy_rows,
         ("Program", *_POLICIES, "Worst speedup", "Verdict"),
