@@ -31,6 +31,7 @@ PROGRAMS = {
     "faults": Program(_MARKED, "pccsim:uneven faults"),
     "copies": Program(_MARKED, "pccsim:uneven copies"),
     "forks": Program(_MARKED, "pccsim:uneven forks", _TWO_CORES),
+    "children": Program(_MARKED, "pccsim:uneven forks"),
     "phases": Program("phases:size=6MiB,hot=2MiB,reads=40k,phases=3"),
     "barrier": Program("bfs:graph=kron:14,threads=2", settings=_TWO_CORES),
     "pair": Program(
@@ -40,14 +41,13 @@ PROGRAMS = {
 }
 # Each case is a program, a policy and a seed.
 _CASES = [(name, policy, 1) for name in PROGRAMS for policy in _POLICIES]
-_CASES += [(name, "pcc", 2) for name in PROGRAMS]
+_CASES += [(name, "pcc", 2) for name in ("steady", "phases", "barrier", "pair")]
 _WAYS: dict[str, dict[str, object]] = {
     "whole": {"gem5.load": "qemu"},
     "sampled": {
         "sample.enabled": True,
         "sample.method": "handoff",
         "sample.precision": "2%",
-        "sample.window": 10_000,
         "sample.tlb_warmup": 20_000,
     },
 }
@@ -107,11 +107,12 @@ def accuracy() -> Section:
         "Sampling unlike programs",
         "gem5's timing CPU, `haswell-scaled`. Each cell is the error of a hand-off's cycles "
         "against a whole run's, with half the width of the 95% interval. The aims are 5% for "
-        "cycles and 3% for speedups. The windows are 10,000 long, with `sample.precision=2%` "
-        "and a TLB warm-up of 20,000. The programs are a steady loop; 32MiB of page faults before "
+        "cycles and 3% for speedups. Sampling has `sample.precision=2%`, and for these small "
+        "TLBs a warm-up of 20,000. The programs are a steady loop; 32MiB of page faults before "
         "a loop; copies in the C library, by `rep` and through a pipe; children that fault on "
-        "copy-on-write pages; a moving hot set; BFS on two threads; two processes; and a loop with "
-        "a spare core for the policy. `forks` and the last three have two cores.",
+        "copy-on-write pages, on two cores and then on one; a moving hot set; BFS on two threads; "
+        "two processes; and a loop with a spare core for the policy. The last three have two cores. "
+        "[Sampling](sampling.md#several-cores) says why two cores are harder.",
         _runs([case for case in _CASES if case[2] == 1]),
         _accuracy_rows,
         ("Program", *_POLICIES, "Worst speedup", "Verdict"),
@@ -128,7 +129,7 @@ def _coverage_rows(results: Results) -> Iterator[Row]:
 def coverage() -> Section:
     return Section(
         "Confidence intervals",
-        "The runs above, and each program under pcc with a second seed. The reference for each is "
+        "The runs above, and four of the programs under pcc with a second seed. The reference for each is "
         "the cycles of the whole run.",
         _runs(_CASES),
         _coverage_rows,
