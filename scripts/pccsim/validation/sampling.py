@@ -111,8 +111,8 @@ def accuracy() -> Section:
         "TLBs a warm-up of 20,000. The programs are a steady loop; 32MiB of page faults before "
         "a loop; copies in the C library, by `rep` and through a pipe; children that fault on "
         "copy-on-write pages, on two cores and then on one; a moving hot set; BFS on two threads; "
-        "two processes; and a loop with a spare core for the policy. The last three have two cores. "
-        "[Sampling](sampling.md#several-cores) says why two cores are harder.",
+        "two processes; and a loop with a spare core for the policy. The last three have two "
+        "cores. [Sampling](sampling.md#several-cores) says why two cores are harder.",
         _runs([case for case in _CASES if case[2] == 1]),
         _accuracy_rows,
         ("Program", *_POLICIES, "Worst speedup", "Verdict"),
@@ -129,8 +129,8 @@ def _coverage_rows(results: Results) -> Iterator[Row]:
 def coverage() -> Section:
     return Section(
         "Confidence intervals",
-        "The runs above, and four of the programs under pcc with a second seed. The reference for each is "
-        "the cycles of the whole run.",
+        "The runs above, and four of the programs under pcc with a second seed. The reference "
+        "for each is the cycles of the whole run.",
         _runs(_CASES),
         _coverage_rows,
     )
