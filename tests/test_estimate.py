@@ -156,7 +156,7 @@ def test_the_estimates_interval_holds_the_truth(cores):
             for n in range(count)
         ]
         totals, sampling = estimate(windows, exact, *[counts()] * (cores - 1))
-        held += abs(totals["cycles"] - truth) <= sampling.cycles_ci95
+        held += abs(totals["cycles"] - truth) <= sampling.noise * totals["cycles"]
     assert 0.9 <= held / trials <= 0.995
 
 

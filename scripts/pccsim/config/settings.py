@@ -176,8 +176,8 @@ class Sample(Group):
     windows: Count = setting(RUN, 30, "windows", (10, MAX_WINDOWS))
     """How many windows of user code a hand-off times, unless the period is set."""
     precision: Annotated[Share | None, Unsettable] = setting(RUN, None, "share")
-    """A hand-off adds windows where the variance is, up to four times as many, until the 95%
-    interval of the cycles is within this share of them, such as 2%."""
+    """A hand-off adds windows where the variance is, up to four times as many, until the
+    sampling noise in the cycles is within this share of them, such as 2%."""
     select: Literal["periodic", "bbv"] = setting(RUN, "periodic")
     """Whether a hand-off spreads its windows evenly, or over clusters of basic-block vectors."""
     simpoints: OptionalFile = setting(RUN, None, FILE)

@@ -111,11 +111,11 @@ def _about_sampling(config: Config, outcome: Outcome) -> Iterator[Caveat]:
             f"No window met some work that comes in short, rare bursts. It is charged at user "
             f"code's rate, which gives {share:.0%} of the cycles, and the interval ignores it.",
         )
-    reached, wanted = sampling.cycles_ci95 / outcome.timing["cycles"], config.sample.precision
+    reached, wanted = sampling.noise or 0, config.sample.precision
     if wanted and sampling.method == "handoff" and reached > parts_per_million(wanted) / MILLION:
         yield _warning(
             "sampling-precision",
-            f"The cycles are known to {reached:.1%}, and not to the {wanted} that was asked for. "
+            f"The sampling noise is {reached:.1%}, and not the {wanted} that was asked for. "
             "Raise sample.windows.",
         )
     if reason := sampling.fell_back:

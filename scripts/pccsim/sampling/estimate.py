@@ -7,11 +7,12 @@ unit of each kind costs.
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from math import hypot
 
 import numpy as np
 
 from pccsim.sampling import elapsed
-from pccsim.sampling.intervals import margin, process_speedup_margin, speedup_margin  # noqa: F401
+from pccsim.sampling.intervals import allowance, margin, process_speedup_margin, speedup_margin  # noqa: F401
 from pccsim.sampling.rates import Array, Observations, Rates
 from pccsim.sampling.work import ACCOUNTS, KINDS, USER, Counts, Timed
 from pccsim.schema.metrics import Counters
@@ -109,7 +110,7 @@ class Estimator:
         return {work: margin(strata) for work, strata in self._errors_by_work().items()}
 
     def precision(self) -> float:
-        """Half the width of the 95% interval of `cycles`, as a share of them."""
+        """Half the width of the 95% interval that sampling noise alone gives, as a share."""
         strata = list(chain(*self._errors_by_work().values()))
         return margin(strata) / float(np.vdot(self._path, self._rates))
 
@@ -117,6 +118,7 @@ class Estimator:
         """How the estimate was made. The caller sets the method."""
         users, exact, errors = self._users, self._exact | dict(totals), self._errors()
         residuals, others = (self._grouped(errors, users=each) for each in (True, False))
+        noise, allowed = self.precision(), allowance(len(self._work))
         placed = Counter(window.work for window in self._windows)
         unmet = ~self._pooled.met & (self._work.sum(axis=0) > 0)
         strata = dict.fromkeys(window.stratum for window in users)
@@ -129,7 +131,9 @@ class Estimator:
             return sum(placed[kind.units] for kind in KINDS if kind.account in accounts)
 
         return Sampling(
-            cycles_ci95=round(margin([*residuals, *others])),
+            cycles_ci95=round(hypot(noise, allowed) * totals["cycles"]),
+            noise=round(noise, 6),
+            allowance=allowed,
             period=exact["instructions"] // len(users),
             windows=len(users),
             policy_windows=windows_of("policy", "scan"),

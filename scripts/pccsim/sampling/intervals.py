@@ -2,10 +2,20 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import sqrt
+from math import hypot, sqrt
 
 from pccsim.schema.outcome import OwnerEstimate
 from pccsim.schema.result import Run
+
+
+def allowance(cores: int) -> float:
+    """The share of the cycles that an interval allows for errors that more windows cannot remove.
+
+    On one core, those are the timer interrupts that the fast simulator does not have, and caches
+    that are warmed only roughly. On several, the cores also wait for each other differently. Both
+    shares are assumptions, rounded from the errors in docs/validation.md.
+    """
+    return 0.01 if cores == 1 else 0.05
 
 
 def margin(strata: Sequence[Sequence[float]]) -> float:
@@ -73,4 +83,5 @@ def speedup_margin(base: Run, other: Run) -> float | None:
         for each, cycles in ((ours, above), (theirs, below))
         for terms in (each.kernel_residuals or []) + ([] if same else each.residuals or [])
     ]
-    return 0 if ours == theirs else above / below * margin([*paired, *apart])
+    allowed = max(ours.allowance or 0, theirs.allowance or 0)
+    return 0 if ours == theirs else above / below * hypot(margin([*paired, *apart]), allowed)

@@ -78,6 +78,10 @@ class Sampling(Record):
     """Why gem5 sampled alone, if a hand-off was tried first."""
     cycles_ci95: int
     """Half the width of the 95% interval of `cycles`."""
+    noise: float | None = None
+    """The part of that which more windows would shrink, as a share of `cycles`."""
+    allowance: float | None = None
+    """The assumed share for other errors. The interval is the root of the two shares' squares."""
     period: int
     windows: int
     policy_windows: int | None = None

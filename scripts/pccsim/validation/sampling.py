@@ -123,6 +123,9 @@ def _coverage_rows(results: Results) -> Iterator[Row]:
     cases = ["-".join(map(str, case)) for case in _CASES]
     held = sum(abs(_error(results, case)) <= _half_width(results, case) for case in cases)
     yield at_least(f"Intervals that hold it, of {len(cases)}", held / len(cases), 0.88)
+    noise = (results[f"sampled-{case}"].data["sampling"]["noise"] for case in cases)
+    held = sum(abs(_error(results, c)) <= each for c, each in zip(cases, noise, strict=True))
+    yield "The same, with no allowance", f"{held / len(cases):.1%}", "", ""
     yield at_most("Largest error", max(abs(_error(results, case)) for case in cases), 0.05)
 
 
@@ -130,7 +133,9 @@ def coverage() -> Section:
     return Section(
         "Confidence intervals",
         "The runs above, and four of the programs under pcc with a second seed. The reference "
-        "for each is the cycles of the whole run.",
+        "for each is the cycles of the whole run. The interval's "
+        "[allowance](sampling.md#how-far-to-trust-it) was chosen after seeing some of these runs, "
+        "so the second row shows the sampling noise alone.",
         _runs(_CASES),
         _coverage_rows,
     )
