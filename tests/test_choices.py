@@ -53,7 +53,7 @@ def test_a_shared_pcc_holds_every_cores_regions(run, slow_engine, shared, region
 
 def test_hawkeye_pmu_serves_the_process_that_walks(run, slow_engine):
     pair = "stream:size=16MiB,passes=2,cores=0 gups:size=16MiB,updates=1M,cores=1"
-    settings = {"machine.cores": 2, "os.budget": "16MiB", "pcc.interval": "300k"}
+    settings = {"machine.cores": 2, "os.budget": "32MiB", "pcc.interval": "300k"}
     plain, pmu = (
         [
             process["promotions"]

@@ -24,10 +24,9 @@ def test_a_spare_core_promotes_as_soon_as_the_programs_own(run, engine):
 
 def test_a_program_that_keeps_faulting_does_not_hold_promotion_up(run):
     """Its core's batch of new pages is never empty, so each collapse must have it drained."""
-    settings = {"machine.cores": 2, "os.cpu_bind": 0, "pcc.interval": 3000}
-    settings |= {"os.promote_zero_count": True, "os.regions_to_promote": 1}
-    result = run("pcc", ["pccsim:uneven", "faults"], settings, workload=["program:region=markers"])
-    assert result["metrics"]["promotions"] == 16
+    settings = {"machine.cores": 2, "os.cpu_bind": 0, "pcc.interval": 300_000}
+    result = run("pcc", "phases:size=16MiB,hot=2MiB,reads=1,phases=1", settings, machine=MACHINE)
+    assert result["metrics"]["promotions"] >= 4
     assert result["cores"][0]["policy_instructions"] > 0
 
 

@@ -114,7 +114,11 @@ def test_a_stored_study_reports_and_goes_on_from_its_study_and_machine_files(rel
     rows = api.sweep(released / "study.toml", folder)
     assert kept < set(folder.glob("runs/*/result.json"))
     for old, new in zip(stored, rows, strict=True):
-        assert new["walks"] == pytest.approx(int(old["walks"]), rel=0.005, abs=20)
+        if new["policy"] == "pcc":
+            # The stored runs are wrong: their promotions, from a second core, came too late.
+            assert new["walks"] < 0.9 * int(old["walks"])
+        else:
+            assert new["walks"] == pytest.approx(int(old["walks"]), rel=0.005, abs=20)
 
 
 def test_a_stored_graph_is_searched_as_before(released, run):

@@ -40,6 +40,16 @@ static unsigned int period_before(u64 number)
 	return policy->period ? policy->period(number) : PCC_TICKS_PER_INTERVAL;
 }
 
+/*
+ * A policy that only uses the PCC as a timer sleeps from the end of one round to
+ * the start of the next. Other cores would otherwise use its sleep up during
+ * the round, and a process on this core would not run between the two.
+ */
+static bool clock_stops_in_rounds(void)
+{
+	return policy->period && !policy->tracks && num_online_cpus() > 1;
+}
+
 static void run_round(void)
 {
 	int cpu;
@@ -60,7 +70,10 @@ static void run_round(void)
 	for_each_online_cpu(cpu)
 		if (pcc_dump_waiting(cpu))
 			pcc_take_dump(cpu, &round);
-	pcc_device_acknowledge(period_before(round.number + 1));
+	if (clock_stops_in_rounds())
+		pcc_device_stop();
+	else
+		pcc_device_acknowledge(period_before(round.number + 1));
 	if (num_online_cpus() > 1) {
 		pcc_list_merge(&round.small);
 		pcc_list_merge(&round.huge);
@@ -71,6 +84,8 @@ static void run_round(void)
 
 	pcc_put_processes(&round);
 	round.number++;
+	if (clock_stops_in_rounds())
+		pcc_device_start(0, period_before(round.number));
 	pcc_count(&rounds);
 	pcc_activity(PCC_ACTIVITY_NONE);
 }
