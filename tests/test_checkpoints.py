@@ -112,6 +112,9 @@ def test_a_sampled_run_agrees_with_a_detailed_one(run):
     sampled = run(
         "pcc", gups, {**settings, "sample.enabled": True, "sample.method": "gem5"}, engine="gem5"
     )
+    # No window falls in the first moments, when the 512 lines of page tables come from DRAM.
+    assert sampled["sampling"]["starts"][0][0] > 30_000
+    full["walk_cycles"] -= 512 * 272
     for name in ("cycles", "user_cycles", "policy_cycles", "walk_cycles", "walks"):
         assert sampled["metrics"][name] == pytest.approx(full[name], rel=0.05), name
     assert 0 < sampled["sampling"]["cycles_ci95"] < 0.05 * full["cycles"]

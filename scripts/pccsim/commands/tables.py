@@ -27,8 +27,8 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "peak_bloat_bytes": ("extra\nMiB", _mebibytes),
     "promotions": ("promotions", "{:,}".format),
     "scan_instructions": ("cost of\nscanning", _millions),
-    "promotion_instructions": ("cost of\npromoting", _millions),
-    "kernel_instructions": ("other\nkernel work", _millions),
+    "promotion_work": ("cost of\npromoting", _millions),
+    "kernel_work": ("other\nkernel work", _millions),
     "cycles": ("cycles", "{:,}".format),
     "cycles_ci95": ("95% interval", "±{:,}".format),
     "speedup": ("speedup", "{:.3f}".format),
@@ -39,7 +39,7 @@ _TEXT_WIDTH = 100
 _LEGEND = {
     "removable_walks_removed": "Ideal's gain is the walks that it saves over base.",
     "peak_bloat_bytes": "Extra MiB is peak resident memory beyond base's.",
-    "scan_instructions": "Costs are kernel instructions; page faults are among the other work.",
+    "scan_instructions": "Costs count instructions and string accesses. Faults are other work.",
 }
 _SUMMARY = (
     "instructions accesses l2_hits walks dumps interrupts promotions failed_promotions demotions "
@@ -60,11 +60,17 @@ def show(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: boo
     console.print(table)
 
 
+def _costs(row: Row) -> Row:
+    """One string instruction can clear or copy a page, so each of its accesses counts too."""
+    promoting = row["policy_instructions"] - row["scan_instructions"]
+    return {
+        "promotion_work": promoting + row.get("policy_string_accesses", 0),
+        "kernel_work": row["kernel_instructions"] + row.get("kernel_string_accesses", 0),
+    }
+
+
 def comparison(rows: Sequence[Row]) -> None:
-    rows = [
-        {**row, "promotion_instructions": row["policy_instructions"] - row["scan_instructions"]}
-        for row in rows
-    ]
+    rows = [row | _costs(row) for row in rows]
     columns = {name: each for name, each in _COLUMNS.items() if any(name in row for row in rows)}
     cells = [
         [row["policy"], *(f(row[name]) if name in row else "" for name, (_, f) in columns.items())]

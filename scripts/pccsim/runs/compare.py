@@ -21,7 +21,8 @@ FRAGMENTATION = "90%"
 # Those of compare.csv, after the policy and the engine.
 _COLUMNS = """walks promotions demotions huge_bytes cycles cycles_without_policy policy_instructions
 bloat_bytes peak_bloat_bytes removable_walks_removed speedup speedup_ci95 speedup_without_policy
-cycles_ci95 peak_huge_bytes mean_huge_bytes scan_instructions kernel_instructions"""
+cycles_ci95 peak_huge_bytes mean_huge_bytes scan_instructions kernel_instructions
+kernel_string_accesses policy_string_accesses"""
 
 
 def run_all(runs: Sequence[tuple[Config, Path]], gem5: Path | None, jobs: int) -> list[Run]:

@@ -30,6 +30,10 @@ def _work(counters: Counters) -> Array:
     return np.array([getattr(counters, kind.units) for kind in KINDS], float)
 
 
+def _policy_ops(counts: Counts) -> int:
+    return counts.get("policy_ops", 0) + counts.get("scan_ops", 0)
+
+
 class Estimator:
     def __init__(self, windows: Sequence[Timed], roi: RoiReport, wakeups: elapsed.Wakeups) -> None:
         self._windows, self._roi, self._exact = windows, roi, roi.total()
@@ -143,12 +147,10 @@ class Estimator:
             window_kernel_ops=in_user_windows("kernel_ops"),
             window_walks=in_user_windows("walks"),
             window_wrong_path_walks=in_user_windows("wrong_path_walks"),
-            policy_ops=exact["policy_ops"] + exact["scan_ops"],
-            policy_ops_in_detail=sum(
-                window.counts.get(f"{account}_ops", 0)
-                for window in self._windows
-                for account in ("policy", "scan")
-                if window.work.startswith(account)
+            policy_ops=_policy_ops(exact),
+            # Windows of two kinds of work can overlap.
+            policy_ops_in_detail=min(
+                sum(_policy_ops(w.counts) for w in self._windows), _policy_ops(exact)
             ),
             estimated=sorted(totals),
             at_user_rate=sorted({k.account for k, its in zip(KINDS, unmet, strict=True) if its}),
