@@ -90,18 +90,20 @@ PccPlatform::init()
 void
 PccPlatform::takeOverGuest(const std::string &file)
 {
-    constexpr size_t pageBytes = bytesOf(pccsim::PageSize::Base);
     const auto stores = system.getPhysMem().getBackingStore();
     for (const auto &store : stores) {
-        fatal_if(::madvise(store.pmem, store.range.size(), MADV_DONTNEED),
-                 "Cannot clear the guest's memory");
+        fatal_if(
+            ::mmap(store.pmem, store.range.size(), PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1,
+                   0) == MAP_FAILED,
+            "Cannot clear the guest's memory");
     }
-    const auto place = [&](pccsim::PhysAddr address, const uint8_t *bytes) {
+    const auto place = [&](pccsim::PhysAddr address) {
         for (const auto &store : stores) {
             if (store.range.contains(raw(address))) {
-                std::copy_n(bytes, pageBytes,
-                            store.pmem + (raw(address) - store.range.start()));
-                return;
+                const Addr offset = raw(address) - store.range.start();
+                return std::pair(store.pmem + offset,
+                                 store.range.size() - offset);
             }
         }
         fatal("The snapshot has memory at %#x, and this machine has none",

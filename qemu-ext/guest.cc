@@ -5,6 +5,8 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "qemu-ext/write_watch.hh"
+
 namespace pccsim
 {
 
@@ -17,11 +19,13 @@ constexpr uint64_t kernelStart = 16 << 20;
 } // namespace
 
 void
-Guest::forEachPage(
+Guest::forEachChangedPage(
     const std::function<void(PhysAddr, const uint8_t *)> &visit) const
 {
-    for (uint64_t offset = 0; offset < size; offset += pageBytes)
-        visit(addressOf(base + offset), base + offset);
+    forEachWrittenPart(base, size, [&](const uint8_t *part, uint64_t length) {
+        for (const uint8_t *at = part; at < part + length; at += pageBytes)
+            visit(addressOf(at), at);
+    });
 }
 
 void

@@ -32,7 +32,8 @@ class Guest
                                                          : nullptr;
     }
 
-    void forEachPage(
+    /** Visits every page that may have changed since the last call. */
+    void forEachChangedPage(
         const std::function<void(PhysAddr, const uint8_t *)> &visit) const;
 
     /**

@@ -69,8 +69,8 @@ Handoff::parked()
     Snapshot snapshot{
         platform.rendezvous.tsc, {}, recentLines.newest(warmLines * 3 / 2)};
     platform.saveMachine(snapshot.model);
-    guest.forEachPage([this](PhysAddr address, const uint8_t *bytes) {
-        writer.addPage(address, bytes);
+    guest.forEachChangedPage([this](PhysAddr address, const uint8_t *bytes) {
+        writer.setPage(address, bytes);
     });
     writer.finish(name, snapshot);
 

@@ -19,6 +19,7 @@
 #include "qemu-ext/decode.hh"
 #include "qemu-ext/guest.hh"
 #include "qemu-ext/handoff.hh"
+#include "qemu-ext/lookahead.hh"
 #include "qemu-ext/options.hh"
 #include "qemu-ext/page_tables.hh"
 #include "qemu-ext/reuse_distance.hh"
@@ -94,6 +95,8 @@ class Machine : public Engine
         const Core::Outcome outcome = core.translate(access, tables);
         if (observing)
             observe(number, access, outcome);
+        if (access.kind == Kind::Load && access.user)
+            lookahead.load(access, bytes, outcome.mapping, core.paging.root);
         const VirtAddr last{raw(access.address) + bytes - 1};
         if (pageNumber(last, PageSize::Base) !=
             pageNumber(access.address, PageSize::Base))
@@ -176,6 +179,7 @@ class Machine : public Engine
     [[noreturn]] void finish(const char *status);
 
     PageTables tables;
+    Lookahead lookahead{guest};
     std::vector<std::unique_ptr<Tracker>> trackers;
     std::deque<Vcpu> vcpus;
     std::vector<Vcpu *> byNumber;

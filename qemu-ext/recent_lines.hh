@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -21,36 +22,48 @@ class RecentLines
     /** @param capacity The lines that the caches hold. */
     explicit RecentLines(uint64_t capacity) : step(capacity / epochs + 1) {}
 
+    /** A use is recorded a little later, so that the host can prefetch. */
     void
     touch(PhysAddr address, unsigned core, bool store)
     {
         const uint64_t line = raw(address) >> lineShift;
-        if (line >= stamps.size())
-            stamps.resize(line + 1 + line / 8);
-        // A line stays dirty for as long as it stays in the caches.
-        const uint64_t before = stamps[line];
-        const bool cached = before >> 9 > evictedUpTo;
-        stamps[line] = ++clock << 9 | core << 1 | store | (before & cached);
-        if (!cached && ++misses % step == 0)
-            evictedUpTo =
-                std::exchange(epochEnds[misses / step % epochs], clock);
+        if (line >> blockShift >= blocks.size() || !blocks[line >> blockShift])
+            addBlock(line >> blockShift);
+        Use &use = waiting[touches++ % waiting.size()];
+        record(use);
+        Block &block = *blocks[line >> blockShift];
+        block.latest = touches << 9 | 511;
+        use = {&block.stamps[line % block.stamps.size()],
+               touches << 9 | core << 1 | store};
+        __builtin_prefetch(use.slot, 1);
     }
 
     /** The lines that were used last, the oldest of them first. */
     std::vector<WarmLine>
-    newest(size_t count) const
+    newest(size_t count)
     {
+        for (size_t i = 0; i < waiting.size(); i++)
+            record(std::exchange(waiting[(touches + i) % waiting.size()], {}));
+        // Stamps only grow, so what was too old before is too old now.
+        if (std::exchange(lastCount, count) < count)
+            floor = 0;
+
         std::vector<std::pair<uint64_t, uint64_t>> used;
-        uint64_t floor = 0;
         const auto keep_newest = [&] {
             const auto last = used.begin() + static_cast<ptrdiff_t>(count);
             std::nth_element(used.begin(), last, used.end(), std::greater{});
             floor = last->first;
             used.resize(count);
         };
-        for (uint64_t line = 0; line < stamps.size(); line++) {
-            if (stamps[line] > floor)
-                used.emplace_back(stamps[line], line);
+        for (uint64_t number = 0; number < blocks.size(); number++) {
+            if (!blocks[number] || blocks[number]->latest <= floor)
+                continue;
+            uint64_t line = number << blockShift;
+            for (const uint64_t stamp : blocks[number]->stamps) {
+                if (stamp > floor)
+                    used.emplace_back(stamp, line);
+                line++;
+            }
             if (used.size() > 2 * count)
                 keep_newest();
         }
@@ -70,10 +83,51 @@ class RecentLines
 
   private:
     static constexpr unsigned lineShift = 6;
+    static constexpr unsigned blockShift = 15;
 
-    /** For each line: the time of its last use, the core, and a dirty bit. */
-    std::vector<uint64_t> stamps;
-    uint64_t clock = 0;
+    /** The lines of 2MB of memory. */
+    struct Block
+    {
+        /** No stamp in the block is later. */
+        uint64_t latest = 0;
+        /** For each line: the time of its last use, the core, a dirty bit. */
+        std::array<uint64_t, 1 << blockShift> stamps{};
+    };
+
+    struct Use
+    {
+        uint64_t *slot = nullptr;
+        uint64_t stamp = 0;
+    };
+
+    [[gnu::noinline]] void
+    addBlock(uint64_t number)
+    {
+        blocks.resize(std::max(blocks.size(), number + 1));
+        blocks[number] = std::make_unique<Block>();
+    }
+
+    void
+    record(const Use &use)
+    {
+        if (!use.slot)
+            return;
+        // A line stays dirty for as long as it stays in the caches.
+        const uint64_t before = *use.slot;
+        const bool cached = before >> 9 > evictedUpTo;
+        *use.slot = use.stamp | (before & cached);
+        if (!cached && ++misses == step) {
+            misses = 0;
+            evictedUpTo =
+                std::exchange(epochEnds[++epoch % epochs], use.stamp >> 9);
+        }
+    }
+
+    std::vector<std::unique_ptr<Block>> blocks;
+    std::array<Use, 16> waiting{};
+    uint64_t touches = 0;
+    uint64_t floor = 0;
+    size_t lastCount = 0;
 
     // A line is taken to have left the caches once as many misses as they have
     // lines have come since its last use. The time is noted each `step`
@@ -82,6 +136,7 @@ class RecentLines
     std::array<uint64_t, epochs> epochEnds{};
     uint64_t step;
     uint64_t misses = 0;
+    uint64_t epoch = 0;
     uint64_t evictedUpTo = 0;
 };
 

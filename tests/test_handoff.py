@@ -111,6 +111,9 @@ def test_a_damaged_or_foreign_snapshot_is_refused(tmp_path):
         data[len(data) // 2] ^= 1
         path.write_bytes(data)
 
+    def flip_all(path):
+        path.write_bytes(path.read_bytes().translate(bytes(n ^ 1 for n in range(256))))
+
     def of_four_cores(path):
         path.write_text(
             json.dumps({"identity": {**json.loads(path.read_text())["identity"], "cores": 4}})
@@ -118,14 +121,15 @@ def test_a_damaged_or_foreign_snapshot_is_refused(tmp_path):
 
     cases = [
         ("0", flip, "its checksum is wrong"),
-        ("pages", flip, "one of its pages has changed"),
+        ("pages*", flip_all, "one of its pages has changed"),
         ("pccsim.json", of_four_cores, "snapshot was taken with cores 4, and this run has 1"),
     ]
-    for name, damage, message in cases:
-        copy = shutil.copytree(good.folder, tmp_path / f"copy-{name}", symlinks=True)
-        damage(copy / "snapshots" / name)
+    for number, (name, damage, message) in enumerate(cases):
+        copy = shutil.copytree(good.folder, tmp_path / f"copy-{number}", symlinks=True)
+        for path in (copy / "snapshots").glob(name):
+            damage(path)
         with pytest.raises(PccsimError, match=message):
-            engine.resume(plan, parked, replace(good, folder=copy), claims.claim(tmp_path / name))
+            engine.resume(plan, parked, replace(good, folder=copy), claims.claim(tmp_path / str(number)))
 
 
 @pytest.mark.gem5
@@ -136,6 +140,26 @@ def test_windows_estimate_a_whole_run(run):
     assert sampled["sampling"]["method"] == "handoff"
     assert sampled["metrics"]["cycles"] == pytest.approx(whole["cycles"], rel=0.05)
     assert (sampled["out"] / "stats.txt").read_text().count("Begin Simulation") >= 10
+
+
+@pytest.mark.gem5
+def test_o3_times_the_windows_of_a_policy(run):
+    sampled = run("pcc", GUPS, {**QUICK, **SAMPLED, "cpu": "o3"}, engine="gem5")
+    assert sampled["sampling"]["policy_windows"] >= 4
+    # Copying 2MB takes at least a cycle for each of its 32,768 cache lines.
+    assert sampled["metrics"]["policy_cycles"] > sampled["metrics"]["promotions"] * 32768 > 0
+
+
+def test_policies_share_the_pages_of_their_snapshots(tmp_path):
+    def added(policy):
+        config = resolve(policy=policy, graph="kron:15", settings={"seed": 7})
+        plan = runner.make_plan(runner.engine_for(config), config, tmp_path)[0]
+        folder, _ = snapshots.take(plan, [("instructions", 1000)], tmp_path)
+        return (folder / "snapshots/pages").stat().st_size
+
+    added("base")
+    # The graph alone takes 7MiB, and the kernel more.
+    assert added("pcc") < 4 * MIB
 
 
 @pytest.mark.gem5

@@ -38,7 +38,10 @@ def test_a_failed_allocation_leaves_the_region_as_it_was(run):
 
 @pytest.mark.parametrize("policy", ["thp", "ingens", "hawkeye", "hawkeye-pmu", "pcc-adaptive"])
 def test_every_policy_fills_its_budget_and_no_more(run, slow_engine, policy):
-    metrics = run(policy, GUPS, {**QUICK, "os.budget": "40%"}, engine=slow_engine)["metrics"]
+    settings = {**QUICK, "os.budget": "40%"}
+    if policy == "pcc-adaptive":
+        settings |= {"adaptive.ticks": 30, "adaptive.payback_walks": 5000}
+    metrics = run(policy, GUPS, settings, engine=slow_engine)["metrics"]
     assert metrics["huge_bytes"] == 6 * MIB
     assert (metrics["scan_instructions"] > 0) == (policy != "thp")
 

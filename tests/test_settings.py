@@ -64,10 +64,21 @@ def test_the_chosen_core_promotes(run, core):
 
 
 def test_adaptive_waits_for_its_rounds_and_its_walks(run):
-    soon, late = (run("pcc-adaptive", GUPS, {**QUICK, "adaptive.persistence": n}) for n in (2, 5))
+    eager = {**QUICK, "adaptive.payback_walks": 0, "adaptive.ticks": 30}
+    soon, late = (run("pcc-adaptive", GUPS, {**eager, "adaptive.persistence": n}) for n in (2, 5))
     assert first_round(late) - first_round(soon) == 3
-    never = run("pcc-adaptive", GUPS, {**QUICK, "adaptive.min_walks": 30_000})
+    never = run("pcc-adaptive", GUPS, {**eager, "adaptive.min_walks": 30_000})
     assert never["metrics"]["promotions"] == 0
+
+
+def test_adaptive_promotes_only_what_has_paid_for_its_copy(run):
+    """Each of the 8 regions makes about 19,000 walks in the whole run."""
+    cheap, dear = (
+        run("pcc-adaptive", GUPS, {"pcc.interval": 200_000, "adaptive.payback_walks": n})["metrics"]
+        for n in (10_000, 25_000)
+    )
+    assert (cheap["promotions"], dear["promotions"]) == (8, 0)
+    assert cheap["walks"] == pytest.approx(8 * 10_000, rel=0.3)
 
 
 def test_ingens_promotes_what_is_full_enough(run):

@@ -269,3 +269,20 @@ def test_each_facet_draws_its_own_baseline(tmp_path, facet):
         for axes in chart.figure.axes
     ]
     assert levels == [[row["walks"]] for row in rows if row["policy"] == "base"]
+
+
+def test_a_figure_has_words_on_its_axes_and_marks_the_papers_value():
+    rows = [
+        {"run": n, "policy": policy, "os.budget": "4%", "speedup": 1.5, "speedup_ci95": 0.25}
+        for n, policy in enumerate(("hawkeye", "pcc"))
+    ]
+    marks = [{"x": "4%", "y": [1.19, 1.33], "series": "pcc"}, {"x": "8%", "y": 2}]
+    spec = Figure(title="", x="os.budget", y="speedup", kind="bar", paper=marks)
+    figure = curves.draw(spec, [table.Entry({}, row, None, None) for row in rows]).figure
+    (axes,) = figure.axes
+    assert figure.get_figwidth() == 3.4
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("Huge-page budget", "Speedup over base (times)")
+    assert len({bar.get_hatch() for bar in axes.patches}) == 2
+    (stars,) = [line for line in axes.lines if line.get_marker() == "*"]
+    assert list(stars.get_ydata()) == [1.19, 1.33]
+    assert stars.get_xdata()[0] == pytest.approx(axes.patches[1].get_center()[0])

@@ -28,6 +28,7 @@ class Simulation:
         self._ticks_per_cycle = system.clk_domain.clock[0].getValue()
         self._stage = stage
         self._pending: list[str] = []
+        self._started = False
         self._report_progress()
 
     def _report_progress(self) -> None:
@@ -41,6 +42,7 @@ class Simulation:
         """Simulates until PccPlatform has an event, or returns "time" after so many cycles."""
         self._pending += self.platform.takeEvents()
         while not self._pending:
+            self._started = True
             ticks = cycles * self._ticks_per_cycle
             cause = m5.simulate(ticks or _TICKS_PER_STEP[self.detailed]).getCause()
             if cause not in ("pccsim", "simulate() limit reached"):
@@ -58,6 +60,10 @@ class Simulation:
 
     def switch(self, *, detailed: bool) -> None:
         if detailed != self.detailed:
+            if not self._started:
+                # gem5 starts its objects when it first simulates, which O3 fails after a switch.
+                m5.simulate(0)
+                self._started = True
             pairs = [(core.cpu, core.detailed) for core in self.cores]
             order = 1 if detailed else -1
             m5.switchCpus(self.system, [pair[::order] for pair in pairs], verbose=False)

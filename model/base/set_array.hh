@@ -97,11 +97,14 @@ class SetArray
     Slot *
     find(uint64_t number, uint64_t tag)
     {
-        for (Slot &slot : set(number)) {
-            if (slot.tag == tag)
-                return &slot;
+        // Stopping at the hit would cost the host a mispredicted branch.
+        const Set candidates = set(number);
+        Slot *found = nullptr;
+        for (Slot *slot = candidates.last; slot != candidates.first;) {
+            slot--;
+            found = slot->tag == tag ? slot : found;
         }
-        return nullptr;
+        return found;
     }
 
     /** An empty way of the set, or else its least recently used one. */

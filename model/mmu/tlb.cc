@@ -72,6 +72,7 @@ TlbHierarchy::lookupL2(VirtAddr address, Kind kind)
 std::optional<TlbHierarchy::Page>
 TlbHierarchy::fill(VirtAddr address, Kind kind, const Mapping &mapping)
 {
+    sizesFilled[isUser(address)] |= bit(mapping.size);
     const uint64_t tag = insert(1, address, kind, mapping);
     insert(0, address, kind, mapping);
     if (tag == Array::empty)

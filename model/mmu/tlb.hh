@@ -104,7 +104,10 @@ class TlbHierarchy
     Slot *
     find(size_t level, VirtAddr address, Kind kind)
     {
+        const unsigned sizes = sizesFilled[isUser(address)];
         for (const Probe &p : probes[level][static_cast<size_t>(kind)]) {
+            if (!(sizes & bit(p.size)))
+                continue;
             if (Slot *slot = p.array->find(pageNumber(address, p.size),
                                            tagOf(address, p.size)))
                 return slot;
@@ -124,6 +127,8 @@ class TlbHierarchy
     /** The arrays to search, by level and kind, smallest page size first. */
     std::array<std::array<std::vector<Probe>, kinds.size()>, 2> probes;
     std::array<Recent, kinds.size()> recent;
+    /** For kernel and user addresses. Other sizes need not be searched. */
+    std::array<unsigned, 2> sizesFilled{};
     uint64_t clock = 0;
 };
 

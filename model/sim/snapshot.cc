@@ -1,7 +1,12 @@
 #include "model/sim/snapshot.hh"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstring>
-#include <utility>
+#include <map>
 
 #include "model/pcc_abi.h"
 
@@ -13,37 +18,28 @@ namespace
 
 namespace fs = std::filesystem;
 
-constexpr uint64_t pageBytes = bytesOf(PageSize::Base);
-constexpr uint64_t signature = PCC_SIGNATURE + 1;
-constexpr const char *poolName = "pages";
+constexpr uint64_t pageBytes = PagePool::pageBytes;
+constexpr uint64_t signature = PCC_SIGNATURE + 2;
 constexpr std::array<uint8_t, pageBytes> zeros{};
+// Checking every page of a large guest would take longer than a window does.
+constexpr uint64_t checkedPages = 2048;
+// Linux allows a process 65,530 mappings, and each extent may add two.
+constexpr size_t mostMappings = 25000;
+constexpr uint64_t shortestMapping = 4;
+
+/** Pages that are consecutive both in the guest and in the pool. */
+struct Extent
+{
+    uint64_t first = 0;
+    uint64_t count = 0;
+    PagePool::Place place = 0;
+};
 
 uint64_t
 hashOf(const void *data, size_t size)
 {
     return std::hash<std::string_view>{}(
         {static_cast<const char *>(data), size});
-}
-
-uint64_t
-mix(uint64_t sum, uint64_t word)
-{
-    sum = (sum ^ word) * 0x9e3779b97f4a7c15;
-    return sum ^ sum >> 29;
-}
-
-/** Keeps four separate sums, so that the host overlaps the multiplications. */
-uint64_t
-independentHash(const uint8_t *bytes)
-{
-    std::array<uint64_t, 4> lanes{};
-    for (size_t at = 0; at < pageBytes; at += sizeof(lanes)) {
-        std::array<uint64_t, 4> words{};
-        std::memcpy(words.data(), bytes + at, sizeof(words));
-        for (size_t i = 0; i < lanes.size(); i++)
-            lanes[i] = mix(lanes[i], words[i]);
-    }
-    return hashOf(lanes.data(), sizeof(lanes));
 }
 
 [[noreturn]] void
@@ -73,23 +69,123 @@ readWords(const fs::path &file)
     return state;
 }
 
+/** The files of a pool, which are opened as they are needed. */
+class PoolReader
+{
+  public:
+    explicit PoolReader(fs::path snapshot) : snapshot(std::move(snapshot)) {}
+    PoolReader(const PoolReader &) = delete;
+    PoolReader &operator=(const PoolReader &) = delete;
+
+    ~PoolReader()
+    {
+        for (const auto &[number, file] : files)
+            close(file.first);
+    }
+
+    void
+    load(PagePool::Place place, uint8_t *host, uint64_t bytes, bool map)
+    {
+        const auto [found, fresh] = files.try_emplace(place >> 32);
+        auto &[file, size] = found->second;
+        if (fresh) {
+            const fs::path path =
+                snapshot.parent_path() / PagePool::fileOf(place);
+            file = open(path.c_str(), O_RDONLY);
+            size = lseek(file, 0, SEEK_END);
+        }
+        const auto at = static_cast<off_t>((place & UINT32_MAX) * pageBytes);
+        const auto length = static_cast<off_t>(bytes);
+        if (at + length > size)
+            refuse(snapshot, "its file of pages is missing or cut short");
+        if (map ? mmap(host, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file,
+                       at) == MAP_FAILED
+                : pread(file, host, bytes, at) != length) {
+            throw std::runtime_error("cannot read " + snapshot.string() +
+                                     ": " + std::strerror(errno));
+        }
+    }
+
+  private:
+    fs::path snapshot;
+    /** By number: the file's descriptor and its size. */
+    std::map<uint64_t, std::pair<int, off_t>> files;
+};
+
+void
+readMemory(const fs::path &file, State &state, const MemoryFinder &find)
+{
+    std::vector<Extent> extents(state.next());
+    for (Extent &extent : extents)
+        state.get(extent.first, extent.count, extent.place);
+    std::sort(extents.begin(), extents.end(),
+              [](Extent a, Extent b) { return a.count > b.count; });
+
+    PoolReader pool(file);
+    size_t seen = 0;
+    for (auto [first, count, place] : extents) {
+        const bool map = seen++ < mostMappings && count >= shortestMapping;
+        while (count) {
+            const auto [host, room] = find(PhysAddr{first * pageBytes});
+            const uint64_t part = std::min(count, room / pageBytes);
+            pool.load(place, host, part * pageBytes, map);
+            first += part;
+            place += part;
+            count -= part;
+        }
+    }
+    for (uint64_t left = state.next(); left; left--) {
+        const uint8_t *host = find(PhysAddr{state.next() * pageBytes}).first;
+        if (PagePool::contentOf(host).second != state.next())
+            refuse(file, "one of its pages has changed");
+    }
+}
+
 } // namespace
 
 SnapshotWriter::SnapshotWriter(const fs::path &folder)
-    : folder(folder), pool(folder / poolName, std::ios::binary)
+    : folder(folder), pool(folder)
 {}
 
 void
-SnapshotWriter::addPage(PhysAddr address, const uint8_t *bytes)
+SnapshotWriter::setPage(PhysAddr address, const uint8_t *bytes)
 {
-    if (!std::memcmp(bytes, zeros.data(), pageBytes))
-        return;
-    const Content content = {hashOf(bytes, pageBytes), independentHash(bytes)};
-    const auto [place, fresh] = places.try_emplace(content, places.size());
-    if (fresh)
-        pool.write(reinterpret_cast<const char *>(bytes), pageBytes);
-    pages.put(raw(address) / pageBytes << 32 | place->second);
-    checksum = mix(checksum, content.second);
+    const uint64_t number = raw(address) / pageBytes;
+    if (number >= pages.size())
+        pages.resize(number + 1);
+    pages[number] = {};
+    if (std::memcmp(bytes, zeros.data(), pageBytes) != 0) {
+        const PagePool::Content content = PagePool::contentOf(bytes);
+        pages[number] = {pool.add(content, bytes), content.second};
+    }
+}
+
+void
+SnapshotWriter::putMemory(State &state) const
+{
+    std::vector<Extent> extents;
+    State checks;
+    uint64_t stored = 0;
+    const uint64_t stride = pages.size() / checkedPages + 1;
+    for (uint64_t number = 0; number < pages.size(); number++) {
+        const Page &page = pages[number];
+        if (page.place == allZeros)
+            continue;
+        if (extents.empty() ||
+            extents.back().first + extents.back().count != number ||
+            extents.back().place + extents.back().count != page.place)
+            extents.push_back({number, 0, page.place});
+        extents.back().count++;
+        if (stored++ % stride == 0)
+            checks.put(number, page.hash);
+    }
+    state.put(extents.size());
+    for (const Extent &extent : extents)
+        state.put(extent.first, extent.count, extent.place);
+    state.put(checks.words.size() / 2);
+    state.words.insert(state.words.end(), checks.words.begin(),
+                       checks.words.end());
 }
 
 void
@@ -100,14 +196,11 @@ SnapshotWriter::finish(const std::string &name, const Snapshot &snapshot)
     state.put(signature, snapshot.tsc, snapshot.lines.size());
     for (const WarmLine &line : snapshot.lines)
         state.put(raw(line.address) << 9 | line.core << 1 | line.dirty);
-    for (const State *part : {&snapshot.model, &std::as_const(pages)}) {
-        state.put(part->words.size());
-        words.insert(words.end(), part->words.begin(), part->words.end());
-    }
-    state.put(checksum);
+    const std::vector<uint64_t> &model = snapshot.model.words;
+    state.put(model.size());
+    words.insert(words.end(), model.begin(), model.end());
+    putMemory(state);
     state.put(hashOf(words.data(), words.size() * sizeof(uint64_t)));
-    pages = {};
-    checksum = 0;
 
     std::ofstream out(folder / name, std::ios::binary);
     out.write(reinterpret_cast<const char *>(words.data()),
@@ -119,7 +212,7 @@ SnapshotWriter::finish(const std::string &name, const Snapshot &snapshot)
 }
 
 Snapshot
-readSnapshot(const fs::path &file, const PageVisitor &visit)
+readSnapshot(const fs::path &file, const MemoryFinder &find)
 {
     State state = readWords(file);
     Snapshot snapshot;
@@ -132,23 +225,7 @@ readSnapshot(const fs::path &file, const PageVisitor &visit)
     }
     for (uint64_t left = state.next(); left; left--)
         snapshot.model.put(state.next());
-
-    std::ifstream pool(file.parent_path() / poolName, std::ios::binary);
-    std::array<uint8_t, pageBytes> bytes{};
-    uint64_t checksum = 0;
-    uint64_t next_place = 0;
-    for (uint64_t left = state.next(); left; left--) {
-        const uint64_t word = state.next();
-        const uint64_t place = word & UINT32_MAX;
-        if (std::exchange(next_place, place + 1) != place)
-            pool.seekg(static_cast<std::streamoff>(place * pageBytes));
-        if (!pool.read(reinterpret_cast<char *>(bytes.data()), pageBytes))
-            refuse(file, "its file of pages is missing or cut short");
-        checksum = mix(checksum, independentHash(bytes.data()));
-        visit(PhysAddr{(word >> 32) * pageBytes}, bytes.data());
-    }
-    if (checksum != state.next())
-        refuse(file, "one of its pages has changed");
+    readMemory(file, state, find);
     return snapshot;
 }
 

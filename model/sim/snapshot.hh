@@ -1,20 +1,18 @@
 // The file format of a snapshot, which QEMU writes and gem5 continues from:
 // the guest's memory, the model's state, and the recently used cache lines.
 //
-// A folder's snapshots share one file of distinct pages, and none holds a page
-// of zeros. Only the build of pccsim that wrote a snapshot can read it.
+// A snapshot says where each page of memory is in its folder's PagePool, and
+// leaves out pages of zeros. Only the build of pccsim that wrote a snapshot
+// can read it.
 
 #ifndef PCCSIM_MODEL_SIM_SNAPSHOT_HH
 #define PCCSIM_MODEL_SIM_SNAPSHOT_HH
 
 #include <filesystem>
-#include <fstream>
 #include <functional>
-#include <string_view>
-#include <unordered_map>
 
-#include "model/base/address.hh"
 #include "model/base/state.hh"
+#include "model/sim/page_pool.hh"
 
 namespace pccsim
 {
@@ -35,43 +33,47 @@ struct Snapshot
     std::vector<WarmLine> lines;
 };
 
-/** A function that takes a page's address and its 4096 bytes. */
-using PageVisitor = std::function<void(PhysAddr, const uint8_t *)>;
-
 class SnapshotWriter
 {
   public:
     explicit SnapshotWriter(const std::filesystem::path &folder);
 
-    /** Adds a page to the snapshot that the next finish() writes. */
-    void addPage(PhysAddr address, const uint8_t *bytes);
+    /** A page keeps these bytes in every snapshot until it is set again. */
+    void setPage(PhysAddr address, const uint8_t *bytes);
 
     /** @throws std::runtime_error if the disk refuses it. */
     void finish(const std::string &name, const Snapshot &snapshot);
 
   private:
-    /** Pages count as equal if two independent hashes of them are equal. */
-    using Content = std::pair<uint64_t, uint64_t>;
+    static constexpr PagePool::Place allZeros = UINT64_MAX;
 
-    struct First
+    struct Page
     {
-        size_t
-        operator()(const Content &content) const
-        {
-            return content.first;
-        }
+        PagePool::Place place = allZeros;
+        uint64_t hash = 0;
     };
 
+    void putMemory(State &state) const;
+
     std::filesystem::path folder;
-    std::ofstream pool;
-    std::unordered_map<Content, uint64_t, First> places;
-    State pages;
-    uint64_t checksum = 0;
+    PagePool pool;
+    /** By physical page number. */
+    std::vector<Page> pages;
 };
 
-/** @throws std::invalid_argument, naming the cause, if the file is damaged. */
+/**
+ * Gives the host's address for one of the guest's, and how many bytes follow
+ * it there. The memory must be mapped privately, and hold only zeros.
+ */
+using MemoryFinder = std::function<std::pair<uint8_t *, uint64_t>(PhysAddr)>;
+
+/**
+ * Most of the pages are mapped from the pool, so that only those that are used
+ * are ever read.
+ * @throws std::invalid_argument, naming the cause, if the file is damaged.
+ */
 Snapshot readSnapshot(const std::filesystem::path &file,
-                      const PageVisitor &visit);
+                      const MemoryFinder &find);
 
 } // namespace pccsim
 

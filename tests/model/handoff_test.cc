@@ -1,6 +1,7 @@
 // Tests what a hand-off relies on, and the walk profile.
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <random>
@@ -29,13 +30,26 @@ struct Snapshots : testing::Test
         fs::remove_all(folder);
     }
 
+    /** The guest's memory is two ranges of 64 pages, as two nodes' are. */
     Memory
-    read(const char *name) const
+    read(const fs::path &name) const
     {
+        constexpr uint64_t half = 64 * page4k;
+        auto *host = static_cast<uint8_t *>(
+            mmap(nullptr, 2 * half, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        const auto find = [&](PhysAddr at) {
+            return std::pair(host + (raw(at) + half) % (2 * half),
+                             half - raw(at) % half);
+        };
+        readSnapshot(folder / name, find);
         Memory memory;
-        readSnapshot(folder / name, [&](PhysAddr at, const uint8_t *bytes) {
-            memory[raw(at)].assign(bytes, bytes + page4k);
-        });
+        for (uint64_t at = 0; at < 2 * half; at += page4k) {
+            const uint8_t *bytes = find(PhysAddr{at}).first;
+            if (std::count(bytes, bytes + page4k, 0) != page4k)
+                memory[at].assign(bytes, bytes + page4k);
+        }
+        munmap(host, 2 * half);
         return memory;
     }
 
@@ -77,26 +91,48 @@ struct Recorder : Engine
 
 TEST_F(Snapshots, ShareUnchangedPagesAndHoldNoZeros)
 {
-    Memory memory = {{0, std::vector<uint8_t>(page4k, 1)},
-                     {5 * page1g, std::vector<uint8_t>(page4k, 2)}};
-    const Memory first = memory;
     SnapshotWriter writer(folder);
-    for (const char *name : {"a", "b"}) {
-        for (const auto &[address, bytes] : memory)
-            writer.addPage(PhysAddr{address}, bytes.data());
-        writer.addPage(PhysAddr{page4k}, std::vector<uint8_t>(page4k).data());
-        writer.finish(name, {});
-        memory[0][7] = 3;
+    Memory memory;
+    for (const uint64_t page : {0, 2, 58, 59, 60, 61, 62, 63, 64, 65, 66}) {
+        memory[page * page4k].assign(page4k, page + 1);
+        writer.setPage(PhysAddr{page * page4k}, memory[page * page4k].data());
     }
+    writer.finish("a", {});
+    const Memory first = memory;
+    memory[0][7] = 200;
+    writer.setPage(PhysAddr{0}, memory[0].data());
+    memory.erase(2 * page4k);
+    writer.setPage(PhysAddr{2 * page4k}, std::vector<uint8_t>(page4k).data());
+    writer.finish("b", {});
     EXPECT_EQ(read("a"), first);
     EXPECT_EQ(read("b"), memory);
-    EXPECT_EQ(fs::file_size(folder / "pages"), 3 * page4k);
+    EXPECT_EQ(fs::file_size(folder / "pages"), 12 * page4k);
+}
+
+TEST_F(Snapshots, BorrowThePagesOfAnotherRun)
+{
+    const Memory memory = {{0, std::vector<uint8_t>(page4k, 1)},
+                           {page4k, std::vector<uint8_t>(page4k, 2)}};
+    SnapshotWriter first(folder);
+    first.setPage(PhysAddr{9 * page4k}, memory.at(page4k).data());
+    first.finish("a", {});
+    fs::create_directory(folder / "other");
+    fs::rename(folder / "pages", folder / "other/pages.1");
+    fs::rename(folder / "hashes", folder / "other/hashes.1");
+
+    SnapshotWriter second(folder / "other");
+    for (const auto &[address, bytes] : memory)
+        second.setPage(PhysAddr{address}, bytes.data());
+    second.finish("b", {});
+    EXPECT_EQ(read("other/b"), memory);
+    EXPECT_EQ(fs::file_size(folder / "other/pages"), page4k);
+    EXPECT_THROW(read("a"), std::invalid_argument);
 }
 
 TEST_F(Snapshots, AreRefusedWhereverTheyAreCut)
 {
     SnapshotWriter writer(folder);
-    writer.addPage(PhysAddr{0}, std::vector<uint8_t>(page4k, 1).data());
+    writer.setPage(PhysAddr{0}, std::vector<uint8_t>(page4k, 1).data());
     writer.finish("a", {9, {{1, 2}}, {{PhysAddr{64}, 1, true}}});
     for (uintmax_t size = fs::file_size(folder / "a"); size--;) {
         fs::resize_file(folder / "a", size);

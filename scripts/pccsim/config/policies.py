@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pccsim.config import schedule
 from pccsim.config.settings import Config
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.paths import SOURCES
@@ -68,7 +69,8 @@ class Policy:
         """The files to write under /sys/kernel/mm/pcc, and their values."""
         shared = {name: getattr(config.os, name) for name in _SHARED_TUNABLES}
         values = {**shared, **self.own_tunables(config), **config.knobs}
-        return {name: int(value) for name, value in values.items() if value is not None}
+        given = {name: int(value) for name, value in values.items() if value is not None}
+        return schedule.tunables(config) | given
 
 
 def _hawkeye(summary: str, driver: str) -> Policy:
@@ -97,7 +99,7 @@ POLICIES = {
     "hawkeye-pmu": _hawkeye("hawkeye, choosing the process by its walk cycles", "hawkeye-pmu"),
     "pcc": Policy("promotes what the PCC ranks highest", "pcc"),
     "pcc-adaptive": Policy(
-        "pcc from process start; skips streams, and demotes what goes cold",
+        "promotes when the walks repay the copy, and swaps for better regions",
         "pcc-adaptive",
         _group("adaptive"),
         start="process",

@@ -36,6 +36,7 @@ from pccsim.support.units import GIB
 
 MAX_PROCESSES = 16
 MAX_WINDOWS = 1000
+TICKS_PER_INTERVAL = 30
 
 
 class Pcc(Group):
@@ -102,6 +103,9 @@ class Os(Group):
     start: Annotated[Literal["region", "process"] | None, Unsettable] = setting(LOAD, None)
     """Whether the policy starts with the region of interest, or with the process. Only
     pcc-adaptive starts with the process by default."""
+    schedule: Literal["scaled", "paper"] = setting(RUN, "scaled")
+    """When the policy runs. With paper, it runs on a spare core, after one second's worth of
+    accesses and then every 30 seconds' worth."""
     regions_to_promote: Count = setting(RUN, 128, "regions", (0, 1 << 20))
     """The most promotions in one round."""
     promotion_policy: Count = setting(RUN, 1, within=(0, 1))
@@ -134,9 +138,20 @@ class Os(Group):
 
 class Adaptive(Group):
     persistence: Count = setting(RUN, 3, "rounds", (1, 1000))
-    """How long a region must stay hot before pcc-adaptive promotes it."""
+    """In how many rounds a region must have been hot before pcc-adaptive promotes it."""
     min_walks: Count = setting(RUN, 1024, "walks", (1, 1 << 48))
     """The fewest walks in a round that make a region hot."""
+    payback_walks: Count = setting(RUN, 100_000, "walks", (0, 1 << 48))
+    """The walks that cost as much as a promotion. A region is promoted once it has made so many."""
+    ticks: OptionalCount = setting(RUN, None, "ticks")
+    """The time between rounds, from 1 to 30. By default it is 5, or 1 on the paper's schedule."""
+
+    @field_validator("ticks")
+    @classmethod
+    def _within_an_interval(cls, ticks: int | None) -> int | None:
+        if ticks is not None and not 1 <= ticks <= TICKS_PER_INTERVAL:
+            raise ValueError(f"must be 1 to {TICKS_PER_INTERVAL}")
+        return ticks
 
 
 class Hawkeye(Group):

@@ -9,7 +9,7 @@ from pathlib import Path
 from pccsim.config.declarations import only_up_to
 from pccsim.config.settings import Config, Profile
 from pccsim.config.values import Stage
-from pccsim.engines import checkpoints
+from pccsim.engines import checkpoints, page_pools
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.qemu import QemuEngine
@@ -78,9 +78,11 @@ def _run(
     if stage is Stage.LOAD:
         config = config.model_copy(update={"profile": Profile()})
     engine = QemuEngine(snapshots=True, warm_lines=_warm_lines(config) * (stage is Stage.RUN))
+    family = cache.digest(engine.provenance(), [w.model_dump() for w in config.workloads])[:8]
 
     def make(folder: Path) -> None:
         (folder / "snapshots").mkdir()
+        page_pools.borrow(folder, f"{family}-*")
         (folder / "snapshots/points").write_text(listing)
         (folder / "snapshots/pccsim.json").write_text(json.dumps({"identity": plan.guest_identity}))
         own = on_qemu(replace(plan, config=config), f"{plan.title}, QEMU's pass")
@@ -90,7 +92,7 @@ def _run(
         checkpoints.save_outcome(outcome, folder)
 
     key = cache.digest(engine.provenance(), checkpoints.key(plan, stage), listing)
-    folder = checkpoints.entry("snapshots", key, make, out)
+    folder = checkpoints.entry("snapshots", f"{family}-{key}", make, out)
     lines = read_text(folder / "snapshots/taken").splitlines()
     return folder, [Snapshot.read(folder, line) for line in lines]
 

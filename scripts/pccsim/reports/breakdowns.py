@@ -2,13 +2,13 @@
 
 import csv
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, cycle
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from pccsim.guest.report import read_text
-from pccsim.reports.drawing import COLOURS, Chart, engines, panels, short
+from pccsim.reports.drawing import COLOURS, FILLS, HATCHES, LINES, Chart, engines, short, wide
 from pccsim.runs.results import Result
 from pccsim.studies.table import Entry, describe
 
@@ -31,17 +31,17 @@ def events(result: Result, *kinds: str) -> list[dict[str, str]]:
 def _stack(
     title: str, entries: Sequence[Entry], parts: dict[str, list[float]], unit: str
 ) -> Figure:
-    figure, (axes,) = panels(1, 7.4, 0.9 + 0.3 * len(entries))
+    figure, axes = wide(0.9 + 0.3 * len(entries))
     places, left = range(len(entries)), [0.0] * len(entries)
-    for colour, (name, widths) in zip(COLOURS, parts.items(), strict=False):
-        axes.barh(places, widths, left=left, color=colour, label=name)
+    for fill, hatch, (name, widths) in zip(FILLS, HATCHES, parts.items(), strict=False):
+        axes.barh(places, widths, left=left, color=fill, hatch=hatch, ec="k", lw=0.5, label=name)
         left = [a + b for a, b in zip(left, widths, strict=True)]
     axes.set_yticks(places, [short(describe(entry.values), 60) for entry in entries], fontsize=7)
     axes.invert_yaxis()
     axes.set_xlabel(unit)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside lower center", ncols=len(parts), frameon=False)
-    figure.suptitle(f"{title} ({engines(entries)})", fontsize=10)
+    figure.legend(loc="outside lower center", ncols=len(parts))
+    figure.suptitle(f"{title} ({engines(entries)})")
     return figure
 
 
@@ -50,7 +50,7 @@ def misses(entries: Sequence[Entry]) -> Chart | None:
     names = {"Walks": "walks", "L2 TLB hits": "l2_hits"}
     parts = {name: [e.row[key] / e.row["accesses"] for e in shown] for name, key in names.items()}
     title, caption = "Accesses that miss the L1 TLB", "The rest hit the L1 TLB." + note
-    return Chart(title, caption, _stack(title, shown, parts, "Of all accesses")) if shown else None
+    return Chart(title, caption, _stack(title, shown, parts, "Share of all accesses")) if shown else None
 
 
 def cycles(entries: Sequence[Entry]) -> Chart | None:
@@ -80,18 +80,18 @@ def promotions(entries: Sequence[Entry]) -> Chart | None:
     shown, note = sample(promoting, len(COLOURS))
     if not shown:
         return None
-    figure, (axes,) = panels(1, 7.4, 3)
-    for colour, entry in zip(COLOURS, shown, strict=False):
+    figure, axes = wide(3)
+    for colour, line, entry in zip(COLOURS, cycle(LINES), shown, strict=False):
         log = events(entry.result, "promote", "demote") if entry.result else []
         live = [0, *accumulate(1 if event["event"] == "promote" else -1 for event in log)]
         rounds = [0, *(int(event["round"]) + 1 for event in log)]
         label = " " + short(describe(entry.values), 40)
         end = max(entry.row["rounds"], rounds[-1])
-        axes.step([*rounds, end], [*live, live[-1]], where="post", color=colour, label=label)
+        axes.step([*rounds, end], [*live, live[-1]], where="post", color=colour, ls=line, label=label)
     axes.set(xlabel="Round of the policy", ylabel="Promotions, less demotions")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.legend(loc="outside right center", frameon=False, fontsize=7)
-    figure.suptitle(f"Promotions over time ({engines(shown)})", fontsize=10)
+    figure.legend(loc="outside right center", fontsize=7)
+    figure.suptitle(f"Promotions over time ({engines(shown)})")
     caption = "Huge faults and khugepaged's collapses are not logged, and so not shown." + note
     return Chart("Promotions over time", caption, figure)

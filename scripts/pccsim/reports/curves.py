@@ -7,25 +7,23 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from pccsim.reports.drawing import COLOURS, Chart, engines, panels, short
+from pccsim.reports import labels
+from pccsim.reports.drawing import COLOURS, FILLS, HATCHES, LINES, Chart, column, engines, short
 from pccsim.schema.metrics import Row
 from pccsim.studies.study import Figure, flatten
 from pccsim.studies.table import Entry, Runs, text_of
 
-_SHARES = {
-    "walk_rate": "Walks, of all accesses",
-    "removable_walks_removed": "Removable walks removed",
-    "huge_share": "Footprint in huge pages",
-    "share_of_ideal": "Performance, of ideal's",
-    "walk_cycle_share": "Walker busy, of user cycles",
-}
-_NAMES = {"speedup": "Speedup over base", "speedup_without_policy": "Speedup, less policy cycles"}
 _REFERENCES = {"base": ":", "ideal": "--"}
 _MOST_PANELS, _MOST_SERIES, _MOST_TICKS = 12, 16, 24
 
 
 def _distinct(rows: Sequence[Row], name: str | None) -> list[object]:
     return list({row[name]: None for row in rows if name and name in row})
+
+
+def _offset(spec: Figure, slot: tuple[int, int]) -> float:
+    """How far from its tick the bar of one series among several is."""
+    return (slot[0] + 0.5) * 0.8 / slot[1] - 0.4 if spec.kind == "bar" else 0
 
 
 def _draw_series(
@@ -46,17 +44,30 @@ def _draw_series(
             below.append(max(means[-1] - min(y - margin for y, margin in same), 0))
             above.append(max(max(y + margin for y, margin in same) - means[-1], 0))
     errors = [below, above] if any(below + above) else None
-    colour = COLOURS[index % len(COLOURS)]
     if spec.kind == "line":
-        marker = "os^Dv"[index % 5]
-        axes.errorbar(places, means, errors, marker=marker, ms=4, color=colour, label=label)
+        style: dict[str, Any] = {"marker": "os^Dv"[index % 5], "ls": LINES[index % len(LINES)]}
+        colour = COLOURS[index % len(COLOURS)]
+        axes.errorbar(places, means, errors, ms=4, lw=1.2, color=colour, label=label, **style)
     else:
-        width = 0.8 / count
-        centres = [place + (index + 0.5) * width - 0.4 for place in places]
-        axes.bar(centres, means, width, yerr=errors, color=colour, label=label)
+        style = {"color": FILLS[index % len(FILLS)], "hatch": HATCHES[index % len(HATCHES)]}
+        centres = [place + _offset(spec, slot) for place in places]
+        axes.bar(centres, means, 0.8 / count, yerr=errors, ec="black", lw=0.5, label=label, **style)
 
 
-def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: list[object]) -> None:
+def _draw_published(
+    axes: Axes, spec: Figure, facet: object, xs: list[object], series: list[object]
+) -> None:
+    """A star is a value that the paper states, and two joined stars are a range."""
+    for mark in spec.paper:
+        if mark.x in xs and mark.facet in (None, facet) and mark.series in (None, *series):
+            slot = (series.index(mark.series), len(series)) if mark.series is not None else (0, 1)
+            ys = mark.y if isinstance(mark.y, tuple) else (mark.y,)
+            at = [xs.index(mark.x) + _offset(spec, slot)] * len(ys)
+            axes.plot(at, ys, "k-", lw=0.8, zorder=4)
+            axes.plot(at, ys, "k*", ms=8, mfc="white", mew=0.8, zorder=5, label=" the paper")
+
+
+def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: list[object], facet: object) -> None:
     def is_reference(row: Row) -> bool:
         return spec.x not in row and row["policy"] in _REFERENCES
 
@@ -65,18 +76,21 @@ def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: list[obje
     for index, name in enumerate(series or [None]):
         if own := [row for row in marks if name is None or row.get(spec.series or "") == name]:
             slot = (index, len(series) or 1)
-            _draw_series(axes, spec, own, xs, slot, short(f" {name}", 24) if series else "")
+            label = short(f" {labels.value(spec.series, name)}", 24)
+            _draw_series(axes, spec, own, xs, slot, label if series else "")
+    _draw_published(axes, spec, facet, xs, series)
     for policy, dashes in _REFERENCES.items():
         levels = {row[spec.y] for row in rows if is_reference(row) and row["policy"] == policy}
         for level in sorted(levels)[:_MOST_SERIES]:
             axes.axhline(level, color="black", linestyle=dashes, linewidth=0.8, label=f" {policy}")
     step = -(-len(xs) // _MOST_TICKS) or 1
-    labels = [short(x, 24) for x in xs[::step]]
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 36 else {}
-    axes.set_xticks(range(0, len(xs), step), labels, **slant)
-    axes.set_xlabel(spec.x)
-    if spec.y in _SHARES:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    ticks = [short(labels.value(spec.x, x), 24) for x in xs[::step]]
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if sum(map(len, ticks)) > 36 else {}
+    axes.set_xticks(range(0, len(xs), step), ticks, **slant)
+    axes.set_ylabel(spec.y_label or labels.title(spec.y))
+    if labels.unit(spec.y) == "share":
+        axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
+        axes.set_ylim(bottom=min(0, *(row[spec.y] for row in rows)))
     elif "speedup" in spec.y and spec.kind == "bar":
         lows = (row[spec.y] - row.get(f"{spec.y}_ci95", 0) for row in rows)
         axes.set_ylim(bottom=0.9 * min(1, *lows))
@@ -118,17 +132,18 @@ def draw(spec: Figure, entries: Sequence[Entry]) -> Chart | None:
     series = _distinct(
         [r for r in rows if spec.x in r], (spec.series != spec.x and spec.series) or None
     )
-    figure, all_axes = panels(min(len(facets), _MOST_PANELS) or 1)
+    figure, all_axes = column(min(len(facets), _MOST_PANELS) or 1)
     for axes, facet in zip(all_axes, facets or [None], strict=False):
         if own := _panel(spec, facet, entries, served):
-            _draw_panel(axes, spec, own, series[:_MOST_SERIES])
-        axes.set_title(short(facet, 40) if facets else "", fontsize=9)
-    all_axes[0].set_ylabel((_SHARES | _NAMES).get(spec.y, spec.y))
+            _draw_panel(axes, spec, own, series[:_MOST_SERIES], facet)
+        axes.set_title(short(labels.value(spec.facet, facet), 44) if facets else "")
+        axes.set_xlabel(spec.x_label or labels.title(spec.x))
     keys = {n: h for a in all_axes for h, n in zip(*a.get_legend_handles_labels(), strict=True)}
     if keys:
-        title = spec.series if series and spec.series not in ("policy", "label") else None
-        figure.legend(keys.values(), keys, title=title, loc="outside right center", frameon=False)
-    figure.suptitle(f"{short(spec.title, 90)} ({engines(entries)})", fontsize=10)
+        title = labels.title(spec.series or "") if series and spec.series != "policy" else ""
+        across = 3 if max(map(len, keys)) <= 13 else 2
+        figure.legend(keys.values(), keys, title=title, loc="outside lower center", ncols=across)
+    figure.suptitle(f"{short(spec.title, 50)}\n({engines(entries)})")
     caption = "A bar on a mark spans the runs behind it, and any 95% interval from sampling."
     if len(facets) > _MOST_PANELS or len(series) > _MOST_SERIES:
         caption += f" Only the first {_MOST_PANELS} panels and {_MOST_SERIES} series are shown."

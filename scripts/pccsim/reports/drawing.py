@@ -14,13 +14,25 @@ from pccsim.studies.table import Entry
 STYLE: Any = {
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "font.size": 9,
+    "axes.titlesize": 8,
+    "errorbar.capsize": 2,
+    "figure.titlesize": 9,
+    "font.size": 8,
+    "hatch.linewidth": 0.5,
+    "legend.columnspacing": 1,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.3,
     "pdf.fonttype": 42,
     "text.parse_math": False,
     "axes.formatter.use_mathtext": False,
 }
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#666666", "#f0e442")
+# In grey, series are told apart by their lines, or by their hatching on these paler colours.
+LINES = ("-", "--", "-.", ":")
+FILLS = ("#8cbfdc", "#f2cfb3", "#66c5ab", "#faeccc", "#e0afca", "#ddf0fb", "#b3b3b3")
+HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----")
+_COLUMN_INCHES = 3.4
 
 
 @dataclass(frozen=True)
@@ -45,8 +57,15 @@ def short(text: object, width: int = 48) -> str:
     return "\n".join(textwrap.wrap(str(text), width, max_lines=2, placeholder=" …"))
 
 
-def panels(count: int, width: float = 3.6, height: float = 2.8) -> tuple[Figure, list[Axes]]:
-    columns = min(count, 3)
-    rows = ceil(count / columns)
-    figure = Figure(figsize=(width * columns + 1.6, height * rows + 0.3), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, n + 1) for n in range(count)]
+def wide(height: float) -> tuple[Figure, Axes]:
+    """One panel, as wide as both columns of a paper."""
+    figure = Figure(figsize=(7, height + 0.3), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def column(count: int) -> tuple[Figure, list[Axes]]:
+    """Panels as wide as one column of a paper, with up to three above each other."""
+    across = ceil(count / 3)
+    down = ceil(count / across)
+    figure = Figure(figsize=(_COLUMN_INCHES * across, 2.1 * down + 0.9), layout="constrained")
+    return figure, [figure.add_subplot(down, across, n + 1) for n in range(count)]

@@ -79,12 +79,12 @@ def _charts(runs: Runs) -> Iterator[Chart | None]:
 
 def _figure(number: int, chart: Chart, out: Path) -> str:
     stem = f"{number:02}-" + "-".join(re.findall(r"[a-z0-9]+", chart.title.lower()))[:50].strip("-")
-    chart.figure.savefig(out / f"{stem}.png", dpi=130, metadata={"Software": None})
+    chart.figure.savefig(out / f"{stem}.png", dpi=180, metadata={"Software": None})
     # Keep the layout that the PNG got, since finding it again would take as long as drawing.
     chart.figure.set_layout_engine("none")
     chart.figure.savefig(out / f"{stem}.pdf", dpi=200, metadata={"CreationDate": None})
     data = base64.b64encode((out / f"{stem}.png").read_bytes()).decode()
-    width = round(100 * chart.figure.get_figwidth())
+    width = round(125 * chart.figure.get_figwidth())
     image = f'<img src="data:image/png;base64,{data}" width="{width}" alt="{escape(chart.title)}">'
     return f"<figure>{image}<figcaption>{escape(chart.caption)} ({stem}.pdf)</figcaption></figure>"
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from pccsim.reports.breakdowns import events
-from pccsim.reports.drawing import COLOURS, Chart, engines, panels, short
+from pccsim.reports.drawing import COLOURS, Chart, engines, short, wide
 from pccsim.runs.results import Result
 from pccsim.studies.table import Entry, describe
 from pccsim.support.units import MILLION
@@ -70,7 +70,7 @@ def heat_map(entry: Entry) -> Chart | None:
     grid = np.zeros((row_of[regions[-1]] + 1, max(end for _, _, end, _ in cells) // span))
     for region, start, _, walks in cells:
         grid[row_of[region], start // span] += walks
-    figure, (axes,) = panels(1, 7.4, 4)
+    figure, axes = wide(4)
     extent = (0, grid.shape[1] * span / MILLION, -0.5, grid.shape[0] - 0.5)
     image = axes.imshow(
         np.where(grid > 0, grid, np.nan),
@@ -88,7 +88,7 @@ def heat_map(entry: Entry) -> Chart | None:
     ]
     if marks:
         axes.plot(*zip(*marks, strict=True), "x", ms=5, color=COLOURS[1], label="Promotion")
-        figure.legend(loc="outside lower right", frameon=False)
+        figure.legend(loc="outside lower right")
 
     def label(row: float, _: int) -> str:
         index = int(row) * merged
@@ -98,7 +98,7 @@ def heat_map(entry: Entry) -> Chart | None:
     axes.yaxis.set_major_formatter(FuncFormatter(label))
     axes.set_xlabel("User accesses (millions)")
     title = f"Walks by address and time: {describe(entry.values)}"
-    figure.suptitle(f"{short(title, 90)} ({engines([entry])})", fontsize=10)
+    figure.suptitle(f"{short(title, 90)} ({engines([entry])})")
     return Chart(title, f"Each row is {merged} of the 2MB regions that made a walk.", figure)
 
 
@@ -112,7 +112,7 @@ def bought(entry: Entry) -> Chart | None:
     for sign, run in ((1, base), (-1, result)):
         for region, _, _, walks in _walks(run):
             saved[region] += sign * walks
-    figure, (axes,) = panels(1, 7.4, 3)
+    figure, axes = wide(3)
     shown = regions[:_MOST_PAGES]
     axes.bar(range(len(shown)), [saved[region] for region in shown], color=COLOURS[0])
     names = [_name(result, region) for region in shown]
@@ -120,7 +120,7 @@ def bought(entry: Entry) -> Chart | None:
     axes.set(xlabel="Huge pages, in the order of promotion", ylabel="Walks saved")
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     title = f"What each huge page bought: {describe(entry.values)}"
-    figure.suptitle(f"{short(title, 90)} ({engines([entry])})", fontsize=10)
+    figure.suptitle(f"{short(title, 90)} ({engines([entry])})")
     caption = f"Base's walks in the region, less this run's; {len(shown)} of {len(regions)} pages."
     return Chart(title, caption, figure)
 
@@ -135,7 +135,7 @@ def reuse(entry: Entry) -> Chart | None:
         "High-reuse, TLB-sensitive": ((small >= LOW_REUSE) & (huge < LOW_REUSE), COLOURS[0]),
         "Low-reuse": ((small >= LOW_REUSE) & (huge >= LOW_REUSE), COLOURS[1]),
     }
-    figure, (axes,) = panels(1, 7.4, 4)
+    figure, axes = wide(4)
     for name, (chosen, colour) in classes.items():
         share = accesses[chosen].sum() / accesses.sum()
         label = f"{name}\n{chosen.sum():,} pages, {share:.1%} of accesses"
@@ -148,8 +148,8 @@ def reuse(entry: Entry) -> Chart | None:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(EngFormatter(sep=""))
         axis.set_minor_formatter("")
-    figure.legend(loc="outside right center", frameon=False, markerscale=5)
+    figure.legend(loc="outside right center", markerscale=5)
     title = f"Page reuse distance: {describe(entry.values)}"
-    figure.suptitle(f"{short(title, 90)} ({engines([entry])})", fontsize=10)
+    figure.suptitle(f"{short(title, 90)} ({engines([entry])})")
     caption = "The mean number of accesses to other pages between two to a page that is reused."
     return Chart(title, caption, figure)

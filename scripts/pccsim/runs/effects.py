@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pccsim.config import policies
+from pccsim.config import policies, schedule
 from pccsim.config.declarations import defaults, settings_of
 from pccsim.config.files import machine_table, presets
 from pccsim.config.machine import Machine
@@ -35,6 +35,8 @@ def given(config: Config) -> list[str]:
     if machine.name in presets():
         machine = Machine.model_validate(machine_table(machine.name))
     usual = {setting.name: setting.value for setting in settings_of(defaults(machine))}
+    if config.os.schedule == "paper":
+        usual["pcc.interval"] = schedule.interval(config)
     changed = [s.name for s in settings_of(config) if s.value != usual.get(s.name)]
     return [name for name in changed if not name.endswith(".source")]
 

@@ -43,14 +43,15 @@ def fit(
     needs = _base_run(engine, configs[0], out, may_grow="machine.memory" in names)
     interval = max(int(float(f"{needs.accesses / _INTERVALS:.2g}")), _LEAST_INTERVAL)
     # The times in a .csv policy are rounded to the interval, so then the interval must not change.
-    is_listed = any(policies.find(config.policy).steps for config in configs)
+    # Nor must the paper's.
+    is_fixed = any(policies.find(c.policy).steps or c.os.schedule == "paper" for c in configs)
     fitted = []
     for config in configs:
         settings: dict[str, object] = {}
         if "machine.memory" in names:
             # Huge faults can take far more than 4KB pages did.
             settings["machine.memory"] = sizing.memory(config, needs.demand * 3 // 2)
-        if "pcc.interval" in names and config.pcc.clock == "accesses" and not is_listed:
+        if "pcc.interval" in names and config.pcc.clock == "accesses" and not is_fixed:
             settings["pcc.interval"] = interval
         fitted.append(changed(config, settings))
     return fitted

@@ -28,7 +28,9 @@ def comparison(rows: Sequence[Row], caption: str, path: Path) -> None:
         figure.suptitle(caption, parse_math=False, fontsize=11)
         all_axes = figure.subplots(1, len(panels), sharey=True)
         for axes, (key, label, unit, style) in zip(all_axes, panels, strict=True):
-            bars = axes.barh(names, [row[key] / unit for row in rows], color=colours)
+            margins = [row.get(f"{key}_ci95", 0) for row in rows]
+            widths = [row[key] / unit for row in rows]
+            bars = axes.barh(names, widths, xerr=margins if any(margins) else None, color=colours)
             axes.bar_label(bars, fmt=style, padding=3)
             axes.set_xlabel(label)
             axes.margins(x=0.2)

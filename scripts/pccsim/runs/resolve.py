@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pccsim.build import qemu
-from pccsim.config import policies
+from pccsim.config import policies, schedule
 from pccsim.config.changes import changed, describe, explain, nest, plain  # noqa: F401
 from pccsim.config.declarations import files_of
 from pccsim.config.files import machine_table, overlay
@@ -47,6 +47,8 @@ def _check_files(config: Config) -> None:
 def _sampling_method(config: Config) -> dict[str, object]:
     """Replaces `auto` with a method, so that the stored settings say what was done."""
     sample = config.sample
+    if not sample.enabled:
+        return {}
     method = sample.method
     if method == "auto":
         length = workloads.total(config.workloads, "instructions") or 1 << 60
@@ -95,8 +97,7 @@ def resolve(
         raise explain(error) from None
 
     _check_files(config)
-    if config.sample.enabled:
-        config = changed(config, _sampling_method(config))
+    config = changed(config, schedule.implied_settings(config) | _sampling_method(config))
     if config.kernel.source:
         source = Path(config.kernel.source).expanduser().resolve()
         if not source.exists():

@@ -11,6 +11,8 @@ from pccsim.schema.result import Run
 def allowance(cores: int) -> float:
     """The share of the cycles that an interval allows for errors that more windows cannot remove.
 
+    `cores` is how many ran user code, which a spare core for the policy does not.
+
     On one core, those are the timer interrupts that the fast simulator does not have, and caches
     that are warmed only roughly. On several, the cores also wait for each other differently. Both
     shares are assumptions, rounded from the errors in docs/validation.md.

@@ -30,6 +30,15 @@ CHOICES = (
 """What a point can give besides settings."""
 
 
+class Published(Group):
+    """A value that a paper states, or its least and its most, and where it belongs in a figure."""
+
+    x: str | int | float
+    y: float | tuple[float, float]
+    series: str | int | float | None = None
+    facet: str | int | float | None = None
+
+
 class Figure(Group):
     title: str
     x: str
@@ -38,6 +47,9 @@ class Figure(Group):
     facet: str | None = None
     kind: Literal["line", "bar"] = "line"
     where: dict[str, Any] = Field(default_factory=dict)
+    x_label: str | None = None
+    y_label: str | None = None
+    paper: tuple[Published, ...] = ()
 
 
 class Size(Group):
@@ -72,7 +84,8 @@ def read(path: Path, size: str | None) -> Study:
         *above, name = map(str, problem["loc"])
         if problem["type"] == "extra_forbidden":
             model = Study if not above else Figure if above[0] == "figures" else Size
-            raise PccsimError(f"{path}: {unknown('key', name, model.model_fields)}") from None
+            keys = (Published if above[2:3] == ["paper"] else model).model_fields
+            raise PccsimError(f"{path}: {unknown('key', name, keys)}") from None
         raise PccsimError(f"{path}: {'.'.join([*above, name])}: {problem['msg']}") from None
     if not (study.common or study.grid or study.runs):
         raise PccsimError(f"{path} asks for no runs; give it [common], [grid] or [[runs]]")

@@ -54,10 +54,11 @@ def lease(entry: Path) -> None:
 
 
 def _size(entry: Path) -> int:
-    if (text := _record(entry).read_bytes()).isdigit():
-        return int(text)
+    """A file with several hard links is shared among the entries that hold them."""
     files = (Path(folder, name) for folder, _, names in os.walk(entry) for name in names)
-    size = sum(512 * file.lstat().st_blocks for file in files)
+    if (text := _record(entry).read_bytes()).isdigit() and entry.parent.name != "snapshots":
+        return int(text)
+    size = sum(512 * status.st_blocks // status.st_nlink for status in map(Path.lstat, files))
     _record(entry).write_text(str(size))
     return size
 

@@ -112,7 +112,8 @@ struct pcc_round {
  * struct pcc_policy - a way of choosing huge pages
  * @name:	what the policy file in sysfs calls it
  * @tracks:	whether the PCC counts walks for it; if not, dumps list no regions
- * @period:	optional: the ticks to wait before a round; by default, an interval
+ * @period:	optional: the ticks to wait before a round; by default, an interval,
+ *		or pcc_first_period() before round 0
  * @round:	called once a round, in the promotion thread
  * @node:	private to the driver
  */
@@ -205,6 +206,9 @@ enum pcc_order {
 extern u64 regions_to_promote;
 extern u64 promotion_policy;
 
+/* core/round.c */
+unsigned int pcc_first_period(unsigned int usual);
+
 /* core/rank.c */
 int pcc_list_add(struct pcc_list *list, struct pcc_candidate candidate);
 void pcc_rank(struct pcc_round *round, struct pcc_list *list,
@@ -255,11 +259,11 @@ void pcc_activity(unsigned int activity);
 /**
  * struct pcc_memo - what a policy remembers about a region between rounds
  * @round:	private to the driver
- * @value:	for the policy's own use; both are 0 at first
+ * @value:	for the policy's own use; all are 0 at first
  */
 struct pcc_memo {
 	u64 round;
-	u64 value[2];
+	u64 value[3];
 };
 
 /* core/memo.c */

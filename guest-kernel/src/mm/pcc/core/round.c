@@ -35,9 +35,22 @@ static unsigned int dumps_waiting(void)
 	return n;
 }
 
+/* The ticks until a policy first promotes. The default is 0, which leaves that to the policy. */
+static u64 first_round_ticks;
+PCC_TUNABLE(first_round_ticks, 0, PCC_TICKS_PER_INTERVAL);
+
+/* The ticks until a policy should first promote, if it would choose @usual. */
+unsigned int pcc_first_period(unsigned int usual)
+{
+	return READ_ONCE(first_round_ticks) ?: usual;
+}
+EXPORT_SYMBOL_GPL(pcc_first_period);
+
 static unsigned int period_before(u64 number)
 {
-	return policy->period ? policy->period(number) : PCC_TICKS_PER_INTERVAL;
+	if (policy->period)
+		return policy->period(number);
+	return number ? PCC_TICKS_PER_INTERVAL : pcc_first_period(PCC_TICKS_PER_INTERVAL);
 }
 
 /*
@@ -222,6 +235,9 @@ static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 		pcc_device_start(policy->tracks ?
 				 PCC_CONTROL_TRACK | pcc_1gb_control_bits() : 0,
 				 period_before(round.number));
+		/* The hardware's shortest period is one tick. */
+		if (!round.number && !period_before(0))
+			pcc_device_request_dumps();
 	} else if (!on && running) {
 		pcc_device_stop();
 		pcc_wait_for_teardowns();

@@ -1,18 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Promotes the regions that stay hot in the PCC, and demotes those that go
- * cold.
+ * Promotes a region once its walks have cost as much as a promotion would, and
+ * gives a huge page up when a clearly better region appears.
  *
- * Unlike the paper's policy, this one can run for a program's whole life. A
- * dump shows mostly the latest walks, so any region that a sequential scan is
- * crossing looks hot. A region is therefore promoted only after several hot
- * rounds in a row. The PCC cannot see a huge page go cold, so accessed bits are
- * scanned for that. When there is no room for a candidate, a huge page that was
- * not touched for a whole round is demoted.
+ * Nothing says how long a region will stay hot, so this is the rent-or-buy
+ * problem, and waiting until the rent equals the price loses at most that price.
+ * A sequential scan makes only 512 walks in a region, so it never pays enough.
+ * A dump shows mostly the latest walks, and so can credit a region with walks
+ * that others made. A region must therefore also be hot in several rounds.
+ *
+ * The PCC cannot see how much a huge page is used. Each is valued at the rate of
+ * walks that it had as 4KB pages, or at nothing if a scan of accessed bits finds
+ * that it went untouched for a whole interval.
  */
 #include "policy.h"
 
-/* The rounds in a row for which a region must be hot to be promoted. The default is 3. */
+/* A region must be this many times as hot as the huge page that it replaces. */
+#define CLEARLY_BETTER 2
+/* A region that no dump has shown to be hot for so many rounds starts afresh. */
+#define MEMORY_ROUNDS 64
+#define UNKNOWN_RATE (U64_MAX / CLEARLY_BETTER)
+
+/* What a region's memo holds. RATE is a moving average of its walks in a hot round. */
+enum { WALKS, HOT_ROUNDS, RATE };
+
+/* The ticks from one round to the next. The default is 5. */
+static u64 adaptive_ticks = 5;
+PCC_TUNABLE(adaptive_ticks, 1, PCC_TICKS_PER_INTERVAL);
+
+/* The rounds in which a region must have been hot to be promoted. The default is 3. */
 static u64 adaptive_persistence = 3;
 PCC_TUNABLE(adaptive_persistence, 1, 1000);
 
@@ -23,18 +39,88 @@ PCC_TUNABLE(adaptive_persistence, 1, 1000);
 static u64 adaptive_min_walks = 1024;
 PCC_TUNABLE(adaptive_min_walks, 1, U64_MAX);
 
-static void note_if_cold(struct pcc_round *round, struct pcc_candidate page,
-			 struct pcc_usage usage)
+/*
+ * The walks that cost as much as a promotion. The default is 100,000, since a
+ * promotion takes about 2.5 million cycles, and a walk about 25.
+ */
+static u64 adaptive_payback_walks = 100000;
+PCC_TUNABLE(adaptive_payback_walks, 0, U64_MAX);
+
+/* A candidate has found no room, so there is no use in trying before the next scan. */
+static bool full;
+
+static unsigned int adaptive_period(u64 round)
 {
-	if (!usage.accessed)
-		pcc_list_add(&round->huge, page);
+	return adaptive_ticks;
 }
 
-static bool demote_cold(struct pcc_round *round, const struct pcc_candidate *c)
+/*
+ * A PCC loses a region's count when it evicts the region. With more hot regions
+ * than entries, that is most walks, so those that remain listed share them.
+ */
+static void share_lost_walks(struct pcc_round *round, struct pcc_process *p)
 {
-	while (round->huge.nr)
-		if (pcc_demote(&round->huge.items[--round->huge.nr], "cold") == PCC_DONE)
+	u64 counted = 0, listed = 0;
+	struct pcc_candidate *c;
+
+	pcc_for_each(c, &round->small) {
+		counted += c->process == p ? c->score : 0;
+		listed += c->process == p;
+	}
+	pcc_for_each(c, &round->huge) {
+		counted += c->process == p ? c->score : 0;
+		listed += c->process == p;
+	}
+	if (counted >= p->usage.walks)
+		return;
+	pcc_for_each(c, &round->small)
+		if (c->process == p)
+			c->score += (p->usage.walks - counted) / listed;
+}
+
+/* Records this round's walks, and changes the candidate's score to its rate. */
+static bool has_earned_promotion(struct pcc_round *round, struct pcc_candidate *c)
+{
+	struct pcc_memo *memo = c->score >= adaptive_min_walks ? pcc_memo(round, c) : NULL;
+	u64 *value;
+
+	if (!memo)
+		return false;
+	value = memo->value;
+	value[WALKS] += c->score;
+	value[RATE] = value[HOT_ROUNDS]++ ? (3 * value[RATE] + c->score) / 4 : c->score;
+	c->score = value[RATE];
+	return value[HOT_ROUNDS] >= adaptive_persistence &&
+	       value[WALKS] >= adaptive_payback_walks;
+}
+
+static void value_huge_page(struct pcc_round *round, struct pcc_candidate page,
+			    struct pcc_usage usage)
+{
+	struct pcc_memo *memo = pcc_memo(round, &page);
+
+	if (!memo)
+		return;
+	/* If it is ever split, it must earn its promotion again. */
+	memo->value[WALKS] = 0;
+	memo->value[HOT_ROUNDS] = 0;
+	page.score = usage.accessed ? memo->value[RATE] ?: UNKNOWN_RATE : 0;
+	pcc_list_add(&round->huge, page);
+}
+
+static bool demote_worst(struct pcc_round *round, const struct pcc_candidate *c)
+{
+	while (round->huge.nr) {
+		const struct pcc_candidate *worst = &round->huge.items[round->huge.nr - 1];
+
+		if (worst->score * CLEARLY_BETTER >= c->score ||
+		    (worst->score && worst->process->biased > c->process->biased))
+			break;
+		round->huge.nr--;
+		if (pcc_demote(worst, worst->score ? "walks" : "cold") == PCC_DONE)
 			return true;
+	}
+	full = true;
 	return false;
 }
 
@@ -44,29 +130,32 @@ static void adaptive_round(struct pcc_round *round)
 	struct pcc_process *p;
 
 	pcc_advise_giant(round);
-	pcc_for_each(c, &round->small) {
-		struct pcc_memo *streak;
-
-		if (c->score < adaptive_min_walks)
-			continue;
-		streak = pcc_memo(round, c);
-		if (streak && ++streak->value[0] >= adaptive_persistence)
+	pcc_for_each_process(p, round)
+		share_lost_walks(round, p);
+	pcc_for_each(c, &round->small)
+		if (has_earned_promotion(round, c))
 			*kept++ = *c;
-	}
 	round->small.nr = kept - round->small.items;
-	pcc_forget_before(round->number);
 
 	round->huge.nr = 0;
-	pcc_for_each_process(p, round)
-		pcc_scan(round, p, PCC_SCAN_HUGE | PCC_SCAN_CLEAR, note_if_cold);
-
+	if (round->number % DIV_ROUND_UP(PCC_TICKS_PER_INTERVAL, adaptive_ticks) == 0) {
+		pcc_for_each_process(p, round)
+			pcc_scan(round, p, PCC_SCAN_HUGE | PCC_SCAN_CLEAR, value_huge_page);
+		pcc_rank(round, &round->huge, PCC_HIGHEST_SCORE);
+		if (round->number > MEMORY_ROUNDS)
+			pcc_forget_before(round->number - MEMORY_ROUNDS);
+		full = false;
+	}
+	if (full)
+		return;
 	pcc_rank(round, &round->small, promotion_policy);
-	pcc_promote_best(round, regions_to_promote, demote_cold);
+	pcc_promote_best(round, regions_to_promote, demote_worst);
 }
 
 static struct pcc_policy adaptive = {
 	.name = "pcc-adaptive",
 	.tracks = true,
+	.period = adaptive_period,
 	.round = adaptive_round,
 };
 PCC_POLICY(adaptive);

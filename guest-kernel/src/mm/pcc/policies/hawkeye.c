@@ -49,6 +49,8 @@ PCC_TUNABLE(hawkeye_walk_cycles, 1, 10000);
 
 static unsigned int hawkeye_period(u64 round)
 {
+	if (!round)
+		return pcc_first_period(PCC_TICKS_PER_INTERVAL) - 1;
 	return round % 2 ? 1 : PCC_TICKS_PER_INTERVAL - 1;
 }
 

@@ -12,21 +12,29 @@
 
 #include "policy.h"
 
+/* Linux's defaults: so many pages, and then a sleep of so many ticks. */
 #define PAGES_TO_SCAN 4096
-#define SCAN_SLEEP 10	/* ticks */
-#define ALLOC_SLEEP 60	/* ticks */
+#define SCAN_SLEEP 10
+#define ALLOC_SLEEP 60
+
+/*
+ * The ticks from one round to the next. The default is 10. A round scans more
+ * pages after a longer sleep, so the rate stays Linux's.
+ */
+static u64 khugepaged_ticks = SCAN_SLEEP;
+PCC_TUNABLE(khugepaged_ticks, 1, ALLOC_SLEEP);
 
 PCC_COUNTER(khugepaged_promotions);
 
 static unsigned int thp_period(u64 round)
 {
-	return SCAN_SLEEP;
+	return round ? khugepaged_ticks : pcc_first_period(khugepaged_ticks);
 }
 
 static void thp_round(struct pcc_round *round)
 {
 	static u64 asleep_until;
-	unsigned int progress = 0;
+	unsigned int progress = 0, pages = PAGES_TO_SCAN * khugepaged_ticks / SCAN_SLEEP;
 	int ret = 0;
 
 	if (!round->number)
@@ -35,14 +43,14 @@ static void thp_round(struct pcc_round *round)
 		return;
 
 	lru_add_drain_all();
-	while (progress < PAGES_TO_SCAN && ret >= 0 && pcc_reserve()) {
+	while (progress < pages && ret >= 0 && pcc_reserve()) {
 		ret = pcc_khugepaged_step(&progress);
 		pcc_unreserve();
 		if (ret > 0)
 			pcc_count(&khugepaged_promotions);
 	}
 	if (ret == -ENOMEM)
-		asleep_until = round->number + ALLOC_SLEEP / SCAN_SLEEP;
+		asleep_until = round->number + ALLOC_SLEEP / khugepaged_ticks;
 }
 
 static struct pcc_policy thp = {

@@ -1,0 +1,125 @@
+// Prefetches, into the host's caches, what the guest is about to load. It makes
+// the engine faster, and has no effect on the guest or on any count.
+//
+// A real core overlaps the cache misses of a loop over a[b[i]]. Here the model
+// runs between any two of them, so the host would wait for each in turn. This
+// finds such loops as an indirect memory prefetcher does (Yu et al., MICRO
+// 2015), by guessing a and its element size until the guess keeps holding.
+
+#ifndef PCCSIM_QEMU_EXT_LOOKAHEAD_HH
+#define PCCSIM_QEMU_EXT_LOOKAHEAD_HH
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "qemu-ext/guest.hh"
+
+namespace pccsim
+{
+
+class Lookahead
+{
+  public:
+    explicit Lookahead(const Guest &guest) : guest(guest) {}
+
+    void
+    load(const Access &access, unsigned bytes, const Mapping &mapping,
+         PhysAddr root)
+    {
+        Site &site = sites[access.pc % sites.size()];
+        const uint64_t address = raw(access.address);
+        const bool next = address - std::exchange(site.last, address) == bytes;
+        site.inOrder = (site.inOrder << 1) | next;
+        if (site.inOrder) {
+            streams[1] = streams[0];
+            streams[0] = {mapping.translate(access.address), bytes};
+        } else {
+            follow(site, root);
+        }
+    }
+
+  private:
+    /** How many elements of b to look ahead by. */
+    static constexpr unsigned distance = 8;
+    static constexpr uint8_t mostTrust = 8;
+
+    /** What is known of one load instruction. */
+    struct Site
+    {
+        uint64_t last = 0;
+        uint64_t array = 0;
+        /** One bit for each recent load: whether it followed the last one. */
+        uint8_t inOrder = 0;
+        /** Which stream is b, and above that the log of an element's size. */
+        uint8_t guess = 0;
+        uint8_t trust = 0;
+    };
+
+    struct Stream
+    {
+        PhysAddr at{};
+        unsigned bytes = 0;
+    };
+
+    /** The low 32 bits are enough for any index. */
+    uint64_t
+    indexAt(PhysAddr address) const
+    {
+        uint32_t index = 0;
+        if (const uint8_t *host = guest.at(address, sizeof(index)))
+            std::memcpy(&index, host, sizeof(index));
+        return index;
+    }
+
+    void
+    follow(Site &site, PhysAddr root)
+    {
+        const auto offset = [&](unsigned ahead) {
+            const Stream &b = streams[site.guess & 1];
+            return indexAt(b.at + uint64_t{ahead} * b.bytes)
+                   << (site.guess >> 1 & 3);
+        };
+        if (site.array + offset(0) == site.last) {
+            site.trust = std::min<uint8_t>(site.trust + 1, mostTrust);
+            prefetch(VirtAddr{site.array + offset(distance)}, root);
+        } else if (site.trust) {
+            site.trust--;
+        } else {
+            site.guess++;
+            site.array = site.last - offset(0);
+        }
+    }
+
+    void
+    prefetch(VirtAddr address, PhysAddr table) const
+    {
+        for (int level = rootLevel;; level--) {
+            const uint64_t slot = raw(address) >> levelShift(level) & 511;
+            const uint8_t *host = guest.at(table + 8 * slot, 8);
+            uint64_t entry = 0;
+            if (host)
+                std::memcpy(&entry, host, sizeof(entry));
+            if (!(entry & pte::present))
+                return;
+            table = PhysAddr{entry & pte::frame};
+            if (!level || (entry & pte::leaf)) {
+                const uint64_t size = uint64_t{1} << levelShift(level);
+                // GCC would drop a loop that ends only in __builtin_prefetch.
+                asm volatile("" ::: "memory");
+                __builtin_prefetch(guest.at(table + raw(address) % size, 1));
+                return;
+            }
+        }
+    }
+
+    const Guest &guest;
+    std::array<Site, 512> sites;
+    /** The latest two loads that were part of a pass through an array. */
+    std::array<Stream, 2> streams;
+};
+
+} // namespace pccsim
+
+#endif // PCCSIM_QEMU_EXT_LOOKAHEAD_HH

@@ -1,0 +1,47 @@
+"""The words that a figure shows for a column of a study's table, and for its values."""
+
+from pccsim.config.declarations import defaults, settings_of
+from pccsim.schema.metrics import Derived, Metrics
+
+_TITLES = {
+    "cycles": "Elapsed time (cycles)",
+    "cycles_per_walk": "Time of a walk (cycles)",
+    "huge_share": "Footprint in huge pages (%)",
+    "label": "",
+    "os.budget": "Huge-page budget",
+    "os.fragmentation": "Fragmentation (share of free 2MB blocks)",
+    "os.mem_bind": "NUMA node that memory is bound to",
+    "os.promotion_policy": "Order of promotion",
+    "pcc.entries": "PCC size (entries)",
+    "pcc.interval": "Time between PCC dumps",
+    "removable_walks_removed": "Removable walks removed (%)",
+    "share_of_ideal": "Speed (% of ideal's)",
+    "speedup": "Speedup over base (times)",
+    "speedup_without_policy": "Speedup without the\npolicy's cycles (times)",
+    "walk_cycle_share": "Walker busy (% of user cycles)",
+    "walk_rate": "Page walks (% of accesses)",
+}
+_VALUES = {"os.promotion_policy": {"0": "round-robin", "1": "highest frequency"}}
+
+
+def unit(column: str) -> str:
+    if field := (Metrics.model_fields | Derived.model_fields).get(column):
+        notes = field.json_schema_extra
+        return str(notes["unit"]) if isinstance(notes, dict) else ""
+    return next((each.unit for each in settings_of(defaults()) if each.name == column), "")
+
+
+def title(column: str) -> str:
+    """A column with no title of its own is named by its words, and its unit."""
+    if column.startswith("process") and "." in column:
+        column = column.partition(".")[2]
+    if column in _TITLES:
+        return _TITLES[column]
+    words = column.removeprefix("machine.").removeprefix("os.").replace(".", " ").replace("_", " ")
+    words = " ".join(w.upper() if w in ("pcc", "tlb", "l1", "l2", "l3") else w for w in words.split())
+    measure = unit(column)
+    return words[:1].upper() + words[1:] + f" ({measure})" * (measure not in words)
+
+
+def value(column: str | None, given: object) -> str:
+    return _VALUES.get(column or "", {}).get(str(given), str(given))
