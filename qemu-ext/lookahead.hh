@@ -1,5 +1,5 @@
-// Prefetches, into the host's caches, what the guest is about to load. It makes
-// the engine faster, and has no effect on the guest or on any count.
+// Prefetches, into the host's caches, what the guest is about to load. It
+// makes the engine faster, and has no effect on the guest or on any count.
 //
 // A real core overlaps the cache misses of a loop over a[b[i]]. Here the model
 // runs between any two of them, so the host would wait for each in turn. This

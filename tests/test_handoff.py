@@ -129,7 +129,9 @@ def test_a_damaged_or_foreign_snapshot_is_refused(tmp_path):
         for path in (copy / "snapshots").glob(name):
             damage(path)
         with pytest.raises(PccsimError, match=message):
-            engine.resume(plan, parked, replace(good, folder=copy), claims.claim(tmp_path / str(number)))
+            engine.resume(
+                plan, parked, replace(good, folder=copy), claims.claim(tmp_path / str(number))
+            )
 
 
 @pytest.mark.gem5

@@ -281,7 +281,10 @@ def test_a_figure_has_words_on_its_axes_and_marks_the_papers_value():
     figure = curves.draw(spec, [table.Entry({}, row, None, None) for row in rows]).figure
     (axes,) = figure.axes
     assert figure.get_figwidth() == 3.4
-    assert (axes.get_xlabel(), axes.get_ylabel()) == ("Huge-page budget", "Speedup over base (times)")
+    assert (axes.get_xlabel(), axes.get_ylabel()) == (
+        "Huge-page budget",
+        "Speedup over base (times)",
+    )
     assert len({bar.get_hatch() for bar in axes.patches}) == 2
     (stars,) = [line for line in axes.lines if line.get_marker() == "*"]
     assert list(stars.get_ydata()) == [1.19, 1.33]

@@ -50,7 +50,11 @@ def misses(entries: Sequence[Entry]) -> Chart | None:
     names = {"Walks": "walks", "L2 TLB hits": "l2_hits"}
     parts = {name: [e.row[key] / e.row["accesses"] for e in shown] for name, key in names.items()}
     title, caption = "Accesses that miss the L1 TLB", "The rest hit the L1 TLB." + note
-    return Chart(title, caption, _stack(title, shown, parts, "Share of all accesses")) if shown else None
+    return (
+        Chart(title, caption, _stack(title, shown, parts, "Share of all accesses"))
+        if shown
+        else None
+    )
 
 
 def cycles(entries: Sequence[Entry]) -> Chart | None:
@@ -87,7 +91,9 @@ def promotions(entries: Sequence[Entry]) -> Chart | None:
         rounds = [0, *(int(event["round"]) + 1 for event in log)]
         label = " " + short(describe(entry.values), 40)
         end = max(entry.row["rounds"], rounds[-1])
-        axes.step([*rounds, end], [*live, live[-1]], where="post", color=colour, ls=line, label=label)
+        axes.step(
+            [*rounds, end], [*live, live[-1]], where="post", color=colour, ls=line, label=label
+        )
     axes.set(xlabel="Round of the policy", ylabel="Promotions, less demotions")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))

@@ -67,7 +67,9 @@ def _draw_published(
             axes.plot(at, ys, "k*", ms=8, mfc="white", mew=0.8, zorder=5, label=" the paper")
 
 
-def _draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: list[object], facet: object) -> None:
+def _draw_panel(
+    axes: Axes, spec: Figure, rows: Sequence[Row], series: list[object], facet: object
+) -> None:
     def is_reference(row: Row) -> bool:
         return spec.x not in row and row["policy"] in _REFERENCES
 

@@ -38,7 +38,9 @@ def title(column: str) -> str:
     if column in _TITLES:
         return _TITLES[column]
     words = column.removeprefix("machine.").removeprefix("os.").replace(".", " ").replace("_", " ")
-    words = " ".join(w.upper() if w in ("pcc", "tlb", "l1", "l2", "l3") else w for w in words.split())
+    words = " ".join(
+        w.upper() if w in ("pcc", "tlb", "l1", "l2", "l3") else w for w in words.split()
+    )
     measure = unit(column)
     return words[:1].upper() + words[1:] + f" ({measure})" * (measure not in words)
 
