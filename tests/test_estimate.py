@@ -8,7 +8,7 @@ import pytest
 
 from pccsim.sampling import elapsed
 from pccsim.sampling.estimate import Estimator
-from pccsim.sampling.intervals import margin
+from pccsim.sampling.intervals import allowance, margin
 from pccsim.sampling.work import KINDS, Timed
 from pccsim.schema.metrics import Counters
 from pccsim.schema.outcome import RoiReport
@@ -172,3 +172,7 @@ def test_the_interval_covers_the_truth(strata):
         terms = [[rng.gauss(0, spread) for _ in range(count)] for count, spread in strata]
         covered += abs(sum(map(sum, terms))) <= margin(terms)
     assert 925 <= covered <= 985
+
+
+def test_a_spare_core_does_not_widen_the_allowance():
+    assert [allowance(cores) for cores in ([1e6], [1e6, 29], [1e6, 1e5])] == [0.01, 0.01, 0.05]

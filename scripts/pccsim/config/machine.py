@@ -21,6 +21,7 @@ from pccsim.config.values import (
 from pccsim.support.units import GIB, KIB, MIB
 
 LINE_BYTES = 64
+MOST_CORES = 16
 MEMORY_STEP = 32 * MIB
 # The latency of gem5's idle DDR4-2400 and its crossbar. `pccsim validate` checks it.
 _DRAM_NS = 42.0
@@ -168,7 +169,7 @@ class Machine(Group):
     """What results call the machine."""
     description: str = setting(NONE, "")
     """One line about the machine."""
-    cores: Count = setting(BOOT, 1, "cores", (1, 16))
+    cores: Count = setting(BOOT, 1, "cores", (1, MOST_CORES))
     """The cores of all sockets together."""
     sockets: Count = setting(BOOT, 1, "sockets", (1, 4))
     """There can be 1, 2 or 4 sockets, and each is a NUMA node."""

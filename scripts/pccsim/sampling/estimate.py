@@ -122,7 +122,7 @@ class Estimator:
         """How the estimate was made. The caller sets the method."""
         users, exact, errors = self._users, self._exact | dict(totals), self._errors()
         residuals, others = (self._grouped(errors, users=each) for each in (True, False))
-        noise, allowed = self.precision(), allowance(int(np.count_nonzero(self._work[:, 0])))
+        noise, allowed = self.precision(), allowance(list(self._work[:, 0]))
         placed = Counter(window.work for window in self._windows)
         unmet = ~self._pooled.met & (self._work.sum(axis=0) > 0)
         strata = dict.fromkeys(window.stratum for window in users)

@@ -8,15 +8,17 @@ from pccsim.schema.outcome import OwnerEstimate
 from pccsim.schema.result import Run
 
 
-def allowance(cores: int) -> float:
+def allowance(instructions: Sequence[float]) -> float:
     """The share of the cycles that an interval allows for errors that more windows cannot remove.
 
-    `cores` is how many ran user code, which a spare core for the policy does not.
+    `instructions` has each core's user instructions. A spare core for the policy does not count
+    as a second core, though the guest's init may run a few instructions there.
 
     On one core, those are the timer interrupts that the fast simulator does not have, and caches
     that are warmed only roughly. On several, the cores also wait for each other differently. Both
     shares are assumptions, rounded from the errors in docs/validation.md.
     """
+    cores = sum(each > sum(instructions) / 1000 for each in instructions)
     return 0.01 if cores == 1 else 0.05
 
 
