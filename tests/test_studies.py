@@ -79,6 +79,9 @@ def test_a_killed_sweep_ends_as_an_unbroken_one_and_reports(study, tmp_path):
     with (broken / "report/runs.csv").open(newline="") as stream:
         assert list(csv.DictReader(stream))[-1]["label"] == "'" + ODD
     assert api.dataframe(broken)["label"].iloc[-1] == ODD
+    made = json.loads((broken / "report/provenance.json").read_text())
+    assert set(made) == set(api.dataframe(broken)["run"])
+    assert all(len(run["provenance"]["kernel_sha256"]) == 64 for run in made.values())
 
     finished = stamps(broken)
     study.write_text(STUDY.replace('"8MiB"', '"8MiB", "6MiB"'))

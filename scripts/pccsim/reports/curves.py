@@ -87,7 +87,10 @@ def _draw_panel(
             axes.axhline(level, color="black", linestyle=dashes, linewidth=0.8, label=f" {policy}")
     step = -(-len(xs) // _MOST_TICKS) or 1
     ticks = [short(labels.value(spec.x, x), 24) for x in xs[::step]]
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if sum(map(len, ticks)) > 36 else {}
+    if spec.x == "workload":
+        ticks = [tick.replace(":", "\n", 1) for tick in ticks]
+    widest = max((len(line) for tick in ticks for line in tick.splitlines()), default=0)
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if widest * len(ticks) > 36 else {}
     axes.set_xticks(range(0, len(xs), step), ticks, **slant)
     axes.set_ylabel(spec.y_label or labels.title(spec.y))
     if labels.unit(spec.y) == "share":
