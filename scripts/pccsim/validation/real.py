@@ -85,21 +85,22 @@ _UNDONE = {
     "The prefetcher keeps to a page": [f"{_CORE}.l2.prefetcher.within_page = False"],
     "DRAM banks are hashed": ["system.socket[0].channel[:].dram.hash_banks = False"],
 }
+_FEW_WINDOWS = {**_SAMPLED, "sample.windows": 10, "sample.tlb_warmup": 20_000}
 _SMALL = {
-    "BFS": "bfs:graph=kron:15",
-    "GUPS": "gups:size=32MiB,updates=50k",
-    "stream": "stream:size=4MiB,passes=1",
+    "BFS": ("bfs:graph=kron:16", _FEW_WINDOWS),
+    "GUPS": ("gups:size=32MiB,updates=20k", {"cpu": "o3", "gem5.load": "qemu"}),
+    "stream": ("stream:size=16MiB,passes=1", _FEW_WINDOWS),
 }
 
 
-def _change_run(workload: str, policy: str, params: list[str]) -> Config:
-    settings = {"cpu": "o3", "gem5.load": "qemu", "gem5.params": params}
+def _change_run(name: str, policy: str, params: list[str]) -> Config:
+    workload, settings = _SMALL[name]
     return resolve(
         engine="gem5",
         machine="haswell-scaled",
         policy=policy,
         workload=[workload],
-        settings=settings,
+        settings={**settings, "gem5.params": params, "machine.memory": "256MiB"},
     )
 
 
@@ -116,15 +117,16 @@ def _change_rows(results: Results) -> Iterator[Row]:
 
 
 def changes() -> Section:
-    workloads = ", ".join(f"`{workload}`" for workload in _SMALL.values())
+    workloads = ", ".join(f"`{workload}`" for workload, _ in _SMALL.values())
     return Section(
         "Our changes to gem5's caches and DRAM",
-        f"Whole O3 runs on `haswell-scaled` of {workloads}. Each row undoes one of "
+        f"O3 runs on `haswell-scaled` of {workloads}. GUPS is timed whole. The others are sampled, "
+        "with 10 windows that are at the same instructions in every run. Each row undoes one of "
         "[the changes](model.md#caches-and-dram). A cell has base's cycles, and ideal's speedup.",
         {
-            f"undo{number}-{name}-{policy}": _change_run(workload, policy, params)
+            f"undo{number}-{name}-{policy}": _change_run(name, policy, params)
             for number, params in enumerate(_UNDONE.values())
-            for name, workload in _SMALL.items()
+            for name in _SMALL
             for policy in ("base", "ideal")
         },
         _change_rows,
