@@ -86,7 +86,7 @@ _UNDONE = {
     "DRAM banks are hashed": ["system.socket[0].channel[:].dram.hash_banks = False"],
 }
 _FEW_WINDOWS = {**_SAMPLED, "sample.windows": 10, "sample.tlb_warmup": 20_000}
-_SMALL = {
+_SMALL: dict[str, tuple[str, dict[str, object]]] = {
     "BFS": ("bfs:graph=kron:16", _FEW_WINDOWS),
     "GUPS": ("gups:size=32MiB,updates=20k", {"cpu": "o3", "gem5.load": "qemu"}),
     "stream": ("stream:size=16MiB,passes=1", _FEW_WINDOWS),
