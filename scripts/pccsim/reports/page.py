@@ -1,7 +1,6 @@
 """Writes a report: an HTML page that needs no other file, its figures, and their data."""
 
 import base64
-import json
 import re
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -14,7 +13,7 @@ from pccsim.reports.drawing import Chart
 from pccsim.runs import run_warnings
 from pccsim.studies import storage, table
 from pccsim.studies.table import Entry, Runs
-from pccsim.support import cache
+from pccsim.support import cache, json_files
 from pccsim.support.errors import PccsimError
 
 _MOST_PROFILES = 4
@@ -131,14 +130,13 @@ def _warnings(runs: Runs) -> Iterator[str]:
         yield "<h2>Warnings</h2><ul>" + "".join(f"<li>{escape(n)}</li>" for n in lines) + "</ul>"
 
 
-def _provenance(entries: Sequence[Entry]) -> str:
-    """A JSON object with a line for each run: what made it, and what it cost the host."""
-    runs = {entry.row["run"]: entry.result.data for entry in entries if entry.result}
-    lines = (
-        f"{json.dumps(run)}: {json.dumps({key: data.get(key) for key in ('provenance', 'host')})}"
-        for run, data in runs.items()
-    )
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+def _provenance(entries: Sequence[Entry]) -> dict[str, object]:
+    """What made each run, and what it cost the host."""
+    return {
+        entry.row["run"]: {key: entry.result.data.get(key) for key in ("provenance", "host")}
+        for entry in entries
+        if entry.result
+    }
 
 
 def write(folder: Path, out: Path) -> Path:
@@ -158,6 +156,6 @@ def write(folder: Path, out: Path) -> Path:
         figures = [_figure(number, chart, out) for number, chart in charts]
     parts = [*_summary(runs), *figures, "<h2>Runs</h2>", _table(runs.entries), *_warnings(runs)]
     cache.write_atomically(out / "runs.csv", table.as_csv([entry.row for entry in runs.entries]))
-    cache.write_atomically(out / "provenance.json", _provenance(runs.entries))
+    json_files.write_by_line(out / "provenance.json", _provenance(runs.entries))
     cache.write_atomically(page, _PAGE.format(title=title, body="\n".join(parts)))
     return page

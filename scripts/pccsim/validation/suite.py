@@ -9,7 +9,7 @@ from pathlib import Path
 from pccsim.config.settings import Config
 from pccsim.runs import compare, runner
 from pccsim.runs.results import Result
-from pccsim.support import cache, claims
+from pccsim.support import cache, claims, json_files
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.validation import bfs, hardware, kernel, page, real, sampling
 
@@ -53,11 +53,8 @@ def _is_current(config: Config, folder: Path, gem5: Path | None) -> bool:
 
 def _write_data(file: Path, results: Mapping[str, Mapping[str, object]]) -> None:
     kept = ("engine", "provenance", "metrics", "sampling", "host")
-    lines = (
-        f"{json.dumps(name)}: {json.dumps({key: r[key] for key in kept if key in r})}"
-        for name, r in results.items()
-    )
-    cache.write_atomically(file, "{\n" + ",\n".join(lines) + "\n}\n")
+    records = {name: {key: r[key] for key in kept if key in r} for name, r in results.items()}
+    json_files.write_by_line(file, records)
 
 
 def validate(names: Sequence[str], out: Path, gem5: Path | None, jobs: int) -> str:
