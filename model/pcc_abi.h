@@ -43,7 +43,9 @@
 #define PCC_MSR_OWNER 0x50434318    /* a new page-table root | its workload */
 #define PCC_MSR_HUGE 0x50434319     /* workload << 32 | change in 2MB pages */
 #define PCC_MSR_MAPPING 0x5043431a  /* root | PCC_MEMORY_* of area->range */
-#define PCC_MSR_LAST 0x5043431a
+#define PCC_MSR_FAULT_BEGIN 0x5043431b /* the thread that has faulted */
+#define PCC_MSR_FAULT_END 0x5043431c   /* the same, once it can go on */
+#define PCC_MSR_LAST 0x5043431c
 
 /* Workloads are numbered from 1. Number 0 stands for every other task. */
 #define PCC_MAX_WORKLOADS 16

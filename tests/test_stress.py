@@ -5,12 +5,13 @@ import re
 import pytest
 from support import TWO_SOCKETS, statistic
 
+from pccsim.guest.job import DRIVER
 from pccsim.guest.report import Reading
 
 MARKED = ["program:region=markers"]
 
 
-def stress(run, steps, pause_us, settings):
+def stress(run, steps, pause_us, settings, policy="churn"):
     """The run fails on any kernel warning, and the program on any changed byte."""
 
     def edit(job):
@@ -21,10 +22,11 @@ def stress(run, steps, pause_us, settings):
         job.load[:0] = [*settle, ["snapshot", "before", "/proc/vmstat"]]
         # Its own children are killed on purpose.
         job.load.remove(["write", "/proc/sys/vm/panic_on_oom", "2"])
+        job.end.append(["write", DRIVER + "check_free_lists", "1"])
         job.finish += [*settle, ["snapshot", "after", "/proc/vmstat"]]
 
     result = run(
-        "churn",
+        policy,
         ["pccsim:stress", str(steps), "8", "60", "1", str(pause_us)],
         {**TWO_SOCKETS, "pcc.interval": 12_000, "qemu.model_kernel": False, **settings},
         workload=MARKED,
@@ -55,6 +57,33 @@ def test_long_stress_on_the_debug_kernel(run):
     assert re.search(r"# pcc: pass:[1-9]\d* fail:0 skip:0", console)
     assert "KernelAddressSanitizer initialized" in console
     assert "Lock dependency validator" in console
+
+
+ALLOCATORS = {"os.allocator": "illuminator", "os.prudence": True}
+NEWER = {
+    "allocators": ("churn", ALLOCATORS, "hybrids_made"),
+    "churn-in-place": ("churn", {"os.fault": "reserve"}, "promotions_in_place"),
+    "reservation": ("reservation", {}, "reservations_broken"),
+    "sync": ("quicksilver", {"quicksilver.threshold": 4, **ALLOCATORS}, "fault_promotions"),
+    "async": (
+        "quicksilver",
+        {"quicksilver.mode": "async", "quicksilver.threshold": 2, "quicksilver.free_blocks": 1000},
+        "reservations_evacuated",
+    ),
+    "pcc-reservation": ("pcc-reservation", {"pcc.cold_filter": False}, "promotions_in_place"),
+    "mthp": ("mthp", {}, None),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "debug"),
+    [("sync", False), *(pytest.param(name, True, marks=pytest.mark.long) for name in NEWER)],
+)
+def test_stress_of_faults_and_allocators(run, name, debug):
+    policy, settings, counter = NEWER[name]
+    larger = {"kernel.debug": True, "machine.memory": "384MiB"} if debug else {}
+    result, _, _ = stress(run, 70, 0, settings | larger, policy)
+    assert result["driver"][counter] if counter else result["metrics"]["mthp_faults"]
 
 
 @pytest.mark.gem5

@@ -22,7 +22,7 @@ busy_time(void)
     return user + nice + system;
 }
 
-/* The executable of a process other than init, or an empty string. */
+/* The executable of one of the workloads' processes, or an empty string. */
 static const char *
 any_program(void)
 {
@@ -31,7 +31,7 @@ any_program(void)
     for (struct dirent *child; proc && (child = readdir(proc));) {
         char path[PATH_MAX];
         snprintf(path, sizeof(path), "/proc/%s/exe", child->d_name);
-        if (atoi(child->d_name) > 1 &&
+        if (atoi(child->d_name) >= job.workloads[0].pid &&
             readlink(path, target, sizeof(target) - 1) > 0)
             break;
     }

@@ -70,6 +70,7 @@ void run_script(const char *name);
 
 /* spawn.c */
 void spawn(char **arguments);
+void run_fragmenter(char **arguments);
 
 /* idle.c */
 void check_idle(void);

@@ -41,6 +41,8 @@ main(void)
 
     /* A checkpoint taken here can serve any job, since none has been read. */
     control("stage", PCC_STAGE_BOOTED);
+    /* This is the same under every policy, so all get the same aged guest. */
+    run_script("age");
     run_script("load");
     supervise();
     run_script("finish");

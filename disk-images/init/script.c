@@ -98,6 +98,8 @@ execute(char **words)
         control("park", 1);
     } else if (!strcmp(verb, "spawn")) {
         spawn(words + 1);
+    } else if (!strcmp(verb, "fragmenter")) {
+        run_fragmenter(words + 1);
     } else if (!strcmp(verb, "snapshot")) {
         take_reading(first, words + 2);
     } else if (!strcmp(verb, "stop")) {

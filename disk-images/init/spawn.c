@@ -1,4 +1,7 @@
-/* Starts a workload, bound to cores and nodes as numactl would bind it. */
+/*
+ * Starts programs: each workload, bound to cores and nodes as numactl would
+ * bind it, and the fragmenter.
+ */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +15,7 @@
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "init.h"
@@ -109,4 +113,25 @@ spawn(char **arguments)
     if (seteuid(0))
         _exit(EXIT_FAILURE);
     fail("cannot run %s: %s", arguments[PROGRAM], cause);
+}
+
+/* Returns once the program has done its work and has stopped itself. */
+void
+run_fragmenter(char **arguments)
+{
+    const pid_t pid = fork();
+    if (!pid) {
+        redirect(STDOUT_FILENO, "/host/out/fragmenter",
+                 O_WRONLY | O_CREAT | O_APPEND);
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+        execv(arguments[0], arguments);
+        fail("cannot run the fragmenter: %s", strerror(errno));
+    }
+    int status = 0;
+    if (pid < 0 || waitpid(pid, &status, WUNTRACED) != pid)
+        fail("cannot run the fragmenter: %s", strerror(errno));
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+        fail("memory: the fragmenter ran out");
+    if (!WIFSTOPPED(status))
+        fail("the fragmenter failed; see guest/out/fragmenter");
 }

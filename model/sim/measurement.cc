@@ -35,6 +35,7 @@ Measurement::stop()
 {
     updateHugeUsage();
     running = false;
+    faults.abandon();
     last = read();
 }
 
@@ -204,7 +205,7 @@ Measurement::archive(Archive &archive)
     archive(running, started, workloads, first, last);
     for (HugeUsage &usage : huge)
         archive(usage.pages, usage.peak, usage.integral, usage.time);
-    archive(rounds, marks);
+    archive(rounds, marks, faults);
     if (archive.direction == Archive::Load)
         takeSamples();
 }

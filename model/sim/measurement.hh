@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "model/mmu/core.hh"
+#include "model/sim/fault_times.hh"
 #include "model/sim/huge_usage.hh"
 #include "model/sim/walk_breakdown.hh"
 #include "model/sim/walk_profile.hh"
@@ -26,7 +27,7 @@ class Measurement
     static constexpr size_t maxRounds = 65536;
 
     explicit Measurement(const std::vector<Core *> &cores)
-        : workloads(cores), cores(cores)
+        : workloads(cores), faults(cores), cores(cores)
     {}
 
     void start();
@@ -77,6 +78,7 @@ class Measurement
     void archive(Archive &archive);
 
     Workloads workloads;
+    FaultTimes faults;
 
   private:
     /** Every counter at one moment. */

@@ -61,6 +61,17 @@ Measurement::report()
         json["census"] +=
             Json::array({WalkBreakdown::names[kind], breakdown.walks[kind]});
     }
+    json["fault_times"] = Json::object();
+    for (const auto &[unit, times] :
+         {std::pair("_fault_instructions", &faults.instructions),
+          std::pair("_fault_cycles", &faults.cycles)}) {
+        if (!times->total)
+            continue;
+        Json &figures = json["fault_times"];
+        figures[std::string("median") + unit] = times->percentile(50);
+        figures[std::string("p99") + unit] = times->percentile(99);
+        figures[std::string("longest") + unit] = times->largest;
+    }
     json["rounds"] = rounds;
     json["promotable"] = promotable;
     return json.dump();

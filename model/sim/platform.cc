@@ -37,6 +37,12 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
         return roi.changeHuge(value >> 32, static_cast<int32_t>(value));
     case PCC_MSR_MAPPING:
         return noteMapping(core, value);
+    case PCC_MSR_FAULT_BEGIN:
+        if (roi.measuring())
+            roi.faults.begin(number, value);
+        return;
+    case PCC_MSR_FAULT_END:
+        return roi.faults.end(value);
     case PCC_MSR_AREA: {
         const std::array<uint64_t, 3> head = {PCC_SIGNATURE, PCC_ABI_VERSION};
         const PhysAddr area{value & pte::frame};

@@ -9,6 +9,8 @@ from pccsim.config.settings import Config, Profile, Tracker
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.toml_files import Table
 
+STOCK_ALLOCATORS = {"os.allocator": "stock", "os.prudence": False}
+
 
 def describe(config: Config) -> Iterator[tuple[str, object, str]]:
     """Each setting's name, value and help."""
@@ -69,5 +71,6 @@ def plain(config: Config) -> Config:
     unset = {"os.budget": None, "os.fragmentation": None, "os.promotion_bias_process": None}
     fixed = {"cpu": "atomic", "sample.enabled": False, "kernel.trace": "", "gem5.params": ()}
     unset["gem5.script"] = None
+    fixed |= {"os.fragmenter": "pin", "os.fault": None, **STOCK_ALLOCATORS}
     fresh = {"policy": "base", "knobs": {}, "tracker": Tracker(), "profile": Profile()}
     return changed(config, unset | fixed).model_copy(update=fresh)

@@ -7,6 +7,7 @@ needs a line in POLICIES only if it also changes what a page fault does, or has 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pccsim.config import schedule
@@ -15,6 +16,7 @@ from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.paths import SOURCES
 
 Tunables = dict[str, int | None]
+_FAULT_HOOK = re.compile(rb"PCC_FAULT_HOOK\s*\(|pcc_add_fault_hook")
 # The settings under `os` that are files of the same names in /sys/kernel/mm/pcc.
 _SHARED_TUNABLES = (
     "regions_to_promote",
@@ -40,7 +42,13 @@ class Policy:
     driver: str | None = None
     """What the driver calls the policy, or None if the policy runs no rounds."""
     own_tunables: Callable[[Config], Tunables] = lambda _: {}
-    huge_faults: Callable[[Config], bool] = lambda _: False
+    own_fault: Callable[[Config], str] = lambda _: "base"
+    """The default of os.fault."""
+    faults: tuple[str, ...] = ("base", "huge", "reserve")
+    """The values of os.fault that it can work with. A baseline has none, and ignores it."""
+    threshold: Callable[[Config], int] = lambda _: 0
+    """How many pages of a reservation make a fault promote it. With 0, no fault does."""
+    mthp: bool = False
     budgeted: bool = True
     """Whether os.budget applies."""
     fragmented: bool = True
@@ -65,6 +73,20 @@ class Policy:
     def file(self) -> Path | None:
         return self.module or self.steps
 
+    def fault(self, config: Config) -> str:
+        return (config.os.fault if self.faults else None) or self.own_fault(config)
+
+    def huge_faults(self, config: Config) -> bool:
+        return self.fault(config) == "huge"
+
+    def turns_thp_on(self, config: Config) -> bool:
+        """khugepaged finds no process unless Linux's THP is on, even with no huge faults."""
+        return self.huge_faults(config) or self.driver == "thp"
+
+    def spends_in_faults(self, config: Config) -> bool:
+        """Whether faults use up the budget."""
+        return self.huge_faults(config) or self.mthp or self.threshold(config) > 0
+
     def tunables(self, config: Config) -> dict[str, int]:
         """The files to write under /sys/kernel/mm/pcc, and their values."""
         shared = {name: getattr(config.os, name) for name in _SHARED_TUNABLES}
@@ -74,25 +96,59 @@ class Policy:
 
 
 def _hawkeye(summary: str, driver: str) -> Policy:
-    return Policy(summary, driver, _group("hawkeye"), lambda config: config.hawkeye.huge_faults)
+    def fault(config: Config) -> str:
+        return "huge" if config.hawkeye.huge_faults else "base"
+
+    return Policy(summary, driver, _group("hawkeye"), fault)
+
+
+def _quicksilver(config: Config) -> Tunables:
+    own = config.quicksilver
+    return {
+        "quicksilver_prepare": own.threshold if own.mode == "async" else 0,
+        "quicksilver_free_blocks": own.free_blocks,
+        "quicksilver_idle_ticks": own.idle_ticks,
+    }
+
+
+_reserving = partial(Policy, own_fault=lambda _: "reserve", faults=("reserve",))
 
 
 POLICIES = {
-    "base": Policy("4KB pages only", budgeted=False),
+    "base": Policy("4KB pages only", faults=(), budgeted=False),
     "ideal": Policy(
         "huge pages from the first fault, with no budget or fragmentation",
-        huge_faults=lambda _: True,
+        own_fault=lambda _: "huge",
+        faults=(),
         budgeted=False,
         fragmented=False,
         zero_page=False,
         eager=True,
     ),
-    "thp": Policy("Linux's huge faults and khugepaged", "thp", huge_faults=lambda _: True),
+    "thp": Policy(
+        "Linux's huge faults and khugepaged",
+        "thp",
+        own_fault=lambda _: "huge",
+        faults=("huge", "base"),
+    ),
+    "mthp": Policy("Linux's multi-size pages, of mthp.size", faults=("base",), mthp=True),
     "hugetlb": Policy(
         "explicit huge pages, reserved ahead, with no budget or fragmentation",
+        faults=(),
         budgeted=False,
         fragmented=False,
         hugetlb=True,
+    ),
+    "reservation": _reserving(
+        "reserves a block at the first fault, and promotes it in place when it is full",
+        threshold=lambda _: 512,
+    ),
+    "quicksilver": _reserving(
+        "reserves, promotes in place at a threshold, and evacuates idle reservations",
+        "quicksilver",
+        _quicksilver,
+        threshold=lambda config: config.quicksilver.threshold,
+        start="process",
     ),
     "ingens": Policy("promotes regions that are mostly mapped", "ingens", _group("ingens")),
     "hawkeye": _hawkeye("promotes by scans of accessed bits", "hawkeye"),
@@ -103,6 +159,9 @@ POLICIES = {
         "pcc-adaptive",
         _group("adaptive"),
         start="process",
+    ),
+    "pcc-reservation": _reserving(
+        "reserves, and promotes what the PCC ranks highest in place", "pcc-reservation"
     ),
     "oracle": Policy(
         "promotes the regions with the most walks in a base run", "replay", profiled=True
@@ -139,12 +198,25 @@ def find(name: str) -> Policy:
     if path.suffix.lower() == ".csv":
         return Policy("a list of regions and times", "replay", steps=path)
     if path.suffix in (".c", ".ko"):
-        return Policy("your own", "module", undeclared=True, module=path)
+        hooked = path.is_file() and _FAULT_HOOK.search(path.read_bytes())
+        start = "process" if hooked else "region"
+        return Policy("your own", "module", start=start, undeclared=True, module=path)
     if "/" in name or path.suffix:
         raise PccsimError(f"--policy {name}: a policy's file must be .c, .ko or .csv")
     if name not in POLICIES:
         raise unknown("policy", name, POLICIES)
     return POLICIES[name]
+
+
+def check_fault(config: Config) -> None:
+    policy, fault = find(config.policy), config.os.fault
+    if fault and policy.faults and fault not in policy.faults:
+        raise PccsimError(
+            f"the policy {label(config.policy)} cannot work with os.fault={fault}; "
+            f"it needs os.fault={' or '.join(policy.faults)}"
+        )
+    if fault not in (None, "huge") and config.hawkeye.huge_faults:
+        raise PccsimError(f"hawkeye.huge_faults cannot work with os.fault={fault}; leave one out")
 
 
 def label(name: str) -> str:

@@ -32,7 +32,7 @@ from pccsim.config.values import (
     between,
     setting,
 )
-from pccsim.support.units import GIB
+from pccsim.support.units import GIB, KIB, MIB
 
 MAX_PROCESSES = 16
 MAX_WINDOWS = 1000
@@ -96,13 +96,23 @@ class Os(Group):
     budget: Annotated[Amount | None, Unsettable] = setting(RUN, None, "size or share")
     """The most memory that may be in huge pages, such as 16MiB, or 4% of the footprint."""
     fragmentation: Annotated[Share | None, Unsettable] = setting(LOAD, None, "share")
-    """Limit free memory to the footprint and its margin, and pin a page in this share of its
-    2MB blocks."""
+    """Limit free memory to the footprint and its margin, and break this share of its 2MB
+    blocks."""
+    fragmenter: Literal["pin", "slab", "cache", "partial"] = setting(LOAD, "pin")
+    """What breaks the blocks: a pinned page in each, the kernel's own objects, the page cache, or
+    partly unmapped regions."""
+    fault: Annotated[Literal["base", "huge", "reserve"] | None, Unsettable] = setting(LOAD, None)
+    """What the first fault in a 2MB region maps: a 4KB page, a huge page, or a 4KB page in a
+    reserved block. By default the policy decides."""
+    allocator: Literal["stock", "illuminator"] = setting(BOOT, "stock")
+    """Linux's own page allocator, or Illuminator, which keeps unmovable pages together."""
+    prudence: bool = setting(BOOT, False)
+    """Reuse objects whose RCU grace period has ended before taking a new slab."""
     margin: Amount = setting(LOAD, "35%", "size or share")
     """The free memory that fragmentation leaves beyond the footprint. It is at least 32MiB."""
     start: Annotated[Literal["region", "process"] | None, Unsettable] = setting(LOAD, None)
-    """Whether the policy starts with the region of interest, or with the process. Only
-    pcc-adaptive starts with the process by default."""
+    """Whether the policy starts with the region of interest, or with the process. By default
+    only pcc-adaptive, quicksilver and a policy with a fault hook start with the process."""
     schedule: Literal["scaled", "paper"] = setting(RUN, "scaled")
     """When the policy runs. With paper, it runs on a spare core, after one second's worth of
     accesses and then every 30 seconds' worth."""
@@ -172,6 +182,30 @@ class Hawkeye(Group):
 class Ingens(Group):
     utilisation: Count = setting(RUN, 90, "percent", (1, 100))
     """The share of a region's pages that must be mapped before Ingens promotes it."""
+
+
+class Quicksilver(Group):
+    mode: Literal["sync", "async"] = setting(LOAD, "sync")
+    """Whether the fault that reaches the threshold zeroes the rest of its reservation, or a daemon
+    does."""
+    threshold: Count = setting(LOAD, 64, "4KB pages", (1, 512))
+    """How many pages of a reservation must be in use before the rest are prepared."""
+    free_blocks: Count = setting(RUN, 16, "2MB blocks", (0, 1 << 20))
+    """The free blocks that the daemon tries to keep, by evacuating idle reservations."""
+    idle_ticks: Count = setting(RUN, 5, "ticks", (1, 1 << 20))
+    """How long a reservation must have been idle before it is evacuated."""
+
+
+class Mthp(Group):
+    size: Size = setting(LOAD, 64 * KIB, "bytes")
+    """The size of the pages that faults map under mthp. It is a power of two from 16KiB to 1MiB."""
+
+    @field_validator("size")
+    @classmethod
+    def _is_one_of_linuxs(cls, size: int) -> int:
+        if size.bit_count() != 1 or not 16 * KIB <= size <= MIB:
+            raise ValueError("must be a power of two from 16KiB to 1MiB")
+        return size
 
 
 class Hugetlb(Group):
@@ -331,7 +365,8 @@ class Config(Group):
     cpu: Literal["atomic", "timing", "o3"] = setting(WINDOW, "atomic")
     """gem5's CPU model for the region of interest. The atomic one gives no cycles."""
     seed: Count = setting(LOAD, 1, within=(0, (1 << 32) - 1))
-    """Seeds generated graphs, the shipped workloads and the places of sampled windows."""
+    """Seeds generated graphs, the shipped workloads, the fragmenter and the places of sampled
+    windows."""
     workloads: tuple[Workload, ...] = setting(LOAD)
     machine: Machine
     image: OptionalFile = setting(LOAD, None, FILE)
@@ -345,6 +380,8 @@ class Config(Group):
     adaptive: Adaptive = Adaptive()
     hawkeye: Hawkeye = Hawkeye()
     ingens: Ingens = Ingens()
+    quicksilver: Quicksilver = Quicksilver()
+    mthp: Mthp = Mthp()
     hugetlb: Hugetlb = Hugetlb()
     sample: Sample = Sample()
     kernel: Kernel = Kernel()

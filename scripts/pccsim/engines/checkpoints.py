@@ -33,7 +33,7 @@ def key(plan: Plan, stage: Stage) -> str:
     does: the content of inputs, and what a policy with huge faults sets up before loading.
     """
     job = plan.job
-    given = {Stage.BOOT: [], Stage.LOAD: [job.load, job.files]}.get(stage, vars(job))
+    given = {Stage.BOOT: [], Stage.LOAD: [job.age, job.load, job.files]}.get(stage, vars(job))
     settings = values_up_to(plan.config, settings_in_force(plan, stage))
     return cache.digest(settings, plan.guest_identity, given)
 

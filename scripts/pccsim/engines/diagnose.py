@@ -97,13 +97,17 @@ def check_kernel(config: Config, outcome: Outcome, out: Path) -> None:
         )
 
 
-def check(config: Config, outcome: Outcome, out: Path, *, to_the_end: bool = True) -> None:
-    """Raises unless the job ran cleanly. Without `to_the_end`, it may have stopped once loaded."""
+def check_init(config: Config, outcome: Outcome, out: Path) -> None:
     if outcome.status == "panic":
         raise panic(config, out)
+    if errors := Status.read(out).errors:
+        raise _from_init(config, errors[0], out)
+
+
+def check(config: Config, outcome: Outcome, out: Path, *, to_the_end: bool = True) -> None:
+    """Raises unless the job ran cleanly. Without `to_the_end`, it may have stopped once loaded."""
+    check_init(config, outcome, out)
     status = Status.read(out)
-    if status.errors:
-        raise _from_init(config, status.errors[0], out)
     for index, code in status.exits.items():
         if code:
             raise _from_exit(config, out, index, code)

@@ -80,9 +80,10 @@ class Watch:
         if self._plan.config.kernel.debug and not limits.stall:
             stall *= 20
         skipped = self._plan.config.workloads[0].skip
-        # The estimate leaves out filling the workload's memory, and checking it afterwards.
+        # The estimate leaves out the fragmenter, and filling and checking the workload's memory.
         mapped = workloads.total(self._plan.config.workloads, "memory") or 0
-        usual = self._estimate and 50 * self._estimate + skipped + 4 * mapped + GIB
+        aging = 32 * self._plan.boot.topology.memory * bool(self._plan.job.age)
+        usual = self._estimate and 50 * self._estimate + skipped + 4 * mapped + aging + GIB
         most = limits.instructions or usual
         if self._kernel - self._kernel_at_user > stall:
             raise self._hang(f"the kernel ran {stall} instructions on end (limits.stall)")

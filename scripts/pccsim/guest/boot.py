@@ -6,7 +6,7 @@ from struct import pack, pack_into
 
 from pccsim.build import kernel, native
 from pccsim.config.settings import Config
-from pccsim.guest import acpi, sizing
+from pccsim.guest import acpi, aging, sizing
 from pccsim.guest.topology import Topology
 from pccsim.support import cache
 from pccsim.support.units import GIB, MIB
@@ -40,12 +40,16 @@ class Boot:
     def of(cls, config: Config) -> "Boot":
         source = Path(config.kernel.source) if config.kernel.source else None
         vmlinux = kernel.vmlinux(source, debug=config.kernel.debug)
-        options = ""
+        options = ["pcc.illuminator"] * (config.os.allocator == "illuminator")
+        options += ["pcc.prudence"] * config.os.prudence
         if sizing.hugetlb_page(config) == GIB:
-            options = (
-                f"hugepagesz=1G hugepages={sizing.hugetlb_pages(config) * config.machine.sockets}"
-            )
-        return cls(vmlinux, native.guest() / "init", Topology.of(config.machine), options)
+            pages = sizing.hugetlb_pages(config) * config.machine.sockets
+            options += ["hugepagesz=1G", f"hugepages={pages}"]
+        # With the clocks of a hand-off, QEMU ages a guest just as it does for gem5.
+        aged = config.engine == "qemu" and aging.is_aged(config)
+        clock_khz = config.machine.core.mhz * 1000 if aged else None
+        init, topology = native.guest() / "init", Topology.of(config.machine)
+        return cls(vmlinux, init, topology, " ".join(options), clock_khz)
 
     def command_line(self, tsc_khz: int) -> str:
         """States the clock rates, so that the guest spends no simulated time on calibration."""

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from pccsim.build import native
 from pccsim.config import policies
 from pccsim.config.settings import Config
-from pccsim.guest import disk, outputs, programs, replay, sizing
+from pccsim.guest import aging, disk, outputs, programs, replay, sizing
 from pccsim.guest.host_tree import HostTree
 from pccsim.inputs.attachments import WORKING_FOLDER
 from pccsim.support.units import KIB, amount_in_bytes, parts_per_million
@@ -21,7 +22,13 @@ _TRACING = "/sys/kernel/tracing/"
 _TRACE_KB = 4096
 SERIAL_PORT = "/dev/ttyS0"
 _WATCHED = (DRIVER, DRIVER + "stats/", "/proc/interrupts", "/proc/vmstat", "status")
-_SCRIPTS = ("load", "begin", "resume", "end", "finish")
+BLOCKS = "/proc/pcc_blocks"
+MTHP_FAULTS = "stats/anon_fault_alloc"
+_PAGE_WORK = (
+    *(DRIVER + n for n in ("copied_bytes", "zeroed_bytes", "compacted_pages")),
+    "/proc/vmstat",
+)
+_SCRIPTS = ("age", "load", "begin", "resume", "end", "finish")
 
 Script = list[list[str]]
 
@@ -44,6 +51,9 @@ class Job:
     system_folders: list[str] = field(default_factory=list)
     """These are too large to hash, so guest/system_files.py tracks what the guest uses of them."""
     policy_runs_in_load: bool = False
+    age: Script = field(default_factory=list)
+    """Runs before `load` is read, and is the same under every policy."""
+    filler_bytes: int = 0
 
     def install(self, out: Path) -> None:
         """Makes `out`/guest, which the guest mounts at /host."""
@@ -53,6 +63,8 @@ class Job:
         for name in _SCRIPTS:
             words = [word for line in getattr(self, name) for word in (str(len(line)), *line)]
             (shared / "job" / name).write_bytes(b"".join(os.fsencode(w) + b"\0" for w in words))
+        with (shared / aging.FILLER).open("wb") as filler:
+            filler.truncate(self.filler_bytes)
         system = {f"system/{n}": Path(folder) for n, folder in enumerate(self.system_folders)}
         for name, path in (self.files | self.late_files | system).items():
             (shared / name).parent.mkdir(parents=True, exist_ok=True)
@@ -75,7 +87,7 @@ def _starts_early(config: Config) -> bool:
 
 def _budget_before_load(config: Config) -> bool:
     """Whether the budget must be in force before the guest can know the footprint."""
-    faults = policies.find(config.policy).huge_faults(config)
+    faults = policies.find(config.policy).spends_in_faults(config)
     return faults or config.whole_program or _starts_early(config)
 
 
@@ -83,8 +95,8 @@ def needs_footprint(config: Config) -> bool:
     """Whether a base run must measure the workloads' footprint before this run can start."""
     policy = policies.find(config.policy)
     relative = policy.budgeted and (config.os.budget or "").endswith("%")
-    fragmented = policy.fragmented and config.os.fragmentation is not None
-    return fragmented or policy.profiled or (relative and _budget_before_load(config))
+    early = relative and _budget_before_load(config)
+    return early or policy.profiled or aging.is_fragmented(config)
 
 
 def _budget(config: Config, footprint: int) -> Script:
@@ -96,17 +108,48 @@ def _budget(config: Config, footprint: int) -> Script:
     return [write(DRIVER + "budget_bytes", amount_in_bytes(budget, footprint))]
 
 
-def _memory_nodes(config: Config) -> list[int]:
-    """The nodes that the workloads may take memory from."""
-    if config.os.data_node is not None:
-        return [config.os.data_node]
-    everywhere = range(config.machine.sockets)
-    return sorted(
-        {n for w in config.workloads for n in w.nodes or config.os.mem_bind or everywhere}
-    )
+def _watermarks(config: Config) -> Script:
+    names = ("min_free_kbytes", "compaction_proactiveness")
+    return [write(f"/proc/sys/vm/{name}", getattr(config.os, name)) for name in names]
 
 
-def _set_up_memory(config: Config, needed: int) -> Script:
+def _fragment(job: Job, plan: aging.Fragmentation, work: aging.Work | None) -> None:
+    config, cap = plan.config, write(DRIVER + "fragment", plan.cap())
+    reading = ["snapshot", "fragmented", DRIVER + "offered_blocks", DRIVER + "stats/", BLOCKS]
+    if not aging.is_aged(config):
+        job.load += [cap, reading]
+        return
+    job.files["fragmenter"] = native.guest() / "fragmenter"
+    if config.os.fragmenter == "cache":
+        job.filler_bytes = 2 * (config.machine.memory or 0)
+    runs = [["fragmenter", f"{programs.SHARED}/fragmenter", *each] for each in plan.commands(work)]
+    job.age += [*_watermarks(config), cap, *runs, write(DRIVER + "drain", 1), reading]
+
+
+def mthp_folder(config: Config) -> str:
+    return f"{THP}hugepages-{config.mthp.size // KIB}kB/"
+
+
+def _choose_faults(config: Config) -> Script:
+    policy = policies.find(config.policy)
+    script = [write(THP + "enabled", "always")] * policy.turns_thp_on(config)
+    if policy.mthp:
+        script.append(write(mthp_folder(config) + "enabled", "always"))
+    if policy.fault(config) == "reserve":
+        waits = policy.driver == "quicksilver" and config.quicksilver.mode == "async"
+        script += [
+            write(DRIVER + "fault", "reserve"),
+            write(DRIVER + "reserve_threshold", policy.threshold(config)),
+            write(DRIVER + "reserve_async", int(waits)),
+        ]
+        if aging.is_aged(config) and config.os.fragmenter == "partial":
+            script.append(write(DRIVER + "adopt_blocks", 1))
+    elif policy.turns_thp_on(config) and not policy.huge_faults(config):
+        script.append(write(DRIVER + "fault", "base"))
+    return script
+
+
+def _set_up_memory(config: Config) -> Script:
     policy = policies.find(config.policy)
     script = [write(THP + "shrink_underused", 0), write(THP + "defrag", "always")]
     # The driver gives shared memory huge faults only under the policies that have huge faults.
@@ -115,22 +158,15 @@ def _set_up_memory(config: Config, needed: int) -> Script:
     script.append(write("/proc/sys/vm/overcommit_memory", 1))
     if policy.eager:
         script.append(write(DRIVER + "eager", 1))
-    if policy.huge_faults(config):
-        script.append(write(THP + "enabled", "always"))
+    script += _choose_faults(config)
     if not policy.zero_page:
         script.append(write(THP + "use_zero_page", 0))
     # These come after huge faults are enabled, because enabling them raises min_free_kbytes.
-    for name in ("min_free_kbytes", "compaction_proactiveness"):
-        script.append(write(f"/proc/sys/vm/{name}", getattr(config.os, name)))
+    script += _watermarks(config)
     if page := sizing.hugetlb_page(config):
-        for node in _memory_nodes(config):
+        for node in sizing.memory_nodes(config):
             pool = f"/sys/devices/system/node/node{node}/hugepages/hugepages-{page // KIB}kB"
             script.append(["reserve", f"{pool}/nr_hugepages", str(sizing.hugetlb_pages(config))])
-    if policy.fragmented and config.os.fragmentation is not None:
-        free = needed + sizing.margin(config, needed)
-        share = parts_per_million(config.os.fragmentation)
-        nodes = ",".join(map(str, _memory_nodes(config)))
-        script.append(write(DRIVER + "fragment", f"{free} {share} {nodes}"))
     return script
 
 
@@ -239,13 +275,17 @@ def build(
     footprint: int = 0,
     *,
     demand: int = 0,
+    work: aging.Work | None = None,
     module: Path | None = None,
     steps: Sequence[replay.Step] = (),
     interactive: bool = False,
 ) -> Job:
     """`footprint` and `demand` are a base run's, and matter only if needs_footprint()."""
     job = Job(policy_runs_in_load=_starts_early(config))
-    job.load += _set_up_memory(config, max(footprint, demand))
+    job.load += _set_up_memory(config)
+    if aging.is_fragmented(config):
+        _fragment(job, aging.Fragmentation(config, max(footprint, demand)), work)
+    job.load.append(["snapshot", "start", *_PAGE_WORK])
     if not interactive:
         # Otherwise the OOM killer would end one task, and the rest would go on and do less work.
         job.load.append(write("/proc/sys/vm/panic_on_oom", 2))
@@ -259,8 +299,9 @@ def build(
 
     if biased := config.os.promotion_bias_process:
         job.begin.append(["write-pids", DRIVER + "promotion_bias_process", *map(str, biased)])
-    job.begin.append(["snapshot", "begin", *_WATCHED])
-    job.resume.append(["snapshot", "begin", *_WATCHED])
+    watched = (*_WATCHED, mthp_folder(config) + MTHP_FAULTS)
+    job.begin.append(["snapshot", "begin", *watched, BLOCKS])
+    job.resume.append(["snapshot", "begin", *watched])
     job.end.append(write(DRIVER + "enabled", 0))
     if config.kernel.trace:
         _trace(config, job)
@@ -268,6 +309,6 @@ def build(
         job.begin += _start_policy(config)
     job.resume.append(write(DRIVER + "enabled", "resume"))
     job.end.append(write(DRIVER + "report_mappings", 1))
-    job.end.append(["snapshot", "end", *_WATCHED, "smaps", THP + "enabled"])
+    job.end.append(["snapshot", "end", *watched, BLOCKS, "smaps", THP + "enabled"])
     job.finish.append(["snapshot", "end", "/proc/pcc_events"])
     return job

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pccsim.guest.job import DRIVER
+from pccsim.guest.blocks import MemoryMap
+from pccsim.guest.job import BLOCKS, DRIVER
 from pccsim.support.units import KIB, MIB
 
 
@@ -117,6 +118,9 @@ class Reading:
             (int(start, 16), int(end, 16), KIB * sum(map(int, huge.findall(body))))
             for start, end, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
         ]
+
+    def memory_map(self) -> MemoryMap:
+        return MemoryMap.parse(self.files[BLOCKS])
 
     def events(self) -> list[dict[str, str]]:
         return list(csv.DictReader(self.files["/proc/pcc_events"].splitlines()))

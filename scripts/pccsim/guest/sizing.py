@@ -24,6 +24,16 @@ def margin(config: Config, footprint: int) -> int:
     return max(amount_in_bytes(config.os.margin, footprint), _LEAST_MARGIN)
 
 
+def memory_nodes(config: Config) -> list[int]:
+    """The nodes that the workloads may take memory from."""
+    if config.os.data_node is not None:
+        return [config.os.data_node]
+    everywhere = range(config.machine.sockets)
+    return sorted(
+        {n for w in config.workloads for n in w.nodes or config.os.mem_bind or everywhere}
+    )
+
+
 def hugetlb_page(config: Config) -> int:
     """The size of the explicit huge pages, or 0 if there are none."""
     if not policies.find(config.policy).hugetlb:

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from pccsim.reports import labels
+from pccsim.reports import labels, pareto
 from pccsim.reports.drawing import COLOURS, FILLS, HATCHES, LINES, Chart, column, engines, short
 from pccsim.schema.metrics import Row
 from pccsim.studies.study import Figure, flatten
@@ -139,7 +139,10 @@ def draw(spec: Figure, entries: Sequence[Entry]) -> Chart | None:
     )
     figure, all_axes = column(min(len(facets), _MOST_PANELS) or 1)
     for axes, facet in zip(all_axes, facets or [None], strict=False):
-        if own := _panel(spec, facet, entries, served):
+        own = _panel(spec, facet, entries, served)
+        if own and spec.kind == "pareto":
+            pareto.draw_panel(axes, spec, own, series[:_MOST_SERIES])
+        elif own:
             _draw_panel(axes, spec, own, series[:_MOST_SERIES], facet)
         axes.set_title(short(labels.value(spec.facet, facet), 44) if facets else "")
         axes.set_xlabel(spec.x_label or labels.title(spec.x))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import matplotlib
 
-from pccsim.reports import breakdowns, curves, drawing, profiles
+from pccsim.reports import breakdowns, curves, drawing, memory, profiles
 from pccsim.reports.drawing import Chart
 from pccsim.runs import run_warnings
 from pccsim.studies import storage, table
@@ -75,6 +75,7 @@ def _charts(runs: Runs) -> Iterator[Chart | None]:
     for entry in having("walks.csv"):
         yield from (profiles.heat_map(entry), profiles.bought(entry))
     yield from map(profiles.reuse, having("reuse.csv"))
+    yield memory.maps(entries)
 
 
 def _figure(number: int, chart: Chart, out: Path) -> str:

@@ -6,13 +6,15 @@ import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pccsim.config.changes import changed, plain
+from pccsim.build import native
+from pccsim.config.changes import STOCK_ALLOCATORS, changed, plain
 from pccsim.config.settings import Config
 from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, diagnose
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.qemu import QemuEngine
-from pccsim.guest import job, replay, system_files
+from pccsim.engines.snapshots import on_qemu
+from pccsim.guest import aging, job, replay, system_files
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Reading
 from pccsim.runs import metrics
@@ -56,6 +58,28 @@ def needs(engine: Engine, config: Config, out: Path) -> Needs:
     key = cache.digest(type(engine).__name__, checkpoints.key(plan, Stage.LOAD))
     folder = system_files.entry("footprints", key, measure)
     return Needs(**json.loads((folder / "needs.json").read_text()))
+
+
+def stock_work(config: Config, found: Needs, out: Path) -> aging.Work | None:
+    """The slab fragmenter's work under stock Linux, if this run has another allocator.
+
+    A better allocator may never reach the target, so allocators are compared at equal work.
+    """
+    stock = changed(config, STOCK_ALLOCATORS)
+    if config.os.fragmenter != "slab" or stock.os == config.os:
+        return None
+    whole = job.build(stock, found.footprint, demand=found.demand)
+    if not any(command[0] == "fragmenter" for command in whole.age):
+        return None
+    only_aging = job.Job(load=[["stop"]], age=whole.age, files=whole.files)
+    plan = on_qemu(Plan(stock, Boot.of(stock), only_aging, "stock Linux"), "ageing stock Linux")
+    engine = QemuEngine()
+
+    def age(folder: Path) -> None:
+        diagnose.check_init(stock, engine.simulate(plan, folder), folder)
+
+    key = cache.digest(engine.provenance(), plan.guest_identity, whole.age, native.guest())
+    return aging.work_done(checkpoints.entry("aging", key, age, out))
 
 
 def _promotable(walks: Path, ranges: list[PromotableRange]) -> list[tuple[int, int, int]]:

@@ -54,6 +54,9 @@ def caption(config: Config) -> str:
     parts += ["sampled"] if config.sample.enabled else []
     parts += [f"budget {config.os.budget}"] if config.os.budget else []
     parts += [f"fragmentation {config.os.fragmentation}"] if config.os.fragmentation else []
+    parts += [f"{config.os.fragmenter} fragmenter"] if config.os.fragmenter != "pin" else []
+    parts += ["Illuminator"] if config.os.allocator == "illuminator" else []
+    parts += ["Prudence"] if config.os.prudence else []
     return ", ".join(parts)
 
 

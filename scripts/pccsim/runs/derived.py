@@ -2,7 +2,7 @@
 
 from pccsim.runs.run_warnings import NOISE_WALKS
 from pccsim.sampling.intervals import speedup_margin
-from pccsim.schema.metrics import Derived
+from pccsim.schema.metrics import Derived, Metrics
 from pccsim.schema.result import Run
 
 # If ideal removes less than this share of base's walks, any part of what it removes is noise.
@@ -11,6 +11,11 @@ _LEAST_REMOVABLE = 0.05
 
 def ratio(above: float | None, below: float | None) -> float | None:
     return above / below if above is not None and below else None
+
+
+def _kernel_work(metrics: Metrics) -> int:
+    accounts, units = ("kernel", "policy", "scan"), ("instructions", "string_accesses")
+    return sum(getattr(metrics, f"{account}_{unit}") for account in accounts for unit in units)
 
 
 def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
@@ -27,6 +32,10 @@ def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
         return found
     plain = base.totals
     found.bloat_bytes = ours.resident_bytes - plain.resident_bytes
+    if ours.reserved_bytes is not None:
+        found.extra_bytes = found.bloat_bytes + ours.reserved_bytes
+    if None not in (ours.kernel_string_accesses, plain.kernel_string_accesses):
+        found.own_work = _kernel_work(ours) - _kernel_work(plain)
     if ours.peak_resident_bytes is not None and plain.peak_resident_bytes is not None:
         found.peak_bloat_bytes = ours.peak_resident_bytes - plain.peak_resident_bytes
     found.speedup = ratio(plain.cycles, ours.cycles)

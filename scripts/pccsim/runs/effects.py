@@ -8,21 +8,24 @@ from pccsim.config.declarations import defaults, settings_of
 from pccsim.config.files import machine_table, presets
 from pccsim.config.machine import Machine
 from pccsim.config.settings import Config
+from pccsim.guest import aging
 from pccsim.inputs import graphs
 from pccsim.inputs.workloads import SHIPPED
 from pccsim.support.errors import PccsimError
 
-_TRACKING = ("pcc", "pcc-adaptive", "churn", "module")
+_ADVISING = ("pcc", "pcc-adaptive", "churn", "module")
+_TRACKING = (*_ADVISING, "pcc-reservation")
 _TIME_SCALE = ("pcc.interval", "pcc.clock")
 # For each prefix of a setting's name, the driver's policies that read it.
 _READERS = {
     "adaptive.": ("pcc-adaptive",),
     "hawkeye.": ("hawkeye", "hawkeye-pmu"),
     "ingens.": ("ingens",),
+    "quicksilver.": ("quicksilver",),
     "os.demotion": ("pcc",),
     "os.promote_zero_count": ("pcc",),
-    "os.giant_": _TRACKING,
-    "os.promotion_policy": ("pcc", "pcc-adaptive", "module"),
+    "os.giant_": _ADVISING,
+    "os.promotion_policy": ("pcc", "pcc-adaptive", "pcc-reservation", "module"),
     "os.regions_to_promote": (*_TRACKING, "ingens"),
     "os.promotion_bias_process": (*_TRACKING, "ingens", "hawkeye", "hawkeye-pmu"),
 }
@@ -42,7 +45,8 @@ def given(config: Config) -> list[str]:
 
 
 def _uses_seed(config: Config) -> bool:
-    if config.sample.enabled or policies.find(config.policy).driver == "churn":
+    churns = policies.find(config.policy).driver == "churn"
+    if config.sample.enabled or churns or aging.is_aged(config):
         return True
     for workload in config.workloads:
         if not workload.command and SHIPPED[workload.name].seeded:
@@ -69,7 +73,13 @@ def _unread_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
     if not policy.budgeted:
         yield ("os.budget",), ignored
     if not policy.fragmented:
-        yield ("os.fragmentation",), ignored
+        yield ("os.fragmentation", "os.fragmenter"), ignored
+    elif config.os.fragmentation is None:
+        yield ("os.fragmenter",), "os.fragmentation, which is its target, is not set"
+    if not policy.faults:
+        yield ("os.fault",), ignored
+    if not policy.mthp:
+        yield ("mthp.",), ignored
     if not policy.hugetlb:
         yield ("hugetlb.",), ignored
     if len(config.workloads) == 1:

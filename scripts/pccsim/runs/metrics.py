@@ -8,10 +8,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from pccsim.config import policies
 from pccsim.config.settings import Config
+from pccsim.guest import job, sizing
 from pccsim.guest.report import Reading, Status, pieces
+from pccsim.runs import memory_maps
 from pccsim.schema.metrics import Counters, Metrics
 from pccsim.schema.outcome import Counts, Outcome
 from pccsim.schema.result import Array, Core, Mark, Process
@@ -39,6 +42,7 @@ class Measurement:
         begins, ends = Reading.series(out, "begin"), Reading.series(out, "end")
         self._parts = list(zip(begins, ends, strict=True))
         self._begin, self.end = begins[0], ends[-1]
+        self.maps = memory_maps.of_guest(out)
         self._pids = Status.read(out).pids
 
     def _measured(self, counters: Counters) -> Counts:
@@ -111,6 +115,45 @@ class Measurement:
     def processes(self) -> list[Process]:
         return [self._process(index) for index in self._pids]
 
+    def _contiguity(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for suffix, memory in (("_at_start", self.maps["begin"]), ("", self.maps["end"])):
+            found[f"unmovability_index{suffix}"] = memory.unmovability_index
+            found[f"fragmentation_index{suffix}"] = memory.fragmentation_index
+            found[f"polluted_blocks{suffix}"] = memory.count("polluted")
+        if fragmented := self.maps.get("fragmented"):
+            offered = Reading(self._out, "fragmented").driver("offered_blocks")
+            nodes = sizing.memory_nodes(self._config)
+            whole = sum(b.kind == "free" and b.node in nodes for b in fragmented.blocks)
+            found["offered_blocks"] = offered
+            found["fragmentation_reached"] = round(max(1 - whole / offered, 0), 4)
+        return found
+
+    def _page_work(self) -> dict[str, Any]:
+        """These count from the workloads' start, since huge faults come while they load."""
+        start, end = Reading(self._out, "start"), self.end
+        vmstat = Counter(end.pairs("/proc/vmstat"))
+        vmstat.subtract(start.pairs("/proc/vmstat"))
+        names = ("copied_bytes", "zeroed_bytes", "compacted_pages")
+        return {
+            **{name: end.driver(name) - start.driver(name) for name in names},
+            "compaction_scanned_pages": sum(
+                vmstat[f"compact_{scanner}_scanned"] for scanner in ("migrate", "free")
+            ),
+            "compaction_successes": vmstat["compact_success"],
+        }
+
+    def _faults(self, vmstat: Counts) -> Counts:
+        path = job.mthp_folder(self._config) + job.MTHP_FAULTS
+        sizes = self._growth(lambda reading: {"mthp_faults": int(reading.files[path])})
+        sizes["huge_faults"] = vmstat["thp_fault_alloc"]
+        return {
+            **sizes,
+            "faults": vmstat["pgfault"],
+            "small_faults": vmstat["pgfault"] - sum(sizes.values()),
+            **{name: n for name, n in self._roi.fault_times.items() if self._measures(name)},
+        }
+
     def totals(self, processes: Sequence[Process], base_footprint: int | None) -> Metrics:
         counted = {name: n for name, n in self._roi.total().items() if self._measures(name)}
         driver, limit = self.driver(), self.end.driver("limit_bytes")
@@ -118,9 +161,12 @@ class Measurement:
         budgeted = limit != _NO_LIMIT and policies.find(self._config.policy).budgeted
         metrics = Metrics(
             **(counted | self._outcome.timing),
+            **self._contiguity(),
+            **self._page_work(),
+            **self._faults(vmstat),
             interrupts=sum(core.interrupts for core in self.cores()),
             rounds=driver["rounds"],
-            promotions=driver["promotions"] + driver["khugepaged_promotions"],
+            promotions=sum(driver[f"{by}promotions"] for by in ("", "khugepaged_", "fault_")),
             failed_promotions=driver["promotions_tried"] - driver["promotions"],
             demotions=driver["demotions"],
             footprint_bytes=sum(process.footprint_bytes for process in processes),
@@ -133,8 +179,9 @@ class Measurement:
             budget_bytes=limit if budgeted else None,
             free_blocks_at_start=self._begin.driver("free_blocks"),
             pinned_blocks=self._begin.driver("pinned_blocks"),
-            faults=vmstat["pgfault"],
-            huge_faults=vmstat["thp_fault_alloc"],
+            reserved_bytes=self.end.driver("reserved_bytes"),
+            peak_reserved_bytes=self.end.driver("peak_reserved_bytes"),
+            mthp_bytes=self.end.driver("mthp_bytes"),
             huge_fault_fallbacks=vmstat["thp_fault_fallback"],
             compaction_stalls=vmstat["compact_stall"],
             faults_since_boot=self.end.pairs("/proc/vmstat")["pgfault"],

@@ -11,7 +11,7 @@ from pccsim.config.changes import changed, describe, explain, nest, plain  # noq
 from pccsim.config.declarations import files_of
 from pccsim.config.files import machine_table, overlay
 from pccsim.config.settings import MAX_WINDOWS, Config
-from pccsim.guest import disk, replay, sizing
+from pccsim.guest import aging, disk, replay, sizing
 from pccsim.inputs import workloads
 from pccsim.inputs.attachments import Attachments
 from pccsim.sampling import simpoint
@@ -64,6 +64,20 @@ def _sampling_method(config: Config) -> dict[str, object]:
     }
 
 
+def _loader(config: Config) -> dict[str, object]:
+    """QEMU ages the guest for gem5 too, so that both engines get the same one."""
+    if config.engine == "qemu" or not aging.is_aged(config):
+        return {}
+    if config.gem5.script or (
+        "load" in config.gem5.model_fields_set and config.gem5.load == "gem5"
+    ):
+        raise PccsimError(
+            f"QEMU runs os.fragmenter={config.os.fragmenter} and hands the guest to gem5, "
+            "so leave gem5.load=gem5 and gem5.script out"
+        )
+    return {"gem5.load": "qemu"}
+
+
 def resolve(
     *,
     engine: str = "qemu",
@@ -97,7 +111,9 @@ def resolve(
         raise explain(error) from None
 
     _check_files(config)
-    config = changed(config, schedule.implied_settings(config) | _sampling_method(config))
+    policies.check_fault(config)
+    implied = schedule.implied_settings(config) | _sampling_method(config) | _loader(config)
+    config = changed(config, implied)
     if config.kernel.source:
         source = Path(config.kernel.source).expanduser().resolve()
         if not source.exists():

@@ -73,7 +73,7 @@ class Result:
         return self.run.config
 
     @property
-    def metrics(self) -> dict[str, int]:
+    def metrics(self) -> dict[str, Any]:
         """The metrics by their names. There are none if the run failed."""
         return dict(self.data.get("metrics", {}))
 

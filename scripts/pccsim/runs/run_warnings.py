@@ -19,6 +19,7 @@ NOISE_WALKS = 1000
 _NOTABLE_SHARE = 0.1
 _BEYOND_IDEAL = 0.01
 _GUESSED = 0.01
+_NEAR_TARGET = 0.05
 _MEMORY = {
     "file": "mapped files (inputs, code and libraries)",
     "partial": "mappings, or ends of mappings, that cover no whole aligned 2MB region",
@@ -35,7 +36,9 @@ def _warning(kind: str, message: str, setting: str | None = None) -> Caveat:
 def _about_memory(config: Config, metrics: Metrics, sample: dict[str, int]) -> Iterator[Caveat]:
     """`sample` counts some of the walks to 4KB pages, by the kind of memory."""
     policy, sampled = policies.find(config.policy), sum(sample.values())
-    if not sampled or not (policy.driver or policy.eager or policy.hugetlb):
+    if not sampled or not (
+        policy.driver or policy.eager or policy.hugetlb or policy.threshold(config)
+    ):
         return
     small = metrics.walks - metrics.walks_2m - metrics.walks_1g
     walks = {kind: small * count / sampled for kind, count in sample.items()}
@@ -76,6 +79,22 @@ def _about_policy(config: Config, metrics: Metrics) -> Iterator[Caveat]:
         )
 
 
+def _about_fragmentation(config: Config, metrics: Metrics) -> Iterator[Caveat]:
+    reached, target = metrics.fragmentation_reached, config.os.fragmentation
+    if reached is None or target is None or not metrics.offered_blocks:
+        return
+    # The slab fragmenter's target is stock Linux's, and another allocator is meant to stay below.
+    if config.os.fragmenter == "slab" and (config.os.allocator != "stock" or config.os.prudence):
+        return
+    missed = abs(reached - parts_per_million(target) / MILLION)
+    if missed > max(_NEAR_TARGET, 1.5 / metrics.offered_blocks):
+        yield _warning(
+            "fragmentation-missed",
+            f"The {config.os.fragmenter} fragmenter broke {reached:.0%} of the "
+            f"{metrics.offered_blocks} free blocks, and not the {target} that was asked for.",
+        )
+
+
 def _about_processes(config: Config, end: Reading, out: Path) -> Iterator[Caveat]:
     for number in sorted({workload["crash"] for workload in end.workloads()} - {0}):
         advice = " The guest's CPU is plain x86-64." * (number == signal.SIGILL)
@@ -89,7 +108,7 @@ def _about_processes(config: Config, end: Reading, out: Path) -> Iterator[Caveat
             "process-failed",
             f"A process that the program left running exited with status {code}; see stderr.txt.",
         )
-    expected = "[always]" if policies.find(config.policy).huge_faults(config) else "[never]"
+    expected = "[always]" if policies.find(config.policy).turns_thp_on(config) else "[never]"
     if expected not in end.files[THP + "enabled"]:
         yield _warning(
             "kernel-setting", f"The program changed {THP}enabled, which the policy had set."
@@ -129,6 +148,7 @@ def of_run(
     return [
         *_about_processes(config, end, out),
         *_about_policy(config, metrics),
+        *_about_fragmentation(config, metrics),
         *_about_memory(config, metrics, dict(outcome.measured.sampled_walks)),
         *_about_sampling(config, outcome),
         *(

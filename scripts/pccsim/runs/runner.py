@@ -15,10 +15,10 @@ from pccsim.engines import backtrace, diagnose, forecast
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.gem5 import Gem5Engine
 from pccsim.engines.qemu import QemuEngine
-from pccsim.guest import expected, job, outputs, replay, system_files
+from pccsim.guest import aging, expected, job, outputs, replay, system_files
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Reading, Status
-from pccsim.runs import baseline, metrics, results, run_warnings
+from pccsim.runs import baseline, memory_maps, metrics, results, run_warnings
 from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.handoff import HandoffEngine
 from pccsim.schema.outcome import Outcome
@@ -78,8 +78,8 @@ def provenance(engine: Engine, config: Config) -> Provenance:
 
 def base_needs(engine: Engine, config: Config, out: Path) -> baseline.Needs:
     """Measures the workloads under base, on the simulator that will load them for the run."""
-    loader = QemuEngine() if isinstance(engine, HandoffEngine) else engine
-    return baseline.needs(loader, config, out)
+    on_qemu = isinstance(engine, HandoffEngine) or aging.is_aged(config)
+    return baseline.needs(QemuEngine() if on_qemu else engine, config, out)
 
 
 def make_plan(
@@ -101,8 +101,18 @@ def make_plan(
     steps = replay.read(policy.steps, config) if policy.steps else []
     if policy.profiled:
         steps = baseline.oracle(config, footprint, out)
+    work = None
+    if needs and aging.is_aged(config):
+        aging.Fragmentation(config, max(footprint, demand)).check_room()
+        work = baseline.stock_work(config, needs, out)
     scripts = job.build(
-        config, footprint, demand=demand, module=module, steps=steps, interactive=interactive
+        config,
+        footprint,
+        demand=demand,
+        work=work,
+        module=module,
+        steps=steps,
+        interactive=interactive,
     )
     title = f"{policies.label(config.policy)} on {config.engine}"
     return Plan(config, boot, scripts, title), footprint if needs else None
@@ -122,6 +132,7 @@ def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path, resul
         (out / "trace.txt").write_text("".join(Reading(out, "trace").files.values()))
     found = metrics.Measurement(config, outcome, out, lambda name: engine.measures(config, name))
     (out / "events.csv").write_text(found.end.files["/proc/pcc_events"])
+    memory_maps.save(found.maps, out)
     if used := system_files.record(out):
         result.provenance["system_files"] = cache.digest(used)
 

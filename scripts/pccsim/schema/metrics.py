@@ -124,7 +124,7 @@ class Metrics(Counters):
     """The figures of the whole region of interest (ROI), over all cores."""
 
     promotions: int = always("regions")
-    """Regions that were collapsed into huge pages, by the driver or by khugepaged."""
+    """Regions that were promoted to huge pages, by the driver, by khugepaged or by a fault."""
     demotions: int = always("regions")
     """Huge pages that the policy split."""
     footprint_bytes: int = always("bytes")
@@ -139,6 +139,12 @@ class Metrics(Counters):
     """The most memory that was in huge pages during the ROI."""
     mean_huge_bytes: int | None = optional("bytes")
     """Memory in huge pages, averaged over the ROI's user instructions."""
+    mthp_bytes: int | None = optional("bytes")
+    """Memory in multi-size pages at the end of the ROI. It is no part of `huge_bytes`."""
+    reserved_bytes: int | None = optional("bytes")
+    """Memory that is reserved but unused at the end of the ROI. It is neither free nor resident."""
+    peak_reserved_bytes: int | None = optional("bytes")
+    """The most that was reserved but unused, up to then."""
     interrupts: int = always("interrupts")
     """The PCC's interrupts, as the guest counted them."""
     rounds: int = always("rounds")
@@ -153,10 +159,54 @@ class Metrics(Counters):
     """Wholly free blocks at the start of the ROI."""
     pinned_blocks: int = always("2MB blocks")
     """Blocks in which fragmentation pinned a page."""
+    offered_blocks: int | None = optional("2MB blocks")
+    """The free blocks that the cap on memory left for the fragmenter to break."""
+    fragmentation_reached: float | None = optional("share")
+    """The share of `offered_blocks` that were no longer wholly free after the fragmenter."""
+    unmovability_index: float | None = optional("share")
+    """The share of usable 2MB blocks that hold an unmovable page, at the end of the ROI."""
+    unmovability_index_at_start: float | None = optional("share")
+    """The same at its start."""
+    fragmentation_index: float | None = optional("share")
+    """One less the mean size of a free chunk over 2MB, at the end of the ROI. It is 0 if all free
+    memory is in whole blocks, and nearly 1 if it is in single pages."""
+    fragmentation_index_at_start: float | None = optional("share")
+    """The same at its start."""
+    polluted_blocks: int | None = optional("2MB blocks")
+    """Blocks that hold both unmovable and movable pages, at the end of the ROI."""
+    polluted_blocks_at_start: int | None = optional("2MB blocks")
+    """The same at its start."""
+    compaction_scanned_pages: int | None = optional("4KB pages")
+    """Pages that compaction looked at, from the workloads' start to the end of the ROI."""
+    compacted_pages: int | None = optional("4KB pages")
+    """Pages that compaction moved in that time."""
+    compaction_successes: int | None = optional("allocations")
+    """Allocations in that time that waited for compaction, and then got their memory."""
+    copied_bytes: int | None = optional("bytes")
+    """Whole pages that the kernel copied in that time: to promote, to move, or on a write."""
+    zeroed_bytes: int | None = optional("bytes")
+    """Whole pages that the kernel cleared in that time, page tables included."""
     faults: int = always("faults")
     """Page faults."""
     huge_faults: int = always("faults")
     """The page faults that mapped a huge page."""
+    mthp_faults: int | None = optional("faults")
+    """The page faults that mapped a multi-size page."""
+    small_faults: int | None = optional("faults")
+    """All other page faults, including any that went on to promote a reservation."""
+    median_fault_instructions: int | None = optional("instructions")
+    """The median length of a fault, with any promotion that it makes. Here each load or store of
+    a string instruction counts as an instruction. Pages that a system call fills are left out."""
+    p99_fault_instructions: int | None = optional("instructions")
+    """The 99th percentile. It and the median are rounded down by up to 1%."""
+    longest_fault_instructions: int | None = optional("instructions")
+    """The longest fault."""
+    median_fault_cycles: int | None = optional("cycles")
+    """The median time of a fault. Only a run that is timed whole has these three."""
+    p99_fault_cycles: int | None = optional("cycles")
+    """The 99th percentile."""
+    longest_fault_cycles: int | None = optional("cycles")
+    """The longest fault."""
     huge_fault_fallbacks: int = always("faults")
     """The page faults that tried for a huge page, and found no free block."""
     compaction_stalls: int = always("stalls")
@@ -186,6 +236,11 @@ class Derived(Record):
     """`resident_bytes`, less base's."""
     peak_bloat_bytes: int | None = optional("bytes")
     """`peak_resident_bytes`, less base's."""
+    extra_bytes: int | None = optional("bytes")
+    """The memory that the policy takes beyond base's: `bloat_bytes` and `reserved_bytes`."""
+    own_work: int | None = optional("instructions")
+    """The instructions of the kernel and the policy, less base's. Each load or store of a string
+    instruction counts as one. It is negative if the policy saves more in faults than it spends."""
     removable_walks_removed: float | None = optional("share")
     """The walks saved over base, as a share of those that ideal saves. It is absent if ideal saves
     under 5% of base's walks, or under 1,000."""

@@ -55,6 +55,8 @@ class RoiReport(Record):
     sampled_walks: list[tuple[str, int]] = Field(alias="census")
     """A sample of the walks to 4KB pages, counted by the kind of memory that they were for."""
     promotable: list[PromotableRange]
+    fault_times: Counts = Field(default_factory=dict)
+    """The metrics of how long faults took. There are none if there was no fault."""
 
     def total(self) -> Counts:
         """Each counter, summed over the cores."""

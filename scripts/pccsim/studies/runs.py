@@ -31,7 +31,10 @@ _POLICY_ONLY = (
     "adaptive.",
     "hawkeye.",
     "ingens.",
+    "quicksilver.",
+    "mthp.",
     "hugetlb.",
+    "os.fault",
     "os.budget",
     "os.start",
     "os.regions_to_promote",
@@ -39,7 +42,7 @@ _POLICY_ONLY = (
     "os.demotion",
     "os.giant",
 )
-_PRESSURE = ("os.fragmentation", "os.margin")
+_PRESSURE = ("os.fragment", "os.margin", "os.allocator", "os.prudence")
 _OPEN_ENDED = ("knobs.", "tracker.settings.", "machine.")
 # A run's key covers all of our code but the folders that only start runs or present them.
 _PACKAGE = Path(__file__).parents[1]

@@ -45,7 +45,7 @@ class Figure(Group):
     y: str
     series: str | None = "policy"
     facet: str | None = None
-    kind: Literal["line", "bar"] = "line"
+    kind: Literal["line", "bar", "pareto"] = "line"
     where: dict[str, Any] = Field(default_factory=dict)
     x_label: str | None = None
     y_label: str | None = None

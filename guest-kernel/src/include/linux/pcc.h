@@ -3,10 +3,13 @@
 #ifndef _LINUX_PCC_H
 #define _LINUX_PCC_H
 
+#include <linux/jump_label.h>
 #include <linux/mm_types.h>
 
+struct compact_control;
 struct dentry;
 struct inode;
+struct kmem_cache;
 struct pt_regs;
 struct seq_file;
 
@@ -22,6 +25,7 @@ void pcc_zero_huge(struct folio *folio, unsigned long addr);
 int pcc_khugepaged_step(unsigned int *progress);
 bool pcc_reserve_shared(unsigned long orders);
 void pcc_unreserve(void);
+bool pcc_allow_mthp(int order);
 int pcc_madvise_collapse(struct vm_area_struct *vma, struct vm_area_struct **prev,
 			 unsigned long start, unsigned long end);
 
@@ -35,6 +39,40 @@ void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr);
 void pcc_eager_syscall(const struct pt_regs *regs, int nr);
 unsigned long pcc_heap_end(struct mm_struct *mm, unsigned long brk);
 void pcc_clear_heap(struct mm_struct *mm, unsigned long brk);
+
+/* Illuminator: mm/pcc/alloc/hybrid.c. */
+DECLARE_STATIC_KEY_FALSE(pcc_illuminator);
+#define pcc_has_hybrids() static_branch_unlikely(&pcc_illuminator)
+int pcc_block_freed(struct page *block, int type);
+bool pcc_compacts_from(struct compact_control *cc, struct page *page);
+bool pcc_compacts_into(struct compact_control *cc, struct page *page);
+
+/* Prudence: mm/pcc/alloc/latent.c. */
+enum pcc_latent_kind { PCC_LATENT_DENTRY, PCC_LATENT_INODE, PCC_LATENT_VMA, PCC_LATENT_KINDS };
+
+DECLARE_STATIC_KEY_FALSE(pcc_prudence);
+void pcc_add_latent(enum pcc_latent_kind kind, struct rcu_head *head, rcu_callback_t release);
+bool pcc_reuse_latent(struct kmem_cache *cache);
+void pcc_flush_latent(void);
+
+#define pcc_free_later(kind, head, release) \
+	(static_branch_unlikely(&pcc_prudence) ? pcc_add_latent(kind, head, release) : \
+						 call_rcu(head, release))
+
+/* Reservations: mm/pcc/alloc/reserve.c. */
+DECLARE_STATIC_KEY_FALSE(pcc_reserving);
+#define pcc_is_reserving() static_branch_unlikely(&pcc_reserving)
+bool pcc_take_back(struct page *frame);
+bool pcc_block_is_reserved(struct page *page);
+
+/* What a fault maps: mm/pcc/ops/fault.c. */
+DECLARE_STATIC_KEY_FALSE(pcc_choosing);
+#define pcc_chooses_faults() static_branch_unlikely(&pcc_choosing)
+vm_fault_t pcc_first_fault(struct vm_fault *vmf);
+struct folio *pcc_reserved_folio(struct vm_fault *vmf);
+
+/* mm/pcc/alloc/work.c */
+void pcc_count_compacted(unsigned int pages);
 
 /* Hooks into mm/pcc/sim. Their defaults are in mm/pcc/core/sim_hooks.c. */
 void pcc_new_task(struct task_struct *task);

@@ -4,11 +4,14 @@
 obj-y := hw/device.o hw/dump.o
 obj-y += core/advice.o core/budget.o core/events.o core/gather.o core/memo.o
 obj-y += core/process.o core/rank.o core/round.o core/sim_hooks.o core/sysfs.o
-obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/scan.o ops/split.o ops/zeropool.o
+obj-y += alloc/contents.o alloc/hybrid.o alloc/latent.o alloc/pressure.o
+obj-y += alloc/reserve.o alloc/work.o
+obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/evacuate.o ops/fault.o
+obj-y += ops/inplace.o ops/scan.o ops/split.o ops/zeropool.o
 
 # A kernel for real hardware would leave these out.
-obj-y += sim/clocks.o sim/control.o sim/fragment.o sim/fs.o sim/handoff.o
-obj-y += sim/host.o sim/mappings.o sim/outputs.o sim/park.o sim/workload.o
+obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/fragment.o sim/fs.o
+obj-y += sim/handoff.o sim/host.o sim/mappings.o sim/outputs.o sim/park.o sim/workload.o
 
 # Every file in policies/ is a policy that registers itself. None calls into sim/.
 obj-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/policies/*.c)))

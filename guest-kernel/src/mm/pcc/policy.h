@@ -114,7 +114,7 @@ struct pcc_round {
  * @tracks:	whether the PCC counts walks for it; if not, dumps list no regions
  * @period:	optional: the ticks to wait before a round; by default, an interval,
  *		or pcc_first_period() before round 0
- * @round:	called once a round, in the promotion thread
+ * @round:	optional: called once a round, in the promotion thread
  * @node:	private to the driver
  */
 struct pcc_policy {
@@ -135,6 +135,36 @@ int pcc_check_version(unsigned int version);
 		return pcc_register_policy(&var);			\
 	}								\
 	pcc_initcall(var##_register)
+
+/* What the first fault in a 2MB region of anonymous memory maps. */
+enum pcc_fault {
+	PCC_FAULT_DEFAULT,	/* what it would with no hook */
+	PCC_FAULT_BASE,		/* a 4KB page */
+	PCC_FAULT_HUGE,		/* a huge page, if the budget and memory allow */
+	PCC_FAULT_RESERVE,	/* a 4KB page, in a block that is set aside for the region */
+};
+
+struct pcc_fault_hook {
+	const struct pcc_policy *policy;
+	enum pcc_fault (*choose)(const struct vm_fault *vmf);
+	struct list_head node;
+};
+
+int pcc_add_fault_hook(struct pcc_fault_hook *hook);
+
+/*
+ * Has @fn choose for each first fault, while the struct pcc_policy @var is the
+ * selected one. It runs in the faulting thread, on several cores at once.
+ */
+#define PCC_FAULT_HOOK(var, fn)						\
+	static int __init fn##_register(void)				\
+	{								\
+		static struct pcc_fault_hook hook = {			\
+			.policy = &var, .choose = fn,			\
+		};							\
+		return pcc_add_fault_hook(&hook);			\
+	}								\
+	pcc_initcall(fn##_register)
 
 /* A number that a user can set, within limits, through a file in /sys/kernel/mm/pcc. */
 struct pcc_tunable {
@@ -229,7 +259,7 @@ enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why);
 unsigned int pcc_zero_subpages(const struct pcc_candidate *region);
 enum pcc_result pcc_trim(const struct pcc_candidate *victim);
 
-/* core/budget.c */
+/* core/budget.c. These set a part of the budget aside, and have nothing to do with reservations. */
 bool pcc_reserve(void);
 void pcc_unreserve(void);
 
@@ -273,6 +303,12 @@ void pcc_forget_before(u64 round);
 
 /* core/advice.c */
 void pcc_advise_giant(struct pcc_round *round);
+
+/* ops/evacuate.c */
+void pcc_prepare_reservations(unsigned int threshold, unsigned long most);
+void pcc_evacuate_idle(unsigned int blocks, unsigned int idle, unsigned long most);
+void pcc_note_reserved_walks(struct pcc_round *round);
+bool pcc_evacuate_coldest(const struct pcc_candidate *candidate);
 
 /* ops/zeropool.c */
 void pcc_prezero(unsigned int blocks);

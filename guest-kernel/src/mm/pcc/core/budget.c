@@ -28,7 +28,10 @@ PCC_COUNTER(faults_over_budget);
 
 static DEFINE_SPINLOCK(budget_lock);
 static u64 budget_from_ppm = U64_MAX;
-static u64 reserved_bytes;
+static u64 promised_bytes;
+/* The order of the multi-size pages that faults have asked for, or 0. */
+static int mthp_order;
+static bool huge_tmpfs = true;
 
 static u64 limit(void)
 {
@@ -43,6 +46,19 @@ static u64 huge_bytes_in_use(void)
 		     global_node_page_state(NR_SHMEM_THPS)) << PAGE_SHIFT;
 }
 PCC_GAUGE(huge_bytes, huge_bytes_in_use());
+
+static u64 mthp_bytes_in_use(void)
+{
+	int order = READ_ONCE(mthp_order), cpu;
+	long folios = 0;
+
+	if (!order)
+		return 0;
+	for_each_possible_cpu(cpu)
+		folios += per_cpu(mthp_stats, cpu).stats[order][MTHP_STAT_NR_ANON];
+	return PFN_PHYS(max(folios, 0L) << order);
+}
+PCC_GAUGE(mthp_bytes, mthp_bytes_in_use());
 
 /* Converts budget_ppm to bytes. The result stays fixed as the footprint changes. */
 void pcc_fix_budget(void)
@@ -61,9 +77,9 @@ void pcc_fix_budget(void)
 bool pcc_reserve(void)
 {
 	guard(spinlock)(&budget_lock);
-	if (huge_bytes_in_use() + reserved_bytes + PMD_SIZE > limit())
+	if (huge_bytes_in_use() + mthp_bytes_in_use() + promised_bytes + PMD_SIZE > limit())
 		return false;
-	reserved_bytes += PMD_SIZE;
+	promised_bytes += PMD_SIZE;
 	return true;
 }
 EXPORT_SYMBOL_GPL(pcc_reserve);
@@ -71,9 +87,27 @@ EXPORT_SYMBOL_GPL(pcc_reserve);
 void pcc_unreserve(void)
 {
 	guard(spinlock)(&budget_lock);
-	reserved_bytes -= PMD_SIZE;
+	promised_bytes -= PMD_SIZE;
 }
 EXPORT_SYMBOL_GPL(pcc_unreserve);
+
+/*
+ * Decides whether a fault may map a multi-size page, of the one size that is
+ * turned on. Cores that fault at once may each pass the budget by one page.
+ */
+bool pcc_allow_mthp(int order)
+{
+	WRITE_ONCE(mthp_order, order);
+	if (huge_bytes_in_use() + mthp_bytes_in_use() + (PAGE_SIZE << order) <= limit())
+		return true;
+	pcc_count(&faults_over_budget);
+	return false;
+}
+
+void pcc_allow_huge_tmpfs(bool allowed)
+{
+	WRITE_ONCE(huge_tmpfs, allowed);
+}
 
 /*
  * Decides whether a tmpfs allocation may be huge. Every policy runs with huge
@@ -84,7 +118,7 @@ EXPORT_SYMBOL_GPL(pcc_unreserve);
 bool pcc_reserve_shared(unsigned long orders)
 {
 	pcc_note_free_memory();
-	if (!orders || (pcc_present() && !hugepage_global_always()))
+	if (!orders || !READ_ONCE(huge_tmpfs) || (pcc_present() && !hugepage_global_always()))
 		return false;
 	if (pcc_reserve())
 		return true;

@@ -15,6 +15,8 @@ void pcc_list_merge(struct pcc_list *list);
 
 /* round.c */
 bool pcc_in_promotion_thread(void);
+bool pcc_is_selected(const struct pcc_policy *candidate);
+void pcc_start_round(void);
 void pcc_on_every_mm(void (*visit)(struct mm_struct *mm));
 
 /* process.c */
@@ -24,6 +26,7 @@ void pcc_wait_for_teardowns(void);
 
 /* budget.c */
 void pcc_fix_budget(void);
+void pcc_allow_huge_tmpfs(bool allowed);
 
 /* advice.c */
 u64 pcc_1gb_control_bits(void);

@@ -93,7 +93,8 @@ static void run_round(void)
 		pcc_list_merge(&round.giant);
 	}
 
-	policy->round(&round);
+	if (policy->round)
+		policy->round(&round);
 
 	pcc_put_processes(&round);
 	round.number++;
@@ -106,6 +107,18 @@ static void run_round(void)
 bool pcc_in_promotion_thread(void)
 {
 	return current == thread;
+}
+
+bool pcc_is_selected(const struct pcc_policy *candidate)
+{
+	return READ_ONCE(policy) == candidate;
+}
+
+/* Starts a round early, if a policy is running. */
+void pcc_start_round(void)
+{
+	if (READ_ONCE(running))
+		pcc_device_request_dumps();
 }
 
 /* While a policy runs, the calling kernel thread's work is charged to it. */

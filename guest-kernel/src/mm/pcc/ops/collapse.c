@@ -2,7 +2,7 @@
 /*
  * Promotion, which Linux calls a collapse. A candidate may be out of date, so
  * it is checked against the live address space before Linux's own MADV_COLLAPSE
- * code is called.
+ * code is called. A region that lies in a reservation is promoted there instead.
  */
 #include <linux/mempolicy.h>
 #include <linux/shmem_fs.h>
@@ -151,6 +151,9 @@ enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 	bool already_counted;
 	int err;
 
+	result = pcc_promote_in_place(mm, addr);
+	if (result == PCC_DONE || result == PCC_NO_BUDGET)
+		return result;
 	result = pcc_find_vma(mm, addr, &vma);
 	if (result != PCC_DONE)
 		return result;

@@ -12,6 +12,19 @@ enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
 			     struct vm_area_struct **vmap);
 
+/* evacuate.c */
+void pcc_evacuate_soon(void);
+
+/* inplace.c */
+pmd_t *pcc_small_pmd(struct mm_struct *mm, unsigned long addr);
+enum pcc_result pcc_promote_in_place(struct mm_struct *mm, unsigned long addr);
+
+/* split.c */
+bool pcc_move_out(unsigned long first);
+
+/* zeropool.c */
+void pcc_clear_uncached(struct page *first, unsigned int pages);
+
 /* eager.c */
 bool pcc_is_eager(void);
 

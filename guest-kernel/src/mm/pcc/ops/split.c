@@ -64,8 +64,8 @@ static enum pcc_result split(const struct pcc_candidate *victim, const char *why
 	return result;
 }
 
-/* Frees the 2MB block at frame @first, by migrating the 4KB pages that a split left in it. */
-static void vacate(unsigned long first)
+/* Migrates the 4KB pages in the 2MB block at frame @first. Returns whether all have gone. */
+bool pcc_move_out(unsigned long first)
 {
 	struct migration_target_control target = {
 		.nid = pfn_to_nid(first),
@@ -98,9 +98,7 @@ static void vacate(unsigned long first)
 		putback_movable_pages(&pages);
 		complete = false;
 	}
-	drain_all_pages(page_zone(pfn_to_page(first)));
-	if (complete)
-		pcc_count(&blocks_vacated);
+	return complete;
 }
 
 /**
@@ -116,9 +114,12 @@ enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why)
 	unsigned long pfn;
 
 	result = split(victim, why, &pfn);
-	if (result == PCC_DONE)
-		vacate(pfn);
-	return result;
+	if (result != PCC_DONE)
+		return result;
+	if (pcc_move_out(pfn))
+		pcc_count(&blocks_vacated);
+	drain_all_pages(page_zone(pfn_to_page(pfn)));
+	return PCC_DONE;
 }
 EXPORT_SYMBOL_GPL(pcc_demote);
 

@@ -5,6 +5,7 @@
  */
 #include <linux/cpuset.h>
 #include <linux/mempolicy.h>
+#include <linux/pcc_pages.h>
 #include <linux/shrinker.h>
 
 #include "../../internal.h"
@@ -18,14 +19,15 @@ static LIST_HEAD(pool);
 static unsigned long pool_size;
 
 /* Non-temporal stores keep the zeros out of the caches. */
-static void clear_uncached(struct folio *folio)
+void pcc_clear_uncached(struct page *first, unsigned int pages)
 {
-	u64 *word = folio_address(folio), *end = word + PMD_SIZE / sizeof(*word);
+	u64 *word = page_address(first), *end = word + pages * PAGE_SIZE / sizeof(*word);
 
 	for (; word < end; word++)
 		asm volatile("movnti %1, %0" : "=m" (*word) : "r" (0UL));
-	/* The zeros must be visible before the page is put in the pool. */
+	/* The zeros must be visible before the pages are used. */
 	wmb();
+	pcc_count_zeroed(pages);
 }
 
 /* Fills the pool to @blocks pages. It takes only free blocks, and never compacts. */
@@ -38,7 +40,7 @@ void pcc_prezero(unsigned int blocks)
 					   numa_node_id());
 		if (!folio)
 			return;
-		clear_uncached(folio);
+		pcc_clear_uncached(&folio->page, HPAGE_PMD_NR);
 		/* No other new folio has this flag, so pcc_zero_huge() can tell. */
 		__folio_mark_uptodate(folio);
 		pcc_count(&blocks_prezeroed);

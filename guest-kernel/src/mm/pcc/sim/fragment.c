@@ -22,20 +22,15 @@ static LIST_HEAD(held_blocks);
 static LIST_HEAD(pinned_pages);
 static u64 nr_pinned;
 PCC_GAUGE(pinned_blocks, READ_ONCE(nr_pinned));
+/* The blocks that the cap left free, before any was pinned. */
+static u64 nr_offered;
+PCC_GAUGE(offered_blocks, READ_ONCE(nr_offered));
 
-static u64 count_free_blocks(void)
+/* Whether the cap on free memory holds this block. */
+bool pcc_is_withheld(struct page *block)
 {
-	struct zone *zone;
-	u64 blocks = 0;
-	int order;
-
-	for_each_populated_zone(zone)
-		for (order = HPAGE_PMD_ORDER; order < NR_PAGE_ORDERS; order++)
-			blocks += READ_ONCE(zone->free_area[order].nr_free) <<
-				  (order - HPAGE_PMD_ORDER);
-	return blocks;
+	return page_private(block) == (unsigned long)&held_blocks;
 }
-PCC_GAUGE(free_blocks, count_free_blocks());
 
 static void release_all(void)
 {
@@ -50,6 +45,7 @@ static void release_all(void)
 		__free_page(page);
 	}
 	nr_pinned = 0;
+	nr_offered = 0;
 }
 
 static void pin_one_page(struct page *block)
@@ -85,6 +81,9 @@ static int fragment_node(int node, unsigned long wanted, unsigned long ppm)
 			__free_pages(page, HPAGE_PMD_ORDER);
 		cond_resched();
 	}
+	nr_offered += i;
+	list_for_each_entry(page, &blocks, lru)
+		set_page_private(page, (unsigned long)&held_blocks);
 	list_splice(&blocks, &held_blocks);
 	return found >= wanted ? 0 : -ENOSPC;
 }
@@ -123,3 +122,13 @@ static ssize_t fragment_store(struct kobject *kobj, struct kobj_attribute *attr,
 	return err ?: count;
 }
 PCC_FILE(fragment, WO);
+
+/* A write returns the pages on the per-CPU lists, which keep free blocks from being whole. */
+static ssize_t drain_store(struct kobject *kobj, struct kobj_attribute *attr,
+			   const char *buf, size_t count)
+{
+	lru_add_drain_all();
+	drain_all_pages(NULL);
+	return count;
+}
+PCC_FILE(drain, WO);

@@ -84,6 +84,9 @@ void pcc_switch_activity(const struct task_struct *next)
 	wrmsrl(PCC_MSR_ACTIVITY, next->pcc_activity);
 }
 
+/* For fault-times.h. */
+DEFINE_STATIC_KEY_FALSE(pcc_simulated);
+
 static int report_panic(struct notifier_block *block, unsigned long event, void *text)
 {
 	pcc_host_signal(PCC_HOST_EXIT, PCC_EXIT_PANIC);
@@ -94,8 +97,9 @@ static int __init pcc_host_init(void)
 {
 	static struct notifier_block block = { .notifier_call = report_panic };
 
-	if (pcc_present())
-		atomic_notifier_chain_register(&panic_notifier_list, &block);
-	return 0;
+	if (!pcc_present())
+		return 0;
+	static_branch_enable(&pcc_simulated);
+	return atomic_notifier_chain_register(&panic_notifier_list, &block);
 }
 subsys_initcall(pcc_host_init);

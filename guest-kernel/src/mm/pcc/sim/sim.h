@@ -14,6 +14,9 @@ bool pcc_add_task(struct task_struct *task);
 bool pcc_remove_task(long code);
 void pcc_note_root(void);
 
+/* fragment.c */
+bool pcc_is_withheld(struct page *block);
+
 /* handoff.c */
 void pcc_hand_off_if_asked(void);
 void pcc_park_guest(void);

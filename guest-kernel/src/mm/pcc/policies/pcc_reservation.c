@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Promotes what the PCC ranks highest, in memory whose faults reserve. A region
+ * that has a reservation is promoted without a copy. For one that has none, when
+ * no block is free, the reservation with the fewest walks gives way.
+ */
+#include "policy.h"
+
+static bool evacuate(struct pcc_round *round, const struct pcc_candidate *c)
+{
+	/* A free block is of no use once the budget is spent. */
+	if (!pcc_reserve())
+		return false;
+	pcc_unreserve();
+	return pcc_evacuate_coldest(c);
+}
+
+static void reservation_round(struct pcc_round *round)
+{
+	struct pcc_candidate *c, *kept = round->small.items;
+
+	pcc_for_each(c, &round->small)
+		if (c->score)
+			*kept++ = *c;
+	round->small.nr = kept - round->small.items;
+
+	pcc_note_reserved_walks(round);
+	pcc_rank(round, &round->small, promotion_policy);
+	pcc_promote_best(round, regions_to_promote, evacuate);
+}
+
+static struct pcc_policy pcc_reservation = {
+	.name = "pcc-reservation",
+	.tracks = true,
+	.round = reservation_round,
+};
+PCC_POLICY(pcc_reservation);

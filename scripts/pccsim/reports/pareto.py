@@ -1,0 +1,50 @@
+"""Draws a gain against a cost, with the Pareto front: the runs that no other beats in both."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from pccsim.reports import labels
+from pccsim.reports.drawing import COLOURS, FILLS, short
+from pccsim.schema.metrics import Row
+from pccsim.studies.study import Figure
+
+Point = tuple[float, float]
+_MARKERS = "os^Dv<>PX*hp"
+
+
+def front(points: Sequence[Point]) -> list[Point]:
+    """In order of cost, the points that gain more than every one that costs no more."""
+    best: list[Point] = []
+    for cost, gain in sorted(points, key=lambda point: (point[0], -point[1])):
+        if not best or gain > best[-1][1]:
+            best.append((cost, gain))
+    return best
+
+
+def draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: Sequence[object]) -> None:
+    """`spec.x` is the cost, and `spec.y` the gain. Each series has a marker of its own."""
+    rows = [row for row in rows if isinstance(row.get(spec.x), int | float)]
+    best = front([(row[spec.x], row[spec.y]) for row in rows])
+    axes.step(*zip(*best, strict=True), where="post", color="black", lw=0.8, label=" Pareto front")
+    for index, name in enumerate(series or [None]):
+        own = [row for row in rows if name is None or row.get(spec.series or "") == name]
+        margins = [row.get(f"{spec.y}_ci95", 0) for row in own]
+        axes.errorbar(
+            [row[spec.x] for row in own],
+            [row[spec.y] for row in own],
+            margins if any(margins) else None,
+            fmt=_MARKERS[index % len(_MARKERS)],
+            ms=5,
+            color=COLOURS[index % len(FILLS)],
+            mfc="none",
+            lw=0.6,
+            label=short(f" {labels.value(spec.series, name)}", 24) if series else "",
+        )
+    axes.set_ylabel(spec.y_label or labels.title(spec.y))
+    for axis, name in ((axes.xaxis, spec.x), (axes.yaxis, spec.y)):
+        if labels.unit(name) == "share":
+            axis.set_major_formatter(PercentFormatter(1, symbol=""))
+        elif labels.unit(name) != "ratio":
+            axis.set_major_formatter(EngFormatter(sep=""))
