@@ -32,12 +32,12 @@ def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
         return found
     plain = base.totals
     found.bloat_bytes = ours.resident_bytes - plain.resident_bytes
-    if ours.reserved_bytes is not None:
-        found.extra_bytes = found.bloat_bytes + ours.reserved_bytes
     if None not in (ours.kernel_string_accesses, plain.kernel_string_accesses):
         found.own_work = _kernel_work(ours) - _kernel_work(plain)
     if ours.peak_resident_bytes is not None and plain.peak_resident_bytes is not None:
         found.peak_bloat_bytes = ours.peak_resident_bytes - plain.peak_resident_bytes
+        if ours.peak_reserved_bytes is not None:
+            found.extra_bytes = found.peak_bloat_bytes + ours.peak_reserved_bytes
     found.speedup = ratio(plain.cycles, ours.cycles)
     found.speedup_ci95 = speedup_margin(base, run)
     found.speedup_without_policy = ratio(plain.cycles, ours.cycles_without_policy)

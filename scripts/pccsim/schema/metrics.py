@@ -237,7 +237,7 @@ class Derived(Record):
     peak_bloat_bytes: int | None = optional("bytes")
     """`peak_resident_bytes`, less base's."""
     extra_bytes: int | None = optional("bytes")
-    """The memory that the policy takes beyond base's: `bloat_bytes` and `reserved_bytes`."""
+    """A bound on the memory taken beyond base's: `peak_bloat_bytes` and `peak_reserved_bytes`."""
     own_work: int | None = optional("instructions")
     """The instructions of the kernel and the policy, less base's. Each load or store of a string
     instruction counts as one. It is negative if the policy saves more in faults than it spends."""
