@@ -17,16 +17,17 @@ DRIVER = SOURCES / "guest-kernel/src/mm/pcc"
 MAY_USE = {
     "hw": {"hw"},
     "core": {"hw", "core"},
-    "ops": {"hw", "core", "ops"},
+    "alloc": {"core", "alloc"},
+    "ops": {"hw", "core", "alloc", "ops"},
     "policies": {"core", "ops"},
-    "sim": {"hw", "core", "ops", "sim"},
+    "sim": {"hw", "core", "alloc", "ops", "sim"},
     "tests": {"hw", "core"},
 }
 DEFAULTS = "core/sim_hooks.c"
 # In the kernel's style, only what is at file scope starts in the first column.
 DEFINITION = re.compile(
     r"^(?!static|typedef)\w[\w *]*?\b(\w+)(?:\([^;{]*\)\s*\{| = )"
-    r"|^(?:SYM_FUNC_START|DECLARE_\w+|DEFINE_\w+)\((\w+)\)",
+    r"|^(?:SYM_FUNC_START|DECLARE_\w+|DEFINE_\w+|LIST_HEAD)\((\w+)\)|^u64 (\w+);",
     re.MULTILINE,
 )
 
@@ -50,7 +51,7 @@ def sources():
 def definitions(sources):
     """The global functions and variables that each file defines."""
     return {
-        file: {match[1] or match[2] for match in DEFINITION.finditer(code)}
+        file: {match[1] or match[2] or match[3] for match in DEFINITION.finditer(code)}
         for file, code in sources.items()
     }
 

@@ -97,10 +97,11 @@ class Fragmentation:
         mode, blocks = self.config.os.fragmenter, self._blocks
         target = round(blocks * self._ppm / MILLION)
         steps = 4 * (self._kept + _KERNEL_ROOM) // (_FILE_BYTES * blocks)
-        own = {
+        arguments: dict[str, list[object]] = {
             "slab": [steps, steps],
             "cache": [f"{programs.SHARED}/{FILLER}"],
-        }.get(mode, [])
+        }
+        own = arguments.get(mode, [])
         shared = (blocks, 0 if work else target, self.config.seed, self._reserve)
         return [
             list(map(str, (mode, node, *shared, *(work[node] if work else own))))

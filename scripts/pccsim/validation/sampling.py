@@ -75,7 +75,7 @@ def _runs(cases: list[tuple[str, str, int]]) -> dict[str, Config]:
 
 def _error(results: Results, case: str, metric: str = "cycles") -> float:
     ours, truth = (results[f"{way}-{case}"].metrics[metric] for way in ("sampled", "whole"))
-    return ours / truth - 1
+    return float(ours / truth - 1)
 
 
 def _speedup_error(results: Results, name: str, policy: str) -> float:
@@ -87,7 +87,7 @@ def _half_width(results: Results, case: str) -> float:
     """Of the sampled run's interval, as a share of the whole run's cycles."""
     sampling = results[f"sampled-{case}"].run.sampling
     assert sampling
-    return sampling.cycles_ci95 / results[f"whole-{case}"].metrics["cycles"]
+    return sampling.cycles_ci95 / int(results[f"whole-{case}"].metrics["cycles"])
 
 
 def _accuracy_rows(results: Results) -> Iterator[Row]:

@@ -7,7 +7,7 @@ obj-y += core/process.o core/rank.o core/round.o core/sim_hooks.o core/sysfs.o
 obj-y += alloc/contents.o alloc/hybrid.o alloc/latent.o alloc/pressure.o
 obj-y += alloc/reserve.o alloc/work.o
 obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/evacuate.o ops/fault.o
-obj-y += ops/inplace.o ops/scan.o ops/split.o ops/zeropool.o
+obj-y += ops/inplace.o ops/region.o ops/scan.o ops/split.o ops/zeropool.o
 
 # A kernel for real hardware would leave these out.
 obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/fragment.o sim/fs.o

@@ -34,7 +34,7 @@ unsigned long pcc_free_blocks(void);
 /* hybrid-lists.h */
 void pcc_retype_block(struct page *page, int from, int to);
 
-/* hybrid.c */
+/* work.c */
 void pcc_count_hybrid(void);
 
 #endif /* _MM_PCC_ALLOC_H */

@@ -24,7 +24,6 @@
 
 DEFINE_STATIC_KEY_FALSE(pcc_illuminator);
 
-PCC_COUNTER(hybrids_made);
 PCC_COUNTER(hybrids_returned);
 
 static int __init turn_on(char *unused)
@@ -33,11 +32,6 @@ static int __init turn_on(char *unused)
 	return 0;
 }
 early_param("pcc.illuminator", turn_on);
-
-void pcc_count_hybrid(void)
-{
-	pcc_count(&hybrids_made);
-}
 
 /* Returns the type of a block that has just become wholly free. Needs the zone's lock. */
 int pcc_block_freed(struct page *block, int type)

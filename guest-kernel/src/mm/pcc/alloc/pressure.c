@@ -105,13 +105,21 @@ static int rescue(struct notifier_block *block, unsigned long unused, void *data
 	return NOTIFY_OK;
 }
 
-int pcc_watch_pressure(void)
+/* Turns reservations on, if they are not on yet, and starts to watch for a shortage. */
+int pcc_start_reserving(void)
 {
 	static struct notifier_block before_a_kill = { .notifier_call = rescue };
-	struct shrinker *shrinker = shrinker_alloc(SHRINKER_NUMA_AWARE, "pcc-reservations");
+	static DEFINE_MUTEX(start_lock);
+	struct shrinker *shrinker;
 
-	if (!shrinker)
+	guard(mutex)(&start_lock);
+	if (pcc_is_reserving())
+		return 0;
+	shrinker = shrinker_alloc(SHRINKER_NUMA_AWARE, "pcc-reservations");
+	if (!shrinker || pcc_enable_reservations()) {
+		shrinker_free(shrinker);
 		return -ENOMEM;
+	}
 	shrinker->count_objects = reserved_count;
 	shrinker->scan_objects = reserved_scan;
 	shrinker->seeks = 0;

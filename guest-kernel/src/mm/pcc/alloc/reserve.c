@@ -36,20 +36,15 @@ PCC_GAUGE(peak_reserved_bytes, PFN_PHYS(READ_ONCE(most_unused_frames)));
 PCC_COUNTER(reservations_made);
 PCC_COUNTER(reservations_broken);
 
-int pcc_start_reserving(void)
+/* Call it once. */
+int pcc_enable_reservations(void)
 {
-	static DEFINE_MUTEX(start_lock);
-	int err;
-
-	guard(mutex)(&start_lock);
-	if (pcc_is_reserving())
-		return 0;
 	nr_blocks = DIV_ROUND_UP(max_pfn, HPAGE_PMD_NR);
-	all = all ?: kvcalloc(nr_blocks, sizeof(*all), GFP_KERNEL);
-	err = all ? pcc_watch_pressure() : -ENOMEM;
-	if (!err)
-		static_branch_enable(&pcc_reserving);
-	return err;
+	all = kvcalloc(nr_blocks, sizeof(*all), GFP_KERNEL);
+	if (!all)
+		return -ENOMEM;
+	static_branch_enable(&pcc_reserving);
+	return 0;
 }
 
 static struct pcc_reservation *reservation_at(unsigned long pfn)
@@ -198,7 +193,7 @@ bool pcc_take_back(struct page *frame)
 		    !__test_and_clear_bit(pfn % HPAGE_PMD_NR, res->used))
 			return false;
 		res->nr_used--;
-		res->next_try = min(res->next_try, (unsigned int)HPAGE_PMD_NR);
+		res->next_try = min_t(unsigned int, res->next_try, HPAGE_PMD_NR);
 		res->active_at = pcc_reservation_clock;
 		unused_frames++;
 		if (res->nr_used || res->state == PCC_RESERVATION_HELD)

@@ -42,7 +42,7 @@ extern spinlock_t pcc_reservation_lock;
 extern struct list_head pcc_reservations;
 extern u64 pcc_reservation_clock;
 
-int pcc_start_reserving(void);
+int pcc_enable_reservations(void);
 struct page *pcc_reserved_block(const struct pcc_reservation *res);
 unsigned int pcc_unused_frames(unsigned long pfn);
 
@@ -59,6 +59,6 @@ unsigned int pcc_break_reservation(struct pcc_reservation *res);
 struct folio *pcc_reservation_to_folio(struct pcc_reservation *res);
 
 /* pressure.c */
-int pcc_watch_pressure(void);
+int pcc_start_reserving(void);
 
 #endif /* _MM_PCC_RESERVE_H */

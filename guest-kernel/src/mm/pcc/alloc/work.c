@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Counts the pages that the kernel has cleared, copied and compacted since boot. */
+/* Counts the pages that the kernel has cleared, copied and compacted, and the blocks it mixed. */
 #include <linux/pcc_pages.h>
 
+#include "alloc.h"
 #include "core/core.h"
 
 DEFINE_PER_CPU(unsigned long, pcc_zeroed_pages);
@@ -26,4 +27,11 @@ PCC_GAUGE(compacted_pages, total(&compacted));
 void pcc_count_compacted(unsigned int pages)
 {
 	this_cpu_add(compacted, pages);
+}
+
+PCC_COUNTER(hybrids_made);
+
+void pcc_count_hybrid(void)
+{
+	pcc_count(&hybrids_made);
 }

@@ -5,7 +5,7 @@
  * code is called. A region that lies in a reservation is promoted there instead.
  */
 #include <linux/mempolicy.h>
-#include <linux/shmem_fs.h>
+#include <linux/pagemap.h>
 #include <linux/swap.h>
 
 #include "../../internal.h"
@@ -40,28 +40,6 @@ static struct outcome {
 	[PCC_WRONG_NODE] = { "node", "refused_node" },
 	[PCC_BUSY] = { "busy", "refused_busy" },
 };
-
-/* Whether @vma maps anonymous memory, or tmpfs pages at file offsets that are 2MB-aligned. */
-bool pcc_can_be_huge(struct vm_area_struct *vma)
-{
-	return vma_is_anonymous(vma) ||
-	       (shmem_file(vma->vm_file) && !vma->anon_vma &&
-		IS_ALIGNED(PHYS_PFN(vma->vm_start) - vma->vm_pgoff, HPAGE_PMD_NR));
-}
-
-/* Finds the mapping that holds a whole region, if it can be huge. Needs the mmap lock. */
-enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
-			     struct vm_area_struct **vmap)
-{
-	struct vm_area_struct *vma = find_vma_intersection(mm, addr, addr + PMD_SIZE);
-
-	if (!vma)
-		return PCC_GONE;
-	if (!pcc_can_be_huge(vma) || !range_in_vma(vma, addr, addr + PMD_SIZE))
-		return PCC_UNSUITABLE;
-	*vmap = vma;
-	return PCC_DONE;
-}
 
 /*
  * Linux puts the huge page on the NUMA node that holds most of the region, and

@@ -6,11 +6,10 @@
  */
 #include <linux/khugepaged.h>
 #include <linux/mempolicy.h>
+#include <linux/pgalloc.h>
 #include <linux/rculist.h>
 #include <linux/slab.h>
 #include <linux/task_work.h>
-
-#include <asm/pgalloc.h>
 
 #include "../../internal.h"
 #include "alloc/reserve.h"

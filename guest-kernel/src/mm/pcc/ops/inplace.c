@@ -7,10 +7,10 @@
  * to the reservation with its contents intact. The whole block then becomes a
  * new huge folio.
  */
+#include <linux/pgalloc.h>
 #include <linux/rmap.h>
 #include <linux/swap.h>
 
-#include <asm/pgalloc.h>
 #include <asm/tlb.h>
 
 #include "../../internal.h"
@@ -18,14 +18,6 @@
 #include "ops.h"
 
 PCC_COUNTER(promotions_in_place);
-
-/* The page-table entry for a region that is mapped by 4KB pages, or NULL. Needs the mmap lock. */
-pmd_t *pcc_small_pmd(struct mm_struct *mm, unsigned long addr)
-{
-	pmd_t *pmd = mm_find_pmd(mm, addr), entry = pmd ? pmdp_get_lockless(pmd) : __pmd(0);
-
-	return pmd_present(entry) && !pmd_trans_huge(entry) ? pmd : NULL;
-}
 
 static struct pcc_reservation *find(struct mm_struct *mm, unsigned long addr, bool hold)
 {

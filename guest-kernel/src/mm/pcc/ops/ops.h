@@ -6,18 +6,20 @@
 #include "core/core.h"
 
 /* collapse.c */
-bool pcc_can_be_huge(struct vm_area_struct *vma);
 enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 			     const struct pcc_process *p);
-enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
-			     struct vm_area_struct **vmap);
 
 /* evacuate.c */
 void pcc_evacuate_soon(void);
 
 /* inplace.c */
-pmd_t *pcc_small_pmd(struct mm_struct *mm, unsigned long addr);
 enum pcc_result pcc_promote_in_place(struct mm_struct *mm, unsigned long addr);
+
+/* region.c */
+bool pcc_can_be_huge(struct vm_area_struct *vma);
+enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
+			     struct vm_area_struct **vmap);
+pmd_t *pcc_small_pmd(struct mm_struct *mm, unsigned long addr);
 
 /* split.c */
 bool pcc_move_out(unsigned long first);
