@@ -169,6 +169,8 @@ def test_a_huge_fault_is_the_longest(run, slow_engine):
     assert 512 * 512 < thp["longest_fault_instructions"] < 1.5 * 512 * 512
     assert thp["faults"] == thp["small_faults"] + 2
     assert "longest_fault_cycles" not in thp
+    untimed = run("base", work, {"profile.faults": False}, engine=slow_engine)["metrics"]
+    assert "longest_fault_instructions" not in untimed
 
 
 @pytest.mark.gem5

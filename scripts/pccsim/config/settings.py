@@ -90,6 +90,8 @@ class Profile(Group):
     """Write walks.csv, which counts walks by 2MB region and by time."""
     reuse: bool = setting(RUN, False)
     """Write reuse.csv, which has each page's reuse distance at 4KB and 2MB. It needs QEMU."""
+    faults: bool = setting(RUN, True)
+    """Time each page fault, which adds about a dozen instructions to it."""
 
 
 class Os(Group):

@@ -299,6 +299,8 @@ def build(
 
     if biased := config.os.promotion_bias_process:
         job.begin.append(["write-pids", DRIVER + "promotion_bias_process", *map(str, biased)])
+    if config.profile.faults:
+        job.begin.append(write(DRIVER + "time_faults", 1))
     watched = (*_WATCHED, mthp_folder(config) + MTHP_FAULTS)
     job.begin.append(["snapshot", "begin", *watched, BLOCKS])
     job.resume.append(["snapshot", "begin", *watched])

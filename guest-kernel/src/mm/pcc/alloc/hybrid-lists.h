@@ -67,13 +67,13 @@ static struct page *pcc_rmqueue_other_pool(struct zone *zone, int order, int typ
 	return NULL;
 }
 
-/* Stands in for __rmqueue(). It looks in every list that __rmqueue() would. */
-static noinline struct page *pcc_rmqueue(struct zone *zone, unsigned int order, int type,
-					 unsigned int alloc_flags)
+/* For when the request's own lists are empty. It looks in every list that stock Linux would. */
+static noinline struct page *pcc_rmqueue_fallback(struct zone *zone, unsigned int order,
+						  int type, unsigned int alloc_flags)
 {
-	struct page *page = __rmqueue_smallest(zone, order, type);
+	struct page *page = NULL;
 
-	if (!page && type != MIGRATE_MOVABLE)
+	if (type != MIGRATE_MOVABLE)
 		page = __rmqueue_smallest(zone, order, type == MIGRATE_UNMOVABLE ?
 					  MIGRATE_RECLAIMABLE : MIGRATE_UNMOVABLE);
 	page = page ?: __rmqueue_smallest(zone, order, MIGRATE_HYBRID);

@@ -84,8 +84,18 @@ void pcc_switch_activity(const struct task_struct *next)
 	wrmsrl(PCC_MSR_ACTIVITY, next->pcc_activity);
 }
 
-/* For fault-times.h. */
-DEFINE_STATIC_KEY_FALSE(pcc_simulated);
+DEFINE_STATIC_KEY_FALSE(pcc_timing_faults);
+
+/* Writing 1 turns fault-times.h on, which adds about a dozen instructions to each fault. */
+static ssize_t time_faults_store(struct kobject *kobj, struct kobj_attribute *attr,
+				 const char *buf, size_t count)
+{
+	if (!sysfs_streq(buf, "1") || !pcc_present())
+		return -EINVAL;
+	static_branch_enable(&pcc_timing_faults);
+	return count;
+}
+PCC_FILE(time_faults, WO);
 
 static int report_panic(struct notifier_block *block, unsigned long event, void *text)
 {
@@ -97,9 +107,8 @@ static int __init pcc_host_init(void)
 {
 	static struct notifier_block block = { .notifier_call = report_panic };
 
-	if (!pcc_present())
-		return 0;
-	static_branch_enable(&pcc_simulated);
-	return atomic_notifier_chain_register(&panic_notifier_list, &block);
+	if (pcc_present())
+		atomic_notifier_chain_register(&panic_notifier_list, &block);
+	return 0;
 }
 subsys_initcall(pcc_host_init);
