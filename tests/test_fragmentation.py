@@ -57,8 +57,9 @@ def test_each_fragmenter_reaches_its_target_in_its_own_way(run, fragmenter, kind
     assert mended == (fragmenter == "partial")
 
 
-def test_every_policy_and_engine_starts_from_the_same_aged_guest(run, engine):
-    small, settings = "gups:size=32MiB,updates=5k", aged("slab", "20%")
+@pytest.mark.parametrize("fragmenter", ["partial", pytest.param("slab", marks=pytest.mark.long)])
+def test_every_policy_and_engine_starts_from_the_same_aged_guest(run, engine, fragmenter):
+    small, settings = "gups:size=32MiB,updates=5k", aged(fragmenter, "30%")
     first = run("base", small, settings)
     second = run("thp", small, settings, engine=engine)
     other_seed = run("base", small, {**settings, "seed": 2})
