@@ -12,6 +12,8 @@
  *   other. There a free block changes its owner, and a used one becomes hybrid.
  * - Compaction for a huge page moves nothing out of a hybrid block, which would
  *   not free it, and nothing into one, which would use up its room for fallbacks.
+ *   We depart from that when no other room is left, since the allocation would
+ *   otherwise fail where stock Linux's succeeds.
  * - A hybrid block returns to a pool when it is freed, or when compaction finds
  *   only one kind of page in it.
  */
@@ -80,20 +82,41 @@ bool pcc_compacts_from(struct compact_control *cc, struct page *page)
 	       type == cc->migratetype || type == MIGRATE_HYBRID;
 }
 
+/* Whether the partly used movable blocks lack the room to empty one more, with some to spare. */
+static bool movable_pool_is_full(struct zone *zone)
+{
+	long wanted = 2 * pageblock_nr_pages;
+	struct list_head *chunk;
+	int order;
+
+	guard(spinlock_irqsave)(&zone->lock);
+	for (order = pageblock_order - 1; order >= 0; order--) {
+		list_for_each(chunk, &zone->free_area[order].free_list[MIGRATE_MOVABLE]) {
+			wanted -= 1 << order;
+			if (wanted <= 0)
+				return false;
+		}
+	}
+	return true;
+}
+
 bool pcc_compacts_into(struct compact_control *cc, struct page *page)
 {
 	int type = get_pageblock_migratetype(page);
 
-	if (is_for_huge_pages(cc))
+	if (type == MIGRATE_MOVABLE)
+		return true;
+	if (!is_for_huge_pages(cc) && !cc->ignore_block_suitable)
+		return false;
+	if (is_for_huge_pages(cc) && !movable_pool_is_full(cc->zone))
 		return settled_type(page, &cc->total_free_scanned) == MIGRATE_MOVABLE;
-	if (type == MIGRATE_MOVABLE || !cc->ignore_block_suitable)
-		return type == MIGRATE_MOVABLE;
-	/* As a last resort before a small allocation fails, Linux moves pages into any block. */
+
+	/* This is the last resort before an allocation fails. */
 	if (migratetype_is_mergeable(type)) {
 		pcc_retype_block(page, type, MIGRATE_HYBRID);
 		pcc_count_hybrid();
 	}
-	return true;
+	return cc->ignore_block_suitable || get_pageblock_migratetype(page) == MIGRATE_HYBRID;
 }
 
 static bool free_lists_are_sound(struct zone *zone)
