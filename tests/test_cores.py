@@ -35,6 +35,8 @@ def test_a_program_that_keeps_faulting_does_not_hold_promotion_up(run):
 def test_sampling_counts_the_time_that_a_program_waits_for_a_spare_core(run, method):
     shared = {**ROUNDS, "machine.cores": 2}
     sampled = {**SAMPLED, "sample.method": method, "sample.period": 180_000}
+    # One window in the cold code at the end of a round would outweigh nine others.
+    sampled["sample.precision"] = "4%"
     whole, estimated = (
         run("pcc", GUPS, shared | settings, engine="gem5", machine=MACHINE)["metrics"]
         for settings in (ON_GEM5, sampled)

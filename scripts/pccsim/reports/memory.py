@@ -35,7 +35,7 @@ def maps(entries: Sequence[Entry]) -> Chart | None:
             cells = np.full((len(rows), len(rows[0])), np.nan)
             for number, kinds in enumerate(rows):
                 cells[number, : len(kinds)] = [list(KINDS).index(kind) for kind in kinds]
-            axes.pcolormesh(
+            axes.pcolor(
                 cells, cmap=colours, vmin=0, vmax=len(KINDS), edgecolors="#999999", linewidth=0.1
             )
             axes.set(xticks=[], yticks=[], ylim=(len(rows), 0), frame_on=False)
