@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from pccsim.engines.base import Plan
+from pccsim.engines.watch import Watch
+from pccsim.runs.resolve import resolve
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import SOURCES, cache_root
 
@@ -111,3 +114,14 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path, engine):
     assert not processes_in(folders)
     assert not any(folder.exists() for folder in folders if folder.is_relative_to(cache_root()))
     assert json.loads((out / "result.json").read_text())["status"] == "interrupted"
+
+
+def test_an_output_that_vanishes_while_it_is_measured_is_passed_over(tmp_path):
+    config = resolve(workload=["gups:size=4MiB"], settings={"limits.output": 10})
+    watch = Watch(Plan(config, None, None, None), tmp_path)
+    (tmp_path / "guest/out").mkdir(parents=True)
+    (tmp_path / "guest/out/stdout.0").symlink_to("gone")
+    watch.check_output()
+    (tmp_path / "guest/out/stderr.0").write_bytes(bytes(11))
+    with pytest.raises(PccsimError, match=r"limits\.output"):
+        watch.check_output()

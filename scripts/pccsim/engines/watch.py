@@ -4,7 +4,7 @@ import re
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pccsim.config.settings import Config
@@ -96,9 +96,13 @@ class Watch:
             raise self._hang("the guest executed nothing for ten minutes")
 
     def check_output(self) -> None:
-        limit, written = self._plan.config.limits.output, (self._out / "guest/out").glob("*.*")
-        # An output.N repeats a file that has been counted already.
-        if sum(f.stat().st_size for f in written if f.stem != "output") > limit:
+        limit, written = self._plan.config.limits.output, 0
+        for file in (self._out / "guest/out").glob("*.*"):
+            # An output.N repeats a file that has been counted already. Between two windows, gem5
+            # replaces the whole folder.
+            with suppress(FileNotFoundError):
+                written += file.stat().st_size * (file.stem != "output")
+        if written > limit:
             raise PccsimError(
                 f"the workloads wrote over {format_size(limit)} (limits.output)", "limit"
             )
