@@ -248,11 +248,13 @@ age_slabs(uint64_t most_steps, uint64_t calm)
         const struct census now = take_census();
         if (now.unmovable >= goal && step > calm)
             break;
-        if (now.unmovable >= goal)
+        if (now.unmovable >= goal) {
             calm = step;
-        /* Linux mixes no block while the kernel's own have room. */
-        else if (now.apart > 2 * BLOCK_PAGES)
+        } else if (now.apart > 2 * BLOCK_PAGES) {
+            /* Linux mixes no block while the kernel's own have room. */
+            /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero) */
             next_census = step + 2 * (now.apart - 2 * BLOCK_PAGES) / files;
+        }
     }
     must(!munmap(pool.start, pool.pages * PAGE) &&
              !munmap(pool.pieces, pool.count * 8),

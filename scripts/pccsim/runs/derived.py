@@ -36,8 +36,6 @@ def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
         found.own_work = _kernel_work(ours) - _kernel_work(plain)
     if ours.peak_resident_bytes is not None and plain.peak_resident_bytes is not None:
         found.peak_bloat_bytes = ours.peak_resident_bytes - plain.peak_resident_bytes
-        if ours.peak_reserved_bytes is not None:
-            found.extra_bytes = found.peak_bloat_bytes + ours.peak_reserved_bytes
     found.speedup = ratio(plain.cycles, ours.cycles)
     found.speedup_ci95 = speedup_margin(base, run)
     found.speedup_without_policy = ratio(plain.cycles, ours.cycles_without_policy)

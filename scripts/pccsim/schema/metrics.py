@@ -200,7 +200,7 @@ class Metrics(Counters):
     p99_fault_instructions: int | None = optional("instructions")
     """The 99th percentile. It and the median are rounded down by up to 1%."""
     longest_fault_instructions: int | None = optional("instructions")
-    """The longest fault."""
+    """The longest fault. A length includes any other task that runs before the fault ends."""
     median_fault_cycles: int | None = optional("cycles")
     """The median time of a fault. Only a run that is timed whole has these three."""
     p99_fault_cycles: int | None = optional("cycles")
@@ -236,8 +236,6 @@ class Derived(Record):
     """`resident_bytes`, less base's."""
     peak_bloat_bytes: int | None = optional("bytes")
     """`peak_resident_bytes`, less base's."""
-    extra_bytes: int | None = optional("bytes")
-    """A bound on the memory taken beyond base's: `peak_bloat_bytes` and `peak_reserved_bytes`."""
     own_work: int | None = optional("instructions")
     """The instructions of the kernel and the policy, less base's. Each load or store of a string
     instruction counts as one. It is negative if the policy saves more in faults than it spends."""
