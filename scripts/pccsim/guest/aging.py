@@ -12,7 +12,7 @@ from pccsim.config import policies
 from pccsim.config.settings import Config
 from pccsim.guest import programs, sizing
 from pccsim.support.errors import PccsimError
-from pccsim.support.units import HUGE_PAGE, KIB, MIB, MILLION, format_size, parts_per_million
+from pccsim.support.units import GIB, HUGE_PAGE, KIB, MIB, MILLION, format_size, parts_per_million
 
 FILLER = "job/filler"
 """The file that the cache fragmenter reads. It is all holes, so it takes no room on the host."""
@@ -64,7 +64,7 @@ class Fragmentation:
     def _reserve(self) -> int:
         """Linux's watermarks on one node, and what it keeps back in the zone below 4GB."""
         machine = self.config.machine
-        above_4gb = max((machine.memory or 0) // machine.sockets - 3 * KIB * MIB, 0)
+        above_4gb = max((machine.memory or 0) // machine.sockets - 3 * GIB, 0)
         return 2 * self.config.os.min_free_kbytes * KIB // machine.sockets + above_4gb // 128
 
     @property

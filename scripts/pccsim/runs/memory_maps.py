@@ -7,7 +7,6 @@ from math import ceil, sqrt
 from pathlib import Path
 
 from pccsim.guest.blocks import Block, MemoryMap
-from pccsim.guest.report import Reading
 
 Maps = dict[str, MemoryMap]
 MOMENTS = {
@@ -26,13 +25,6 @@ KINDS = {
     "unmovable": ("Unmovable pages only", "#2b1a3d"),
 }
 _CELL, _LINE = 10, 20
-
-
-def of_guest(out: Path) -> Maps:
-    fragmented = Reading(out, "fragmented")
-    readings = {"fragmented": fragmented} if fragmented.files else {}
-    readings |= {"begin": Reading.series(out, "begin")[0], "end": Reading(out, "end")}
-    return {moment: reading.memory_map() for moment, reading in readings.items()}
 
 
 def load(folder: Path) -> Maps:

@@ -14,7 +14,6 @@ from pccsim.config import policies
 from pccsim.config.settings import Config
 from pccsim.guest import job, sizing
 from pccsim.guest.report import Reading, Status, pieces
-from pccsim.runs import memory_maps
 from pccsim.schema.metrics import Counters, Metrics
 from pccsim.schema.outcome import Counts, Outcome
 from pccsim.schema.result import Array, Core, Mark, Process
@@ -42,7 +41,9 @@ class Measurement:
         begins, ends = Reading.series(out, "begin"), Reading.series(out, "end")
         self._parts = list(zip(begins, ends, strict=True))
         self._begin, self.end = begins[0], ends[-1]
-        self.maps = memory_maps.of_guest(out)
+        self._fragmented = Reading(out, "fragmented")
+        moments = {"fragmented": self._fragmented, "begin": self._begin, "end": self.end}
+        self.maps = {name: each.memory_map() for name, each in moments.items() if each.files}
         self._pids = Status.read(out).pids
 
     def _measured(self, counters: Counters) -> Counts:
@@ -122,7 +123,7 @@ class Measurement:
             found[f"fragmentation_index{suffix}"] = memory.fragmentation_index
             found[f"polluted_blocks{suffix}"] = memory.count("polluted")
         if fragmented := self.maps.get("fragmented"):
-            offered = Reading(self._out, "fragmented").driver("offered_blocks")
+            offered = self._fragmented.driver("offered_blocks")
             nodes = sizing.memory_nodes(self._config)
             whole = sum(b.kind == "free" and b.node in nodes for b in fragmented.blocks)
             found["offered_blocks"] = offered
