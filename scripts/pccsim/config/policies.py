@@ -16,6 +16,8 @@ from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.paths import SOURCES
 
 Tunables = dict[str, int | None]
+ADVISED = ("pcc", "pcc-adaptive", "churn", "module")
+"""The driver's policies that take the 1GB PCC's advice."""
 _FAULT_HOOK = re.compile(rb"PCC_FAULT_HOOK\s*\(|pcc_add_fault_hook")
 # The settings under `os` that are files of the same names in /sys/kernel/mm/pcc.
 _SHARED_TUNABLES = (
@@ -81,7 +83,15 @@ class Policy:
 
     def turns_thp_on(self, config: Config) -> bool:
         """khugepaged finds no process unless Linux's THP is on, even with no huge faults."""
-        return self.huge_faults(config) or self.driver == "thp"
+        return self.huge_faults(config) or self.driver in ("thp", "trident")
+
+    def giant_pages(self, config: Config) -> bool:
+        """Whether it makes transparent 1GB pages."""
+        advised = self.undeclared or self.driver in ADVISED
+        return self.driver == "trident" or (config.os.giant_pages and advised)
+
+    def giant_faults(self, config: Config) -> bool:
+        return self.driver == "trident" and self.huge_faults(config) and config.trident.faults
 
     def spends_in_faults(self, config: Config) -> bool:
         """Whether faults use up the budget."""
@@ -90,6 +100,9 @@ class Policy:
     def tunables(self, config: Config) -> dict[str, int]:
         """The files to write under /sys/kernel/mm/pcc, and their values."""
         shared = {name: getattr(config.os, name) for name in _SHARED_TUNABLES}
+        if self.giant_pages(config):
+            shared["giant_pages"] = self.driver != "trident"
+            shared["smart_compaction"] = config.trident.compaction == "smart"
         values = {**shared, **self.own_tunables(config), **config.knobs}
         given = {name: int(value) for name, value in values.items() if value is not None}
         return schedule.tunables(config) | given
@@ -130,6 +143,13 @@ POLICIES = {
         "thp",
         own_fault=lambda _: "huge",
         faults=("huge", "base"),
+    ),
+    "trident": Policy(
+        "thp, but its faults and its scan try a 1GB page first",
+        "trident",
+        own_fault=lambda _: "huge",
+        faults=("huge", "base"),
+        start="process",
     ),
     "mthp": Policy("Linux's multi-size pages, of mthp.size", faults=("base",), mthp=True),
     "hugetlb": Policy(
@@ -215,6 +235,8 @@ def check_fault(config: Config) -> None:
             f"the policy {label(config.policy)} cannot work with os.fault={fault}; "
             f"it needs os.fault={' or '.join(policy.faults)}"
         )
+    if policy.giant_pages(config) and fault == "reserve":
+        raise PccsimError("os.giant_pages cannot work with os.fault=reserve; leave one out")
     if fault not in (None, "huge") and config.hawkeye.huge_faults:
         raise PccsimError(f"hawkeye.huge_faults cannot work with os.fault={fault}; leave one out")
 

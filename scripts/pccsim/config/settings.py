@@ -114,7 +114,8 @@ class Os(Group):
     """The free memory that fragmentation leaves beyond the footprint. It is at least 32MiB."""
     start: Annotated[Literal["region", "process"] | None, Unsettable] = setting(LOAD, None)
     """Whether the policy starts with the region of interest, or with the process. By default
-    only pcc-adaptive, quicksilver and a policy with a fault hook start with the process."""
+    only pcc-adaptive, quicksilver, trident and a policy with a fault hook start with the
+    process."""
     schedule: Literal["scaled", "paper"] = setting(RUN, "scaled")
     """When the policy runs. With paper, it runs on a spare core, after one second's worth of
     accesses and then every 30 seconds' worth."""
@@ -130,6 +131,9 @@ class Os(Group):
     """Also promote regions that entered the PCC and made no further walk."""
     demotion: bool = setting(RUN, False)
     """Let pcc split a huge page to make room for a better candidate."""
+    giant_pages: bool = setting(RUN, False)
+    """Promote the regions that the 1GB PCC advises to 1GB pages. Otherwise the advice is only
+    logged."""
     giant_policy: Count = setting(RUN, 0, within=(0, 1))
     """The rule for advising a 1GB page. 0 compares the two PCCs; 1 counts walks to 2MB pages."""
     giant_min_walks: OptionalCount = setting(RUN, None, "walks")
@@ -196,6 +200,16 @@ class Quicksilver(Group):
     """The free blocks that the daemon tries to keep, by evacuating idle reservations."""
     idle_ticks: Count = setting(RUN, 5, "ticks", (1, 1 << 20))
     """How long a reservation must have been idle before it is evacuated."""
+
+
+class Trident(Group):
+    compaction: Literal["smart", "linear"] = setting(RUN, "smart")
+    """Whether to free the gigabyte that holds the least, or the first that can be freed.
+    os.giant_pages uses it too."""
+    faults: bool = setting(LOAD, True)
+    """Let a fault map a 1GB page. Otherwise only the scan makes them."""
+    prezero: Count = setting(LOAD, 2, "gigabytes", (0, 1024))
+    """How many free gigabytes of each node to keep zeroed for those faults."""
 
 
 class Mthp(Group):
@@ -383,6 +397,7 @@ class Config(Group):
     hawkeye: Hawkeye = Hawkeye()
     ingens: Ingens = Ingens()
     quicksilver: Quicksilver = Quicksilver()
+    trident: Trident = Trident()
     mthp: Mthp = Mthp()
     hugetlb: Hugetlb = Hugetlb()
     sample: Sample = Sample()

@@ -1,11 +1,13 @@
 """Reads the guest's map of physical memory, which says what each 2MB block holds."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_PAGES = 512
+_PAGES = 512  # in a block
+_BLOCKS = 512  # in a gigabyte
 
 
 class Block(NamedTuple):
@@ -57,6 +59,13 @@ class MemoryMap:
 
     def count(self, *kinds: str) -> int:
         return sum(block.kind in kinds for block in self.blocks)
+
+    @property
+    def usable_gigabytes(self) -> int:
+        """The aligned gigabytes that lie on one node, and hold nothing that cannot move."""
+        movable = (b for b in self.blocks if not (b.unmovable or b.unusable or b.reserved))
+        blocks = Counter((block.block // _BLOCKS, block.node) for block in movable)
+        return sum(count == _BLOCKS for count in blocks.values())
 
     @property
     def unmovability_index(self) -> float:

@@ -26,6 +26,7 @@ BLOCKS = "/proc/pcc_blocks"
 MTHP_FAULTS = "stats/anon_fault_alloc"
 _PAGE_WORK = (
     *(DRIVER + n for n in ("copied_bytes", "zeroed_bytes", "compacted_pages")),
+    DRIVER + "stats/",
     "/proc/vmstat",
 )
 _SCRIPTS = ("age", "load", "begin", "resume", "end", "finish")
@@ -285,6 +286,10 @@ def build(
     job.load += _set_up_memory(config)
     if aging.is_fragmented(config):
         _fragment(job, aging.Fragmentation(config, max(footprint, demand)), work)
+    if policies.find(config.policy).giant_faults(config):
+        # The pool starts full, as it would on a machine that had been idle.
+        job.load.append(write(DRIVER + "giant_pool", config.trident.prezero))
+        job.load.append(write(DRIVER + "giant_faults_enabled", 1))
     job.load.append(["snapshot", "start", *_PAGE_WORK])
     if not interactive:
         # Otherwise the OOM killer would end one task, and the rest would go on and do less work.

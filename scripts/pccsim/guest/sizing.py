@@ -10,6 +10,8 @@ from pccsim.support.units import GIB, HUGE_PAGE, MIB, amount_in_bytes, format_si
 _UNKNOWN_PROGRAM = GIB
 _LEAST_MARGIN = 32 * MIB
 _KERNEL = 96 * MIB
+# Linux keeps data of its own in the first and last gigabytes, and in those beside the hole at 3GiB.
+_SPOILED_GIGABYTES = 4
 
 
 def _round_up(size: int, unit: int) -> int:
@@ -51,11 +53,16 @@ def hugetlb_pages(config: Config) -> int:
     return sum(_round_up(size, page) // page for size in mapped)
 
 
+def with_gigabytes(config: Config, mapped: int) -> int:
+    """The memory in which a node can give `mapped` bytes 1GB pages, or copy them to such."""
+    return in_steps(config, (mapped // GIB + _SPOILED_GIGABYTES) * GIB * config.machine.sockets)
+
+
 def memory(config: Config, measured: int = 0) -> int:
     """The default of machine.memory. Each node can hold all the workloads, so any binding works.
 
-    It does not depend on the policy, so that policies share checkpoints. `measured` is what
-    a base run took, if one has been made.
+    Only 1GB pages make it depend on the policy, so that other policies share checkpoints.
+    `measured` is what a base run took, if one has been made.
     """
     stated = [w.memory or workloads.total([w], "memory") for w in config.workloads]
     mapped = max(sum(filter(None, stated)) + _UNKNOWN_PROGRAM * (None in stated), measured)
@@ -67,7 +74,10 @@ def memory(config: Config, measured: int = 0) -> int:
         node += node // 32 + _KERNEL + 2 * MIB * config.machine.cores
     if config.kernel.debug:
         node += node // 4 + 256 * MIB
-    return in_steps(config, node * config.machine.sockets)
+    giant = policies.find(config.policy).giant_pages(config) and mapped >= GIB
+    return max(
+        in_steps(config, node * config.machine.sockets), with_gigabytes(config, mapped) * giant
+    )
 
 
 def too_little_memory(config: Config, cause: str) -> PccsimError:

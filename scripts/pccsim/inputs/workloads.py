@@ -15,7 +15,7 @@ from pccsim.support.units import HUGE_PAGE, MIB, parse_count, parse_size
 
 Parameters = Mapping[str, Any]
 CHECK_PREFIX = "pccsim:"
-_SIZES = ("size", "hot")
+_SIZES = ("size", "hot", "step")
 _MAX_THREADS = 64
 _COMMON = ("region", "skip", "measure", "cores", "nodes")
 
@@ -94,6 +94,14 @@ SHIPPED = {
         {"size": 256 * MIB, "hot": 32 * MIB, "reads": 20_000_000, "phases": 4},
         lambda p: int(p["size"]),
         lambda p: int(p["size"] + 22 * p["reads"] * p["phases"]),
+        seeded=True,
+        region="whole",
+    ),
+    "grow": Shipped(
+        "random reads of a heap that grows a step at a time",
+        {"size": 256 * MIB, "step": 16 * MIB, "reads": 20_000_000},
+        lambda p: int(p["size"]),
+        lambda p: int(p["size"] // 512 + 22 * p["reads"]),
         seeded=True,
         region="whole",
     ),

@@ -13,8 +13,7 @@ from pccsim.inputs import graphs
 from pccsim.inputs.workloads import SHIPPED
 from pccsim.support.errors import PccsimError
 
-_ADVISING = ("pcc", "pcc-adaptive", "churn", "module")
-_TRACKING = (*_ADVISING, "pcc-reservation")
+_TRACKING = (*policies.ADVISED, "pcc-reservation")
 _TIME_SCALE = ("pcc.interval", "pcc.clock")
 # For each prefix of a setting's name, the driver's policies that read it.
 _READERS = {
@@ -24,7 +23,7 @@ _READERS = {
     "quicksilver.": ("quicksilver",),
     "os.demotion": ("pcc",),
     "os.promote_zero_count": ("pcc",),
-    "os.giant_": _ADVISING,
+    "os.giant_": policies.ADVISED,
     "os.promotion_policy": ("pcc", "pcc-adaptive", "pcc-reservation", "module"),
     "os.regions_to_promote": (*_TRACKING, "ingens"),
     "os.promotion_bias_process": (*_TRACKING, "ingens", "hawkeye", "hawkeye-pmu"),
@@ -78,6 +77,12 @@ def _unread_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("os.fragmenter",), "os.fragmentation, which is its target, is not set"
     if not policy.faults:
         yield ("os.fault",), ignored
+    if not policy.giant_pages(config):
+        yield ("trident.compaction",), "the run makes no transparent 1GB pages"
+    if driver != "trident":
+        yield ("trident.faults", "trident.prezero"), ignored
+    elif not policy.giant_faults(config):
+        yield ("trident.prezero",), "no fault maps a 1GB page"
     if not policy.mthp:
         yield ("mthp.",), ignored
     if not policy.hugetlb:

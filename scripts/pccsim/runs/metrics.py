@@ -17,6 +17,7 @@ from pccsim.guest.report import Reading, Status, pieces
 from pccsim.schema.metrics import Counters, Metrics
 from pccsim.schema.outcome import Counts, Outcome
 from pccsim.schema.result import Array, Core, Mark, Process
+from pccsim.support.units import KIB
 
 _NO_LIMIT = (1 << 64) - 1
 _ARRAY = re.compile(r"^array (\w+) (0x[0-9a-f]+) (\d+)$", re.MULTILINE)
@@ -41,7 +42,7 @@ class Measurement:
         begins, ends = Reading.series(out, "begin"), Reading.series(out, "end")
         self._parts = list(zip(begins, ends, strict=True))
         self._begin, self.end = begins[0], ends[-1]
-        self._fragmented = Reading(out, "fragmented")
+        self._start, self._fragmented = Reading(out, "start"), Reading(out, "fragmented")
         moments = {"fragmented": self._fragmented, "begin": self._begin, "end": self.end}
         self.maps = {name: each.memory_map() for name, each in moments.items() if each.files}
         self._pids = Status.read(out).pids
@@ -130,9 +131,20 @@ class Measurement:
             found["fragmentation_reached"] = round(max(1 - whole / offered, 0), 4)
         return found
 
+    def _giant_pages(self) -> dict[str, Any]:
+        grown = Counter(self.end.driver_counters())
+        grown.subtract(self._start.driver_counters())
+        return {
+            **{name: self.end.driver(name) for name in ("giant_bytes", "peak_giant_bytes")},
+            **{name: grown[name] for name in ("giant_faults", "giant_promotions")},
+            "giant_demotions": sum(n for k, n in grown.items() if k.startswith("giant_demotions_")),
+            "giant_compaction_bytes": grown["giant_compacted_pages"] * 4 * KIB,
+            "usable_gigabytes": self.maps["end"].usable_gigabytes,
+        }
+
     def _page_work(self) -> dict[str, Any]:
         """These count from the workloads' start, since huge faults come while they load."""
-        start, end = Reading(self._out, "start"), self.end
+        start, end = self._start, self.end
         vmstat = Counter(end.pairs("/proc/vmstat"))
         vmstat.subtract(start.pairs("/proc/vmstat"))
         names = ("copied_bytes", "zeroed_bytes", "compacted_pages")
@@ -151,7 +163,7 @@ class Measurement:
         return {
             **sizes,
             "faults": vmstat["pgfault"],
-            "small_faults": vmstat["pgfault"] - sum(sizes.values()),
+            "small_faults": vmstat["pgfault"] - sum(sizes.values()) - self.driver()["giant_faults"],
             **{name: n for name, n in self._roi.fault_times.items() if self._measures(name)},
         }
 
@@ -164,6 +176,7 @@ class Measurement:
             **(counted | self._outcome.timing),
             **self._contiguity(),
             **self._page_work(),
+            **self._giant_pages(),
             **self._faults(vmstat),
             interrupts=sum(core.interrupts for core in self.cores()),
             rounds=driver["rounds"],

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from pccsim.config import policies
 from pccsim.config.settings import Config
+from pccsim.guest import sizing
 from pccsim.guest.job import THP
 from pccsim.guest.report import Reading, Status
 from pccsim.runs import effects
 from pccsim.schema.metrics import Metrics
 from pccsim.schema.outcome import Outcome
 from pccsim.schema.result import Caveat, Run
-from pccsim.support.units import HUGE_PAGE, KIB, MILLION, parts_per_million
+from pccsim.support.units import GIB, HUGE_PAGE, KIB, MILLION, format_size, parts_per_million
 
 NOISE_WALKS = 1000
 """Starting a process makes about so many walks under any policy, so fewer mean nothing."""
@@ -77,6 +78,27 @@ def _about_policy(config: Config, metrics: Metrics) -> Iterator[Caveat]:
             f"The budget of {config.os.budget} comes to {budget // KIB:,}KiB, "
             "which is under one huge page, so nothing could be promoted.",
         )
+
+
+def _about_giant_pages(config: Config, metrics: Metrics, end: Reading) -> Iterator[Caveat]:
+    if not policies.find(config.policy).giant_pages(config) or metrics.peak_giant_bytes:
+        return
+    size = sizing.with_gigabytes(config, max(metrics.peak_resident_bytes or 0, GIB))
+    fix = f"machine.memory={format_size(size)} would do"
+    if config.os.fragmentation is not None:
+        fix += ", with an os.margin of 2GiB and a fragmenter that leaves only movable pages"
+    failures = {each["detail"] for each in end.events() if each["event"] == "fail_1g"}
+    if not end.driver("giant_mappable"):
+        cause = "no private mapping of the program covers an aligned 1GB. One of 2GiB always does"
+    elif not metrics.usable_gigabytes:
+        cause = f"every gigabyte of the guest holds a page that cannot move; {fix}"
+    elif "memory" in failures:
+        cause = f"the guest had too little free memory to empty a gigabyte; {fix}"
+    elif failures:
+        cause = f"each promotion failed ({', '.join(sorted(failures))}); see events.csv"
+    else:
+        cause = "the policy asked for none. Under the PCC, try the other os.giant_policy"
+    yield _warning("no-giant-pages", f"The run had no page larger than 2MB, because {cause}.")
 
 
 def _about_fragmentation(config: Config, metrics: Metrics) -> Iterator[Caveat]:
@@ -148,6 +170,7 @@ def of_run(
     return [
         *_about_processes(config, end, out),
         *_about_policy(config, metrics),
+        *_about_giant_pages(config, metrics, end),
         *_about_fragmentation(config, metrics),
         *_about_memory(config, metrics, dict(outcome.measured.sampled_walks)),
         *_about_sampling(config, outcome),

@@ -139,6 +139,20 @@ class Metrics(Counters):
     """The most memory that was in huge pages during the ROI."""
     mean_huge_bytes: int | None = optional("bytes")
     """Memory in huge pages, averaged over the ROI's user instructions."""
+    giant_bytes: int | None = optional("bytes")
+    """Memory in transparent 1GB pages at the end of the ROI. It is part of `huge_bytes`."""
+    peak_giant_bytes: int | None = optional("bytes")
+    """The most that was in transparent 1GB pages, up to then."""
+    giant_faults: int | None = optional("faults")
+    """Faults that mapped a 1GB page, from the workloads' start to the end of the ROI."""
+    giant_promotions: int | None = optional("regions")
+    """Promotions to 1GB pages in that time. `promotions` counts only those to 2MB pages."""
+    giant_demotions: int | None = optional("regions")
+    """Demotions of 1GB pages in that time. events.csv gives the cause of each."""
+    giant_compaction_bytes: int | None = optional("bytes")
+    """What was copied in that time to empty gigabytes, apart from the promoted regions' copy."""
+    usable_gigabytes: int | None = optional("gigabytes")
+    """Aligned gigabytes of physical memory that hold nothing unmovable, at the end of the ROI."""
     mthp_bytes: int | None = optional("bytes")
     """Memory in multi-size pages at the end of the ROI. It is no part of `huge_bytes`."""
     reserved_bytes: int | None = optional("bytes")

@@ -32,6 +32,7 @@ _POLICY_ONLY = (
     "hawkeye.",
     "ingens.",
     "quicksilver.",
+    "trident.",
     "mthp.",
     "hugetlb.",
     "os.fault",

@@ -5,11 +5,13 @@
 
 #include <linux/jump_label.h>
 #include <linux/mm_types.h>
+#include <linux/pgtable.h>
 
 struct compact_control;
 struct dentry;
 struct inode;
 struct kmem_cache;
+struct migration_target_control;
 struct pt_regs;
 struct seq_file;
 
@@ -70,6 +72,50 @@ DECLARE_STATIC_KEY_FALSE(pcc_choosing);
 #define pcc_chooses_faults() static_branch_unlikely(&pcc_choosing)
 vm_fault_t pcc_first_fault(struct vm_fault *vmf);
 struct folio *pcc_reserved_folio(struct vm_fault *vmf);
+
+/* 1GB pages: mm/pcc/ops/overlay.c. */
+enum pcc_giant_cause {
+	PCC_FOR_FORK,
+	PCC_FOR_UNMAP,
+	PCC_FOR_PROTECT,
+	PCC_FOR_REMAP,
+	PCC_FOR_SPLIT,
+	PCC_FOR_ADVICE,
+	PCC_FOR_MIGRATION,
+	PCC_NR_GIANT_CAUSES
+};
+
+/* This bit tells our 1GB entries from hugetlb's. Only userfaultfd would use it otherwise. */
+#define PCC_PAGE_GIANT _PAGE_SOFTW2
+
+/* In an entry that is not present, such as hugetlb's during a migration, the bit means nothing. */
+static inline bool pcc_is_giant(pud_t pud)
+{
+	return unlikely(!(~pud_val(pud) & (PCC_PAGE_GIANT | _PAGE_PRESENT)));
+}
+
+pud_t *pcc_find_pud(struct mm_struct *mm, unsigned long addr);
+void pcc_remove_overlay(struct mm_struct *mm, pud_t *pud, enum pcc_giant_cause cause);
+pud_t *pcc_kept_entry(struct mm_struct *mm, pud_t *pud, pud_t *copy);
+
+static inline void pcc_split_giant(struct mm_struct *mm, pud_t *pud, enum pcc_giant_cause cause)
+{
+	if (pcc_is_giant(READ_ONCE(*pud)))
+		pcc_remove_overlay(mm, pud, cause);
+}
+
+/* For code that only reads: @pud, or else @copy, filled with the entry that a 1GB page hides. */
+static inline pud_t *pcc_below(struct mm_struct *mm, pud_t *pud, pud_t *copy)
+{
+	return pcc_is_giant(READ_ONCE(*pud)) ? pcc_kept_entry(mm, pud, copy) : pud;
+}
+
+/* Making 1GB pages: mm/pcc/ops/giant_fault.c, ops/giant.c and alloc/targets.c. */
+DECLARE_STATIC_KEY_FALSE(pcc_giant_faulting);
+#define pcc_has_giant_faults() static_branch_unlikely(&pcc_giant_faulting)
+vm_fault_t pcc_giant_fault(struct vm_fault *vmf);
+struct folio *pcc_collapse_target(void);
+int pcc_migrate_for_range(struct compact_control *cc, struct migration_target_control *stock);
 
 /* mm/pcc/alloc/work.c */
 void pcc_count_compacted(unsigned int pages);

@@ -4,10 +4,11 @@
 obj-y := hw/device.o hw/dump.o
 obj-y += core/advice.o core/budget.o core/events.o core/gather.o core/memo.o
 obj-y += core/process.o core/rank.o core/round.o core/sim_hooks.o core/sysfs.o
-obj-y += alloc/contents.o alloc/hybrid.o alloc/latent.o alloc/pressure.o
-obj-y += alloc/reserve.o alloc/work.o
+obj-y += alloc/contents.o alloc/giant_pool.o alloc/gigabyte.o alloc/hybrid.o
+obj-y += alloc/latent.o alloc/pressure.o alloc/reserve.o alloc/targets.o alloc/work.o
 obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/evacuate.o ops/fault.o
-obj-y += ops/inplace.o ops/region.o ops/scan.o ops/split.o ops/zeropool.o
+obj-y += ops/giant.o ops/giant_fault.o ops/inplace.o ops/later.o ops/overlay.o
+obj-y += ops/region.o ops/scan.o ops/slots.o ops/split.o ops/zeropool.o
 
 # A kernel for real hardware would leave these out.
 obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/fragment.o sim/fs.o

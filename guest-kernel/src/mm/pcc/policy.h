@@ -241,6 +241,7 @@ unsigned int pcc_first_period(unsigned int usual);
 
 /* core/rank.c */
 int pcc_list_add(struct pcc_list *list, struct pcc_candidate candidate);
+void pcc_list_drop_idle(struct pcc_list *list);
 void pcc_rank(struct pcc_round *round, struct pcc_list *list,
 	      enum pcc_order order);
 
@@ -303,6 +304,13 @@ void pcc_forget_before(u64 round);
 
 /* core/advice.c */
 void pcc_advise_giant(struct pcc_round *round);
+
+/* ops/giant.c */
+enum pcc_result pcc_promote_giant(const struct pcc_candidate *region);
+void pcc_list_giant(struct pcc_process *process, bool touched, struct pcc_list *list);
+
+/* ops/giant_fault.c */
+void pcc_prezero_giant(const struct pcc_candidate *region);
 
 /* ops/evacuate.c */
 void pcc_prepare_reservations(unsigned int threshold, unsigned long most);

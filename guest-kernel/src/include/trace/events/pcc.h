@@ -46,6 +46,9 @@ DEFINE_PCC_EVENT(pcc_promote);
 DEFINE_PCC_EVENT(pcc_fail);
 DEFINE_PCC_EVENT(pcc_demote);
 DEFINE_PCC_EVENT(pcc_advise);
+DEFINE_PCC_EVENT(pcc_promote_1g);
+DEFINE_PCC_EVENT(pcc_fail_1g);
+DEFINE_PCC_EVENT(pcc_demote_1g);
 
 #endif /* _TRACE_PCC_H */
 

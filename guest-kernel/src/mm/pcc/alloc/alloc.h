@@ -30,6 +30,7 @@ struct pcc_contents {
 /* contents.c */
 struct pcc_contents pcc_block_contents(unsigned long pfn);
 unsigned long pcc_free_blocks(void);
+bool pcc_is_short(int node);
 
 /* hybrid-lists.h */
 void pcc_retype_block(struct page *page, int from, int to);

@@ -81,3 +81,16 @@ unsigned long pcc_free_blocks(void)
 	return blocks;
 }
 PCC_GAUGE(free_blocks, pcc_free_blocks());
+
+/* Whether @node is short of memory, and not only of whole blocks. */
+bool pcc_is_short(int node)
+{
+	struct zone *zone, *zones = NODE_DATA(node)->node_zones;
+
+	for (zone = zones; zone < zones + MAX_NR_ZONES; zone++)
+		if (managed_zone(zone) &&
+		    zone_watermark_ok(zone, 0, high_wmark_pages(zone) + HPAGE_PMD_NR,
+				      gfp_zone(GFP_HIGHUSER_MOVABLE), 0))
+			return false;
+	return true;
+}

@@ -10,6 +10,7 @@
 #include <linux/shrinker.h>
 #include <linux/swap.h>
 
+#include "alloc.h"
 #include "core/core.h"
 #include "reserve.h"
 
@@ -37,26 +38,14 @@ static struct pcc_reservation *hold_oldest(int node)
 }
 
 /* Linux also reclaims in order to make a huge page, which is no reason to break a reservation. */
-static bool is_short(int node)
-{
-	struct zone *zone, *zones = NODE_DATA(node)->node_zones;
-
-	for (zone = zones; zone < zones + MAX_NR_ZONES; zone++)
-		if (managed_zone(zone) &&
-		    zone_watermark_ok(zone, 0, high_wmark_pages(zone) + HPAGE_PMD_NR,
-				      gfp_zone(GFP_HIGHUSER_MOVABLE), 0))
-			return false;
-	return true;
-}
-
 static unsigned long reserved_count(struct shrinker *shrinker, struct shrink_control *sc)
 {
-	return !list_empty(&pcc_reservations) && is_short(sc->nid) ? 2 * RESCUE_FRAMES : 0;
+	return !list_empty(&pcc_reservations) && pcc_is_short(sc->nid) ? 2 * RESCUE_FRAMES : 0;
 }
 
 static unsigned long reserved_scan(struct shrinker *shrinker, struct shrink_control *sc)
 {
-	struct pcc_reservation *res = is_short(sc->nid) ? hold_oldest(sc->nid) : NULL;
+	struct pcc_reservation *res = pcc_is_short(sc->nid) ? hold_oldest(sc->nid) : NULL;
 	unsigned int freed;
 
 	if (!res)

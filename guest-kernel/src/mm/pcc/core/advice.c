@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Finds the 1GB regions that would gain from a 1GB page (section 3.2.3 of the
- * paper). Linux has no transparent 1GB pages, so this advice is only logged.
+ * paper). The advice is logged, and with giant_pages it is followed too.
  */
 #include "core.h"
 
@@ -24,7 +24,15 @@ PCC_TUNABLE(giant_policy, ADVISE_BY_RATIO, ADVISE_BY_HUGE_WALKS);
 static u64 giant_min_walks = 2 * PTRS_PER_PMD;
 PCC_TUNABLE(giant_min_walks, 1, U64_MAX);
 
+/* With 1, each advised region is promoted before the policy's round. The default is 0. */
+static u64 giant_pages;
+PCC_TUNABLE(giant_pages, 0, 1);
+
 PCC_COUNTER(giant_advice);
+
+/* ops/giant.c sets this at boot. */
+void (*pcc_follow_advice)(const struct pcc_candidate *region);
+static bool advised;
 
 u64 pcc_1gb_control_bits(void)
 {
@@ -42,11 +50,15 @@ static bool has_hot_spot(struct pcc_list *list, const struct pcc_candidate *regi
 	return false;
 }
 
+/* Logs the round's advice, unless it has been given already. */
 void pcc_advise_giant(struct pcc_round *round)
 {
 	bool by_ratio = giant_policy == ADVISE_BY_RATIO;
 	struct pcc_candidate *region;
 
+	if (advised)
+		return;
+	advised = true;
 	pcc_for_each(region, &round->giant) {
 		if (region->score < giant_min_walks)
 			continue;
@@ -56,6 +68,18 @@ void pcc_advise_giant(struct pcc_round *round)
 		pcc_count(&giant_advice);
 		pcc_log(PCC_EVENT_ADVISE, region->process->pid, region->addr,
 			region->score, by_ratio ? "ratio" : "huge_walks");
+		if (giant_pages)
+			pcc_follow_advice(region);
 	}
 }
 EXPORT_SYMBOL_GPL(pcc_advise_giant);
+
+/* Advice that is to be followed must not wait for a policy to ask for it. */
+void pcc_begin_advice(struct pcc_round *round)
+{
+	advised = false;
+	if (!giant_pages)
+		return;
+	pcc_rank(round, &round->giant, PCC_HIGHEST_SCORE);
+	pcc_advise_giant(round);
+}

@@ -2,7 +2,8 @@
 /*
  * The budget, which is the most memory that may be in huge pages at once. It is
  * checked against Linux's own count of anonymous and tmpfs huge pages, so a
- * page that is unmapped or split returns to the budget by itself.
+ * page that is unmapped or split returns to the budget by itself. A 1GB page
+ * counts as the 512 huge pages that lie under it.
  */
 #include <linux/math64.h>
 #include <linux/mm.h>
@@ -69,6 +70,21 @@ void pcc_fix_budget(void)
 		   mul_u64_u64_div_u64(pcc_footprint(), ppm, MILLION));
 }
 
+bool pcc_reserve_bytes(u64 bytes)
+{
+	guard(spinlock)(&budget_lock);
+	if (bytes && huge_bytes_in_use() + mthp_bytes_in_use() + promised_bytes + bytes > limit())
+		return false;
+	promised_bytes += bytes;
+	return true;
+}
+
+void pcc_unreserve_bytes(u64 bytes)
+{
+	guard(spinlock)(&budget_lock);
+	promised_bytes -= bytes;
+}
+
 /*
  * Sets 2MB of the budget aside while a huge page is being made, or returns
  * false. Call pcc_unreserve() when the attempt ends, since Linux then counts
@@ -76,18 +92,13 @@ void pcc_fix_budget(void)
  */
 bool pcc_reserve(void)
 {
-	guard(spinlock)(&budget_lock);
-	if (huge_bytes_in_use() + mthp_bytes_in_use() + promised_bytes + PMD_SIZE > limit())
-		return false;
-	promised_bytes += PMD_SIZE;
-	return true;
+	return pcc_reserve_bytes(PMD_SIZE);
 }
 EXPORT_SYMBOL_GPL(pcc_reserve);
 
 void pcc_unreserve(void)
 {
-	guard(spinlock)(&budget_lock);
-	promised_bytes -= PMD_SIZE;
+	pcc_unreserve_bytes(PMD_SIZE);
 }
 EXPORT_SYMBOL_GPL(pcc_unreserve);
 

@@ -26,10 +26,14 @@ void pcc_wait_for_teardowns(void);
 
 /* budget.c */
 void pcc_fix_budget(void);
+bool pcc_reserve_bytes(u64 bytes);
+void pcc_unreserve_bytes(u64 bytes);
 void pcc_allow_huge_tmpfs(bool allowed);
 
 /* advice.c */
 u64 pcc_1gb_control_bits(void);
+extern void (*pcc_follow_advice)(const struct pcc_candidate *region);
+void pcc_begin_advice(struct pcc_round *round);
 
 /* events.c */
 enum pcc_event_type {
@@ -38,6 +42,9 @@ enum pcc_event_type {
 	PCC_EVENT_FAIL,
 	PCC_EVENT_DEMOTE,
 	PCC_EVENT_ADVISE,
+	PCC_EVENT_PROMOTE_1G,
+	PCC_EVENT_FAIL_1G,
+	PCC_EVENT_DEMOTE_1G,
 };
 
 void pcc_log_set_round(u64 number);

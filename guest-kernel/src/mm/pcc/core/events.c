@@ -26,6 +26,7 @@ struct event {
 /* Events that did not fit in the log. */
 PCC_COUNTER(events_lost);
 
+static DEFINE_SPINLOCK(log_lock);
 static struct event *pages[MAX_PAGES];
 static unsigned long nr_events;
 static u64 current_round;
@@ -39,6 +40,9 @@ static const struct {
 	[PCC_EVENT_FAIL] = { "fail", trace_pcc_fail },
 	[PCC_EVENT_DEMOTE] = { "demote", trace_pcc_demote },
 	[PCC_EVENT_ADVISE] = { "advise", trace_pcc_advise },
+	[PCC_EVENT_PROMOTE_1G] = { "promote_1g", trace_pcc_promote_1g },
+	[PCC_EVENT_FAIL_1G] = { "fail_1g", trace_pcc_fail_1g },
+	[PCC_EVENT_DEMOTE_1G] = { "demote_1g", trace_pcc_demote_1g },
 };
 
 void pcc_log_set_round(u64 number)
@@ -46,14 +50,16 @@ void pcc_log_set_round(u64 number)
 	current_round = number;
 }
 
-/* Only the promotion thread logs, so there is no lock. @id is a core for a dump, or a PID. */
+/* @id is a core for a dump, or a PID. */
 void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
 	     const char *detail)
 {
 	struct event e = { ktime_get_ns(), addr, value, detail, current_round, id, type };
-	unsigned long page = nr_events / PER_PAGE;
+	unsigned long page;
 
 	types[type].trace(e.round, id, addr, value, detail);
+	guard(spinlock)(&log_lock);
+	page = nr_events / PER_PAGE;
 	if (page < MAX_PAGES && !pages[page])
 		pages[page] = (void *)__get_free_page(GFP_NOWAIT | __GFP_HIGH);
 	if (page == MAX_PAGES || !pages[page]) {

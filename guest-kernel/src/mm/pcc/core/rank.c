@@ -30,6 +30,18 @@ int pcc_list_add(struct pcc_list *list, struct pcc_candidate candidate)
 }
 EXPORT_SYMBOL_GPL(pcc_list_add);
 
+/* Drops the candidates whose score is 0. */
+void pcc_list_drop_idle(struct pcc_list *list)
+{
+	struct pcc_candidate *c, *kept = list->items;
+
+	pcc_for_each(c, list)
+		if (c->score)
+			*kept++ = *c;
+	list->nr = kept - list->items;
+}
+EXPORT_SYMBOL_GPL(pcc_list_drop_idle);
+
 static int by_region(const void *left, const void *right)
 {
 	const struct pcc_candidate *a = left, *b = right;

@@ -93,6 +93,7 @@ static void run_round(void)
 		pcc_list_merge(&round.giant);
 	}
 
+	pcc_begin_advice(&round);
 	if (policy->round)
 		policy->round(&round);
 

@@ -41,6 +41,25 @@ static struct outcome {
 	[PCC_BUSY] = { "busy", "refused_busy" },
 };
 
+/* The word for @result in the event log. */
+const char *pcc_reason(enum pcc_result result)
+{
+	return outcomes[result].reason;
+}
+
+/* The nodes that both the memory policy and the cpuset allow. */
+nodemask_t pcc_allowed_nodes(const struct pcc_process *p, struct vm_area_struct *vma)
+{
+	struct mempolicy *policy = vma_policy(vma);
+	nodemask_t allowed = p->nodes;
+
+	if (!policy)
+		nodes_and(allowed, allowed, p->bound);
+	else if (policy->mode == MPOL_BIND)
+		nodes_and(allowed, allowed, policy->nodes);
+	return allowed;
+}
+
 /*
  * Linux puts the huge page on the NUMA node that holds most of the region, and
  * checks neither the memory policy nor the cpuset. This checks both.
@@ -48,17 +67,12 @@ static struct outcome {
 static bool node_is_allowed(const struct pcc_process *p, struct vm_area_struct *vma,
 			    pmd_t *pmd, unsigned long addr)
 {
-	struct mempolicy *policy = vma_policy(vma);
+	nodemask_t allowed = pcc_allowed_nodes(p, vma);
 	u16 pages[MAX_NUMNODES] = {}, most = 0;
-	nodemask_t allowed = p->nodes;
 	spinlock_t *ptl;
 	pte_t *pte;
 	int i;
 
-	if (!policy)
-		nodes_and(allowed, allowed, p->bound);
-	else if (policy->mode == MPOL_BIND)
-		nodes_and(allowed, allowed, policy->nodes);
 	if (nodes_subset(node_states[N_MEMORY], allowed))
 		return true;
 

@@ -6,8 +6,6 @@
  * those regions later, so an eager address space collapses them before it runs
  * its next user instruction.
  */
-#include <linux/slab.h>
-#include <linux/task_work.h>
 #include <linux/uaccess.h>
 
 #include <asm/unistd.h>
@@ -22,11 +20,6 @@ static u64 eager;
 PCC_TUNABLE(eager, 0, 1);
 
 PCC_COUNTER(eager_collapses);
-
-struct span {
-	struct callback_head work;
-	unsigned long start, end;
-};
 
 bool pcc_is_eager(void)
 {
@@ -47,14 +40,6 @@ static void collapse_range(unsigned long start, unsigned long end)
 	mmap_read_unlock(mm);
 }
 
-static void collapse_span(struct callback_head *work)
-{
-	struct span *span = container_of(work, struct span, work);
-
-	collapse_range(span->start, span->end);
-	kfree(span);
-}
-
 /*
  * A fault is about to map a 4KB page, perhaps because a fork split the huge
  * page. The collapse must follow the fault, so it is queued for the task's
@@ -65,18 +50,9 @@ void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr)
 	unsigned long reach = vma->vm_flags & VM_GROWSDOWN ? STACK_REACH : PMD_SIZE;
 	unsigned long start = max(addr & PMD_MASK, ALIGN(vma->vm_start, PMD_SIZE));
 	unsigned long end = min((addr & PMD_MASK) + reach, vma->vm_end & PMD_MASK);
-	struct span *span;
 
-	if (start >= end || vma->vm_mm != current->mm || !pcc_can_be_huge(vma))
-		return;
-	span = kmalloc(sizeof(*span), GFP_KERNEL);
-	if (!span)
-		return;
-	span->start = start;
-	span->end = end;
-	init_task_work(&span->work, collapse_span);
-	if (task_work_add(current, &span->work, TWA_RESUME))
-		kfree(span);
+	if (start < end && pcc_can_be_huge(vma))
+		pcc_promote_later(vma, start, end, collapse_range);
 }
 
 static void collapse_ends(unsigned long start, unsigned long length)

@@ -8,8 +8,6 @@
 #include <linux/mempolicy.h>
 #include <linux/pgalloc.h>
 #include <linux/rculist.h>
-#include <linux/slab.h>
-#include <linux/task_work.h>
 
 #include "../../internal.h"
 #include "alloc/reserve.h"
@@ -46,11 +44,6 @@ PCC_TUNABLE(reserve_async, 0, 1);
 PCC_COUNTER(fault_promotions);
 /* Regions that wanted a reservation, and found no free block. */
 PCC_COUNTER(reservations_refused);
-
-struct request {
-	struct callback_head work;
-	unsigned long addr;
-};
 
 static ssize_t fault_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
@@ -155,33 +148,16 @@ static struct page *allocate_block(struct vm_fault *vmf)
 	return block;
 }
 
-static void promote(struct callback_head *work)
+static void promote(unsigned long start, unsigned long end)
 {
-	struct request *request __free(kfree) = container_of(work, struct request, work);
 	struct mm_struct *mm = current->mm;
 
-	if (!mm)
-		return;
 	mmap_read_lock(mm);
-	if (pcc_promote_in_place(mm, request->addr) == PCC_DONE) {
+	if (pcc_promote_in_place(mm, start) == PCC_DONE) {
 		pcc_count_promotion(mm);
 		pcc_count(&fault_promotions);
 	}
 	mmap_read_unlock(mm);
-}
-
-/* A fault holds only a read lock, so the promotion waits for the task's return to user mode. */
-static void promote_later(struct vm_fault *vmf)
-{
-	struct request *request;
-
-	request = vmf->vma->vm_mm == current->mm ? kmalloc(sizeof(*request), GFP_KERNEL) : NULL;
-	if (!request)
-		return;
-	request->addr = vmf->address & PMD_MASK;
-	init_task_work(&request->work, promote);
-	if (task_work_add(current, &request->work, TWA_RESUME))
-		kfree(request);
 }
 
 static bool is_due(struct pcc_reservation *res)
@@ -196,6 +172,7 @@ static bool is_due(struct pcc_reservation *res)
 /* Returns a zeroed page for the fault from its region's reservation, or NULL. */
 struct folio *pcc_reserved_folio(struct vm_fault *vmf)
 {
+	unsigned long region = vmf->address & PMD_MASK;
 	unsigned int index = pte_index(vmf->address);
 	pmd_t entry = pmdp_get_lockless(vmf->pmd);
 	struct mm_struct *mm = vmf->vma->vm_mm;
@@ -235,6 +212,6 @@ struct folio *pcc_reserved_folio(struct vm_fault *vmf)
 	post_alloc_hook(frame, 0, blank ? 0 : __GFP_ZERO);
 	set_page_refcounted(frame);
 	if (due)
-		promote_later(vmf);
+		pcc_promote_later(vmf->vma, region, region + PMD_SIZE, promote);
 	return page_folio(frame);
 }

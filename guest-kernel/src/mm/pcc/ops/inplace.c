@@ -82,21 +82,6 @@ static void unmap_frozen(struct vm_area_struct *vma, unsigned long addr, pte_t *
 	add_mm_counter(vma->vm_mm, MM_ANONPAGES, HPAGE_PMD_NR - mapped);
 }
 
-static void map_huge(struct vm_area_struct *vma, unsigned long addr, pmd_t *pmd,
-		     pgtable_t table, struct folio *folio)
-{
-	pmd_t entry = mk_huge_pmd(&folio->page, vma->vm_page_prot);
-	spinlock_t *ptl;
-
-	__folio_mark_uptodate(folio);
-	ptl = pmd_lock(vma->vm_mm, pmd);
-	folio_add_new_anon_rmap(folio, vma, addr, RMAP_EXCLUSIVE);
-	folio_add_lru_vma(folio, vma);
-	pgtable_trans_huge_deposit(vma->vm_mm, pmd, table);
-	set_pmd_at(vma->vm_mm, addr, pmd, maybe_pmd_mkwrite(pmd_mkdirty(entry), vma));
-	spin_unlock(ptl);
-}
-
 /* Needs the mmap write lock. Success ends the hold on @res. */
 static enum pcc_result replace(struct vm_area_struct *vma, unsigned long addr,
 			       struct pcc_reservation *res)
@@ -107,6 +92,7 @@ static enum pcc_result replace(struct vm_area_struct *vma, unsigned long addr,
 	DECLARE_BITMAP(keep, PTRS_PER_PTE);
 	unsigned int start, stop;
 	enum pcc_result result;
+	struct folio *folio;
 	spinlock_t *ptl;
 	pte_t *ptes;
 
@@ -133,7 +119,10 @@ static enum pcc_result replace(struct vm_area_struct *vma, unsigned long addr,
 
 	for_each_clear_bitrange(start, stop, keep, PTRS_PER_PTE)
 		pcc_clear_uncached(block + start, stop - start);
-	map_huge(vma, addr, pmd, pmd_pgtable(old), pcc_reservation_to_folio(res));
+	folio = pcc_reservation_to_folio(res);
+	ptl = pmd_lock(mm, pmd);
+	pcc_map_huge(vma, addr, pmd, pmd_pgtable(old), folio);
+	spin_unlock(ptl);
 	return PCC_DONE;
 }
 

@@ -86,6 +86,14 @@ static int scan_pmd(pmd_t *pmd, unsigned long addr, unsigned long end,
 	return 0;
 }
 
+/* The accessed bits under a 1GB page say nothing, and the walk would demote it. */
+static int skip_giant(pud_t *pud, unsigned long addr, unsigned long end, struct mm_walk *walk)
+{
+	if (pcc_is_giant(pudp_get(pud)))
+		walk->action = ACTION_CONTINUE;
+	return 0;
+}
+
 static int skip_vma(unsigned long start, unsigned long end, struct mm_walk *walk)
 {
 	return !pcc_can_be_huge(walk->vma) ||
@@ -93,7 +101,7 @@ static int skip_vma(unsigned long start, unsigned long end, struct mm_walk *walk
 }
 
 /**
- * pcc_scan - visit every whole 2MB region of a process's promotable memory
+ * pcc_scan - visit every whole 2MB region of a process's promotable memory, outside 1GB pages
  * @round:	passed on to @visit
  * @process:	whose memory
  * @flags:	PCC_SCAN_*
@@ -103,6 +111,7 @@ void pcc_scan(struct pcc_round *round, struct pcc_process *process,
 	      unsigned int flags, pcc_visit_t visit)
 {
 	static const struct mm_walk_ops ops = {
+		.pud_entry = skip_giant,
 		.pmd_entry = scan_pmd,
 		.test_walk = skip_vma,
 		.walk_lock = PGWALK_RDLOCK,

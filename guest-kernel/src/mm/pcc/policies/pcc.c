@@ -35,14 +35,9 @@ static bool demote_worst(struct pcc_round *round, const struct pcc_candidate *c)
 
 static void pcc_round(struct pcc_round *round)
 {
-	struct pcc_candidate *c, *kept = round->small.items;
-
 	pcc_advise_giant(round);
-	pcc_for_each(c, &round->small)
-		if (c->score || promote_zero_count)
-			*kept++ = *c;
-	round->small.nr = kept - round->small.items;
-
+	if (!promote_zero_count)
+		pcc_list_drop_idle(&round->small);
 	pcc_rank(round, &round->small, promotion_policy);
 	pcc_promote_best(round, regions_to_promote, demotion ? demote_worst : NULL);
 }

@@ -17,13 +17,7 @@ static bool evacuate(struct pcc_round *round, const struct pcc_candidate *c)
 
 static void reservation_round(struct pcc_round *round)
 {
-	struct pcc_candidate *c, *kept = round->small.items;
-
-	pcc_for_each(c, &round->small)
-		if (c->score)
-			*kept++ = *c;
-	round->small.nr = kept - round->small.items;
-
+	pcc_list_drop_idle(&round->small);
 	pcc_note_reserved_walks(round);
 	pcc_rank(round, &round->small, promotion_policy);
 	pcc_promote_best(round, regions_to_promote, evacuate);

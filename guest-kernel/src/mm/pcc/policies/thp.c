@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Promotes as Linux does, with huge faults and khugepaged.
+ * Promotes as Linux does, with huge faults and khugepaged. Trident is the same,
+ * except that its faults and its scan try a 1GB page first.
  *
  * Linux's own transparent_hugepage/enabled file turns the huge faults on. This
  * file runs khugepaged's own scanner at its default rate, with ticks in place
@@ -59,3 +60,35 @@ static struct pcc_policy thp = {
 	.round = thp_round,
 };
 PCC_POLICY(thp);
+
+static void list_giant(struct pcc_round *round, bool touched)
+{
+	struct pcc_process *p;
+
+	round->giant.nr = 0;
+	pcc_for_each_process(p, round)
+		pcc_list_giant(p, touched, &round->giant);
+}
+
+/* The thesis gives no rates. We assume one gigabyte zeroed, and one promoted, in a round. */
+static void trident_round(struct pcc_round *round)
+{
+	struct pcc_candidate *c;
+
+	list_giant(round, false);
+	if (round->giant.nr)
+		pcc_prezero_giant(round->giant.items);
+
+	list_giant(round, true);
+	pcc_for_each(c, &round->giant)
+		if (pcc_promote_giant(c) == PCC_DONE)
+			break;
+	thp_round(round);
+}
+
+static struct pcc_policy trident = {
+	.name = "trident",
+	.period = thp_period,
+	.round = trident_round,
+};
+PCC_POLICY(trident);

@@ -8,6 +8,10 @@
 
 #include "sim.h"
 
+/* 1 once a mapping has been reported that covers a whole 1GB region. */
+static bool giant_mappable;
+PCC_GAUGE(giant_mappable, READ_ONCE(giant_mappable));
+
 static void report(struct mm_struct *mm, unsigned long start, unsigned long end, u64 kind)
 {
 	struct pcc_area *area;
@@ -27,6 +31,8 @@ static void report_vma(struct vm_area_struct *vma)
 {
 	struct mm_struct *mm = vma->vm_mm;
 
+	if (pcc_can_be_giant(vma, ALIGN(vma->vm_start, PUD_SIZE)))
+		WRITE_ONCE(giant_mappable, true);
 	if (!pcc_can_be_huge(vma)) {
 		report(mm, vma->vm_start, vma->vm_end, PCC_MEMORY_FILE);
 		return;
