@@ -62,19 +62,20 @@ sendPccInterrupt(System &system, unsigned core, uint8_t vector)
 PccPlatform::PccPlatform(const PccPlatformParams &p)
     : SimObject(p), model(*this, p.folder), system(*p.system),
       walkProfile(p.walk_profile), reportFile(p.report_file)
-{}
+{
+    if (!p.host.empty())
+        orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.host)); });
+}
 
 void
 PccPlatform::addCore(PccWalker &walker)
 {
     const unsigned number = walker.number;
-    if (number >= walkers.size()) {
+    if (number >= walkers.size())
         walkers.resize(number + 1);
-        model.cores.resize(number + 1);
-    }
     fatal_if(walkers[number], "Two walkers have core_id %u", number);
     walkers[number] = &walker;
-    model.cores[number] = &walker.core;
+    model.addCore(number, walker.core);
 }
 
 void

@@ -36,6 +36,18 @@ orFatal(const std::string &who, Make make) -> decltype(make())
     }
 }
 
+/** The same, for a path on which it would be slow to make the name. */
+template <class Make>
+auto
+orFatal(const SimObject &who, Make make) -> decltype(make())
+{
+    try {
+        return make();
+    } catch (const std::exception &error) {
+        fatal("%s: %s", who.name(), error.what());
+    }
+}
+
 template <class Model>
 void
 saveModel(CheckpointOut &cp, const Model &model)

@@ -24,7 +24,7 @@ makeCore(const PccWalkerParams &p)
 {
     return orFatal(p.name, [&] {
         const pccsim::JsonTable hardware(p.hardware);
-        return pccsim::Core(pccsim::CoreConfig::read(hardware),
+        return pccsim::Core(pccsim::CoreConfig::read(hardware, p.node),
                             p.dump_unit->model);
     });
 }
@@ -37,11 +37,13 @@ PccWalker::PccWalker(const PccWalkerParams &p)
       requestorId(system.getRequestorId(this)), l2Latency(p.l2_latency),
       fixedCycles(p.fixed_cycles), walkers(p.walkers),
       trainOnWrongPath(p.train_on_wrong_path),
-      port(*this, [this](PacketPtr pkt) { receive(pkt); }),
+      port(*this,
+           [this](PacketPtr pkt) { orFatal(*this, [&] { receive(pkt); }); }),
       atomicRead(std::make_shared<Request>(
           0, sizeof(uint64_t), Request::PHYSICAL | Request::PT_WALK,
           requestorId)),
-      lookupEvent([this] { finishLookups(); }, name() + ".lookup"),
+      lookupEvent([this] { orFatal(*this, [this] { finishLookups(); }); },
+                  name() + ".lookup"),
       ADD_STAT(checkedHits, statistics::units::Count::get(),
                "TLB hits compared with the page tables"),
       ADD_STAT(staleHits, statistics::units::Count::get(),
@@ -52,6 +54,12 @@ PccWalker::PccWalker(const PccWalkerParams &p)
     fatal_if(!walkers, "%s needs at least one walker", name());
     if (p.check_hits)
         checker.emplace();
+    orFatal(name(), [&] { core.addPlugin(pccsim::JsonTable(p.hardware)); });
+    core.peek = [this](const Walk &walk) {
+        const uint64_t value = peek(walk.entryAddress());
+        recordRead(walk, value, checker ? checker->now() : 0);
+        return value;
+    };
     platform.addCore(*this);
     dumpUnit.attach(number, core);
 
@@ -76,8 +84,10 @@ PccWalker::getPort(const std::string &if_name, PortID idx)
 RequestPtr
 PccWalker::requestFor(const Walk &walk) const
 {
+    const unsigned group = walk.groupSize();
     auto request = std::make_shared<Request>(
-        raw(walk.entryAddress()), sizeof(uint64_t),
+        raw(group ? walk.groupAddress() : walk.entryAddress()),
+        std::max(group, 1U) * sizeof(uint64_t),
         Request::PHYSICAL | Request::PT_WALK, requestorId);
     if (walk.need() == Walk::Need::Update) {
         // Not a conditional swap: when that fails it leaves the line clean,
@@ -118,6 +128,18 @@ PccWalker::AtomicMemory::update(const Walk &walk)
     return before;
 }
 
+Walk::Group
+PccWalker::AtomicMemory::readGroup(const Walk &walk)
+{
+    Walk::Group group{};
+    Packet pkt(walker.requestFor(walk), MemCmd::ReadReq);
+    pkt.dataStatic(group.data());
+    walker.port.sendAtomic(&pkt);
+    walker.recordGroup(walk, group,
+                       walker.checker ? walker.checker->now() : 0);
+    return group;
+}
+
 void
 PccWalker::warmCaches(pccsim::PhysAddr address, bool dirty)
 {
@@ -144,18 +166,17 @@ PccWalker::Outcome
 PccWalker::translateFunctional(const pccsim::Access &access,
                                const pccsim::Paging &paging)
 {
-    Walk walk(access, paging, nullptr);
-    while (walk.need() != Walk::Need::Nothing) {
-        walk.provide(walk.need() == Walk::Need::Read
-                         ? peek(walk.entryAddress())
-                         : walk.expected());
-    }
+    const Walk walk = walkQuietly(access, paging, [this](const Walk &each) {
+        return peek(each.entryAddress());
+    });
     return {walk.fault(), walk.mapping(), true};
 }
 
 void
 PccWalker::recordRead(const Walk &walk, uint64_t value, uint64_t issued)
 {
+    if (walk.readsHost())
+        return;
     DPRINTF(PCCWalk, "%#x: level %d entry at %#x is %#x\n",
             raw(walk.access.address), walk.level(), raw(walk.entryAddress()),
             value);
@@ -163,6 +184,20 @@ PccWalker::recordRead(const Walk &walk, uint64_t value, uint64_t issued)
         checker->recordRead(walk.access.address, walk.level(),
                             walk.entryAddress(), value, core.paging.root,
                             issued);
+    }
+}
+
+void
+PccWalker::recordGroup(const Walk &walk, const Walk::Group &group,
+                       uint64_t issued)
+{
+    const uint64_t page = bytesOf(pccsim::PageSize::Base);
+    const uint64_t first =
+        raw(walk.access.address) & -(page * walk.groupSize());
+    for (unsigned i = 0; checker && i < walk.groupSize(); i++) {
+        checker->recordRead(pccsim::VirtAddr{first + i * page}, 0,
+                            walk.groupAddress() + i * sizeof(uint64_t),
+                            group[i], core.paging.root, issued);
     }
 }
 
@@ -185,9 +220,9 @@ PccWalker::checkHit(const pccsim::Access &access,
         return;
 
     using Verdict = pccsim::TlbChecker::Verdict;
-    const Verdict verdict =
-        checker->judge(access.address, mapping, core.paging.root,
-                       [this](pccsim::PhysAddr at) { return peek(at); });
+    const Verdict verdict = checker->judge(
+        access.address, mapping.withReach(access.address, 0), core.paging.root,
+        [this](pccsim::PhysAddr at) { return peek(at); });
     panic_if(verdict == Verdict::Wrong,
              "%s: the TLB maps %#x to %#x, which x86 no longer allows", name(),
              raw(access.address), raw(mapping.translate(access.address)));

@@ -47,6 +47,7 @@ class PccWalker : public ClockedObject
         /** The sequence number on a CPU that speculates, and otherwise 0. */
         InstSeqNum instruction = 0;
         Tick ready = 0;
+        bool shownToPlugin = false;
     };
 
     explicit PccWalker(const PccWalkerParams &p);
@@ -55,7 +56,8 @@ class PccWalker : public ClockedObject
     translateAtomic(const pccsim::Access &access)
     {
         AtomicMemory memory{*this};
-        const Outcome outcome = core.translate(access, memory);
+        const Outcome outcome =
+            orFatal(*this, [&] { return core.translate(access, memory); });
         if (checker && !outcome.walked)
             checkHit(access, outcome.mapping);
         return outcome;
@@ -109,6 +111,7 @@ class PccWalker : public ClockedObject
     {
         std::optional<uint64_t> read(const pccsim::Walk &walk);
         uint64_t update(const pccsim::Walk &walk);
+        pccsim::Walk::Group readGroup(const pccsim::Walk &walk);
         PccWalker &walker;
     };
 
@@ -119,7 +122,15 @@ class PccWalker : public ClockedObject
         Cycles started;
         RequestPtr request;
         uint64_t issued = 0; // on the checker's clock
+        Cycles sent{0};
         bool cancelled = false;
+
+        /** No access waits for a walk that the MMU plug-in asked for. */
+        bool
+        isPlugins() const
+        {
+            return !miss.translation;
+        }
     };
 
     /** A finished walk whose instructions are not yet retired or squashed. */
@@ -134,6 +145,8 @@ class PccWalker : public ClockedObject
 
     RequestPtr requestFor(const pccsim::Walk &walk) const;
     void recordRead(const pccsim::Walk &walk, uint64_t value, uint64_t issued);
+    void recordGroup(const pccsim::Walk &walk,
+                     const pccsim::Walk::Group &group, uint64_t issued);
     void checkHit(const pccsim::Access &access,
                   const pccsim::Mapping &mapping);
     uint64_t peek(pccsim::PhysAddr address) const;
@@ -141,6 +154,10 @@ class PccWalker : public ClockedObject
 
     void finishLookups();
     void dispatch(Finished &finished, Speculative *served_by);
+    bool isWalking(pccsim::VirtAddr address) const;
+    const pccsim::Mapping *askPlugin(Miss &miss);
+    void startPluginWalks();
+    void provide(InFlight &flight, PacketPtr pkt);
     bool send(InFlight &flight, Cycles delay);
     void receive(PacketPtr pkt);
     Speculative *finishWalk(const InFlight &flight);

@@ -1,6 +1,6 @@
 // PccWalker's timing path. A miss spends l2Latency in `l2Lookups`. It then
 // stays in `waiting` until a walker is free, or another walk brings in its
-// page.
+// page. The MMU plug-in's walks take only the walkers that are left.
 
 #include <algorithm>
 
@@ -47,9 +47,48 @@ PccWalker::finishLookups()
     }
     if (!l2Lookups.empty())
         schedule(lookupEvent, l2Lookups.front().ready);
-    if (any_missed && walks.size() < walkers)
+    if (any_missed && (walks.size() < walkers || core.extension))
         dispatch(finished, nullptr);
     deliver(finished);
+}
+
+bool
+PccWalker::isWalking(pccsim::VirtAddr address) const
+{
+    return std::any_of(
+        walks.begin(), walks.end(), [&](const InFlight &flight) {
+            return (raw(flight.walk.access.address) ^ raw(address)) <
+                   bytesOf(pccsim::PageSize::Base);
+        });
+}
+
+/** Misses to one page share a walk, so the plug-in sees only the first. */
+const Mapping *
+PccWalker::askPlugin(Miss &miss)
+{
+    const auto shown = [&](const Miss &other) {
+        return other.shownToPlugin &&
+               (raw(other.access.address) ^ raw(miss.access.address)) <
+                   bytesOf(pccsim::PageSize::Base);
+    };
+    if (miss.translation->squashed() || isWalking(miss.access.address) ||
+        std::any_of(waiting.begin(), waiting.end(), shown))
+        return nullptr;
+    miss.shownToPlugin = true;
+    return core.askPlugin(miss);
+}
+
+void
+PccWalker::startPluginWalks()
+{
+    while (walks.size() < walkers && drainState() == DrainState::Running) {
+        const std::optional<Walk> walk = core.startPluginWalk();
+        if (!walk)
+            return;
+        InFlight flight{{{walk->access}}, *walk, curCycle()};
+        if (!isWalking(walk->access.address) && send(flight, fixedCycles))
+            walks.push_back(std::move(flight));
+    }
 }
 
 /** Finishes the waiting misses that now hit, and starts walks for others. */
@@ -60,23 +99,20 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by)
         const auto current = next++;
         Miss &miss = *current;
         const pccsim::Access access = miss.access;
-        const auto same_page = [&](const InFlight &flight) {
-            return (raw(flight.walk.access.address) ^ raw(access.address)) <
-                   bytesOf(pccsim::PageSize::Base);
-        };
 
         const bool had_entry = miss.foundEntry;
         const Mapping *found = core.lookupAgain(miss, 2);
         if (served_by && miss.foundEntry && !had_entry)
             served_by->instructions.push_back(miss.instruction);
+        if (!found && core.extension)
+            found = askPlugin(miss);
 
         if (found) {
             const Outcome outcome = hit(access, *found);
             finished.emplace_back(std::move(miss), outcome);
         } else if (miss.translation->squashed()) {
             finished.emplace_back(std::move(miss), std::nullopt);
-        } else if (walks.size() < walkers &&
-                   std::none_of(walks.begin(), walks.end(), same_page)) {
+        } else if (walks.size() < walkers && !isWalking(access.address)) {
             InFlight flight{std::move(miss), core.startWalk(access),
                             curCycle()};
             if (send(flight, fixedCycles)) {
@@ -91,6 +127,8 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by)
         }
         waiting.erase(current);
     }
+    if (core.extension)
+        startPluginWalks();
 }
 
 /** Sends the walk's next request, and says whether there was one. */
@@ -106,6 +144,7 @@ PccWalker::send(InFlight &flight, Cycles delay)
         return false;
 
     flight.request = requestFor(walk);
+    flight.sent = curCycle() + delay;
     flight.issued = checker ? checker->now() : 0;
     auto *pkt = new Packet(flight.request, walk.need() == Walk::Need::Read
                                                ? MemCmd::ReadReq
@@ -113,6 +152,24 @@ PccWalker::send(InFlight &flight, Cycles delay)
     pkt->allocate();
     port.schedTimingReq(pkt, clockEdge(delay));
     return true;
+}
+
+void
+PccWalker::provide(InFlight &flight, PacketPtr pkt)
+{
+    Walk &walk = flight.walk;
+    Walk::Group group{};
+    pkt->writeData(reinterpret_cast<uint8_t *>(group.data()));
+    const uint64_t value =
+        group[(raw(walk.entryAddress()) - pkt->getAddr()) / sizeof(uint64_t)];
+    if (walk.readsHost())
+        walk.hostCycles += curCycle() - flight.sent;
+    if (walk.groupSize()) {
+        recordGroup(walk, group, flight.issued);
+        walk.provideGroup(group);
+    }
+    recordRead(walk, value, flight.issued);
+    walk.provide(value);
 }
 
 void
@@ -124,25 +181,30 @@ PccWalker::receive(PacketPtr pkt)
         });
     panic_if(flight == walks.end(), "%s got a stray response", name());
 
-    if (flight->cancelled) {
+    if (flight->cancelled && flight->isPlugins()) {
+        flight->walk.abort();
+    } else if (flight->cancelled) {
         DPRINTF(PCCWalk, "%#x: starting again\n",
                 raw(flight->miss.access.address));
         core.counters[Counters::CancelledWalks]++;
         flight->cancelled = false;
         flight->walk = core.startWalk(flight->miss.access);
     } else {
-        const auto value = pkt->getLE<uint64_t>();
-        recordRead(flight->walk, value, flight->issued);
-        flight->walk.provide(value);
+        provide(*flight, pkt);
     }
     if (send(*flight, Cycles(0)))
         return;
 
-    Speculative *record = finishWalk(*flight);
+    Speculative *record = nullptr;
     Finished finished;
-    finished.emplace_back(
-        std::move(flight->miss),
-        Outcome{flight->walk.fault(), flight->walk.mapping(), true});
+    if (flight->isPlugins()) {
+        core.finishPluginWalk(flight->walk);
+    } else {
+        record = finishWalk(*flight);
+        finished.emplace_back(
+            std::move(flight->miss),
+            Outcome{flight->walk.fault(), flight->walk.mapping(), true});
+    }
     walks.erase(flight);
     dispatch(finished, record);
     deliver(finished);
@@ -153,7 +215,7 @@ PccWalker::finishWalk(const InFlight &flight)
 {
     const Walk &walk = flight.walk;
     // Two walkers may have walked to different parts of one huge page.
-    if (walkers > 1)
+    if (walkers > 1 || core.extension)
         core.dropDuplicate(walk.access);
 
     const uint64_t cycles = curCycle() - flight.started;

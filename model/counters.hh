@@ -64,6 +64,30 @@ enum class Account : uint8_t { User, Kernel, Policy, Scan, Idle };
       "Of those, the ones that no retired instruction waited for") \
     X(WalkLoads, "walk_loads", "Entries read by those walks") \
     X(WalkCycles, "walk_cycles", "Cycles that those walks took") \
+    X(LocalLeafReads, "local_leaf_reads", \
+      "Leaf entries that they read from this socket's memory") \
+    X(RemoteLeafReads, "remote_leaf_reads", "From another socket's") \
+    X(LocalPteReads, "local_pte_reads", "The same, for all PTEs") \
+    X(RemotePteReads, "remote_pte_reads", "From another socket's") \
+    X(LocalPmdReads, "local_pmd_reads", "The same, for all PMD entries") \
+    X(RemotePmdReads, "remote_pmd_reads", "From another socket's") \
+    X(LocalPudReads, "local_pud_reads", "The same, for all PUD entries") \
+    X(RemotePudReads, "remote_pud_reads", "From another socket's") \
+    X(LocalRootReads, "local_root_reads", "The same, for roots' entries") \
+    X(RemoteRootReads, "remote_root_reads", "From another socket's") \
+    X(HostWalkLoads, "host_walk_loads", \
+      "Of the entries that they read, the modelled host's") \
+    X(RemoteHostLoads, "remote_host_loads", \
+      "Of those, the ones in another socket's memory") \
+    X(HostWalkCycles, "host_walk_cycles", "Cycles of the host's entries") \
+    X(SplitWalks, "split_walks", "Walks to a page that the host has split") \
+    X(Hypercalls, "hypercalls", "Requests from the guest to the host") \
+    X(HostPromotions, "host_promotions", "Blocks that the host promoted") \
+    X(HostTableMoves, "host_table_moves", "Tables that the host migrated") \
+    X(HostShootdowns, "host_shootdowns", "The host's flushes of all cores") \
+    X(PluginHits, "plugin_hits", "L2 misses that the MMU plug-in served") \
+    X(PluginWalks, "plugin_walks", "Walks that the MMU plug-in asked for") \
+    X(PluginWalkLoads, "plugin_walk_loads", "Entries read by those walks") \
     X(FetchWalks, "fetch_walks", "Completed walks for user fetches") \
     X(KernelAccesses, "kernel_accesses", "Kernel loads and stores retired") \
     X(KernelWalks, "kernel_walks", "Completed walks for kernel data") \

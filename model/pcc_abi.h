@@ -45,7 +45,12 @@
 #define PCC_MSR_MAPPING 0x5043431a  /* root | PCC_MEMORY_* of area->range */
 #define PCC_MSR_FAULT_BEGIN 0x5043431b /* the thread that has faulted */
 #define PCC_MSR_FAULT_END 0x5043431c   /* the same, once it can go on */
-#define PCC_MSR_LAST 0x5043431c
+#define PCC_MSR_COPY 0x5043431d  /* frame of a root's copy << 32 | its own */
+#define PCC_MSR_ALARM 0x5043431e /* instructions measured before an alarm */
+#define PCC_MSR_HYPERCALL                                                     \
+    0x5043431f /* a 2MB block for the host to promote                         \
+                */
+#define PCC_MSR_LAST 0x5043431f
 
 /* Workloads are numbered from 1. Number 0 stands for every other task. */
 #define PCC_MAX_WORKLOADS 16
@@ -148,7 +153,7 @@ struct pcc_area
     uint64_t marker;   /* this core's last PCC_M5OP_*; the guest clears it */
     uint64_t handoff;  /* the core is to stay stopped while this is not 0 */
     uint64_t range[2]; /* start and end, for PCC_MSR_MAPPING */
-    uint64_t reserved;
+    uint64_t alarm;    /* 1 once it is due; the guest clears it */
     struct pcc_dump dump;
 };
 

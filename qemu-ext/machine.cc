@@ -5,7 +5,7 @@
 #include <fstream>
 #include <utility>
 
-#include "model/plugins/make_tracker.hh"
+#include "model/plugins/load.hh"
 
 namespace pccsim
 {
@@ -17,14 +17,21 @@ Machine::Machine(const Options &options)
 {
     const JsonTable &hardware = options.hardware;
     const auto cores = hardware["machine"].get<unsigned>("cores");
+    const auto sockets = hardware["machine"].get<unsigned>("sockets");
+    platform.addHost(hardware);
     for (unsigned number = 0; number < cores; number++) {
         if (trackers.empty() || !hardware["pcc"].get<bool>("shared"))
             trackers.push_back(makeTracker(hardware));
-        Vcpu &vcpu = vcpus.emplace_back(*trackers.back(), hardware);
+        Vcpu &vcpu = vcpus.emplace_back(*trackers.back(), hardware,
+                                        number * sockets / cores);
+        vcpu.core.addPlugin(hardware);
+        vcpu.core.peek = [this](const Walk &walk) {
+            return tables.read(walk).value_or(0);
+        };
         vcpu.core.updateCounters = [this, number] { updateCounters(number); };
         vcpu.dump.onDue = [this, number] { writeDump(number); };
         byNumber.push_back(&vcpu);
-        platform.cores.push_back(&vcpu.core);
+        platform.addCore(number, vcpu.core);
     }
     if (options.snapshots)
         handoff.emplace(platform, guest, options.warmLines);

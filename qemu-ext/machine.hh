@@ -145,9 +145,9 @@ class Machine : public Engine
 
     struct Vcpu
     {
-        Vcpu(Tracker &tracker, const JsonTable &hardware)
+        Vcpu(Tracker &tracker, const JsonTable &hardware, unsigned node)
             : dump(tracker, DumpConfig::read(hardware)),
-              core(CoreConfig::read(hardware), dump)
+              core(CoreConfig::read(hardware, node), dump)
         {}
 
         DumpControl dump;

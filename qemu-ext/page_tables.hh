@@ -33,12 +33,22 @@ class PageTables
             recentLines->touch(walk.entryAddress(), core, false);
         uint64_t entry = 0;
         std::memcpy(&entry, host, sizeof(entry));
-        if (atFilterLevel(walk)) {
+        if (atFilterLevel(walk) && !walk.readsHost()) {
             const auto seen = visited.find(walk.entryAddress());
             if (seen == visited.end() || seen->second != target(entry))
                 entry &= ~pte::accessed;
         }
         return entry;
+    }
+
+    /** Call it only after read() has succeeded. */
+    Walk::Group
+    readGroup(const Walk &walk) const
+    {
+        Walk::Group group{};
+        const size_t bytes = walk.groupSize() * sizeof(uint64_t);
+        std::memcpy(group.data(), guest.at(walk.groupAddress(), bytes), bytes);
+        return group;
     }
 
     /** All vCPUs share one thread, so nothing can have changed the entry. */

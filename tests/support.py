@@ -35,3 +35,9 @@ def refusal(done):
     assert "Traceback" not in done.stderr
     (message,) = [line for line in done.stderr.splitlines() if line.startswith("pccsim: error: ")]
     return message
+
+
+def warned(result, kind):
+    """The message of the one warning of that kind."""
+    (message,) = (each["message"] for each in result["warnings"] if each["kind"] == kind)
+    return message

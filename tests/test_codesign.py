@@ -45,6 +45,16 @@ def follow_the_tutorial(page, folder, wanted):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_plug_in_of_the_page_on_the_mmu(tmp_path, engine):
+    page = (SOURCES / "docs/mmu.md").read_text()
+    follow_the_tutorial(page, tmp_path, lambda step: f"engine {engine}" in step)
+    (result,) = map(api.load, tmp_path.glob("m[12]"))
+    # Each miss fetches the next four of the 2,048 pages.
+    assert result.metrics["walks"] == pytest.approx(2048 / 5, rel=0.024)
+    assert result.tracker["mmu_fills"] == pytest.approx(2048 * 4 / 5, rel=0.024)
+    assert len((tmp_path / "stride.cc").read_text().splitlines()) < 60
+
+
 @each_page
 def test_the_tutorial(tmp_path, engine, page):
     on_gem5 = engine == "gem5"

@@ -37,6 +37,8 @@ OTHERS = {
     "os.promotion_bias_process": (0,),
     "knobs": {"mine": 1},
     "tracker.settings": {"mine": "1"},
+    "mmu.settings": {"mine": "1"},
+    "vm.fragmentation": "50%",
     "kernel.source": "/another/tree",
     "kernel.trace": "pcc:*",
     "gem5.params": ("system.a = 1",),

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from support import events, statistic
+from support import events, statistic, warned
 
 from pccsim.guest.blocks import Block, MemoryMap
 from pccsim.guest.report import Reading
@@ -25,11 +25,6 @@ def gigabytes(tmp_path_factory):
     flags = ["-O2", "-static", f"-I{SOURCES}/disk-images/include", "-o", program]
     subprocess.run(["gcc", *flags, SOURCES / "tests/programs/gigabytes.c"], check=True)
     return str(program)
-
-
-def warning(result):
-    (message,) = (w["message"] for w in result["warnings"] if w["kind"] == "no-giant-pages")
-    return message
 
 
 def gups(run, policy, size, settings=(), **choices):
@@ -80,7 +75,7 @@ def test_long_stress_on_the_debug_kernel(run):
     assert leaked < 1024
 
 
-ONE_GIGABYTE = {"machine.memory": "3584MiB", "os.fault": "huge", "pcc.interval": "1M"}
+ONE_GIGABYTE = {"machine.memory": "5GiB", "os.fault": "huge", "pcc.interval": "1M"}
 
 
 @pytest.mark.long
@@ -121,13 +116,17 @@ def test_the_budget_counts_a_1gb_page(run):
 def test_a_program_with_no_aligned_gigabyte_gets_huge_pages_and_a_warning(run):
     result = gups(run, "trident", "16MiB")
     assert result["metrics"]["huge_bytes"] == 16 << 20
-    assert "no private mapping of the program covers an aligned 1GB" in warning(result)
+    assert "no private mapping of the program covers an aligned 1GB" in warned(
+        result, "no-giant-pages"
+    )
 
 
 def test_a_guest_with_no_usable_gigabyte_is_told_what_would_do(run):
     result = run("trident", "sparse:size=1GiB,pages=1,reads=1k", {"os.budget": "8MiB"})
     assert (result["metrics"]["usable_gigabytes"], result["metrics"]["huge_bytes"]) == (0, 8 << 20)
-    assert "a page that cannot move; machine.memory=5GiB would do" in warning(result)
+    assert "a page that cannot move; machine.memory=5GiB would do" in warned(
+        result, "no-giant-pages"
+    )
 
 
 def test_a_usable_gigabyte_is_whole_and_on_one_node():

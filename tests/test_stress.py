@@ -5,10 +5,18 @@ import re
 import pytest
 from support import TWO_SOCKETS, statistic
 
-from pccsim.guest.job import DRIVER
+from pccsim.guest.job import DRIVER, write
 from pccsim.guest.report import Reading
 
 MARKED = ["program:region=markers"]
+COPYING = ("replicate", "migrate")
+COALESCING = {"machine.tlb.l1d_4k.coalesce": 4, "machine.tlb.l2.coalesce": 4}
+EXTENDED = {
+    "sequential": {"mmu.prefetcher": "sequential"},
+    "distance": {"mmu.prefetcher": "distance", "os.page_tables": "replicate"},
+    "coalescing": {**COALESCING, "machine.tlb.l2.replacement": "plru"},
+    "nested": {"vm.enabled": True, "vm.host_pages": "pcc", "vm.interval": 3000, "vm.regions": 1},
+}
 
 
 def stress(run, steps, pause_us, settings, policy="churn"):
@@ -20,6 +28,7 @@ def stress(run, steps, pause_us, settings, policy="churn"):
             ["write", f"/proc/sys/vm/{name}", "1"] for name in ("compact_memory", "stat_refresh")
         ]
         job.load[:0] = [*settle, ["snapshot", "before", "/proc/vmstat"]]
+        job.load[:0] = [write(DRIVER + "check_tables", 1), write(DRIVER + "table_period_ms", 0)]
         # Its own children are killed on purpose.
         job.load.remove(["write", "/proc/sys/vm/panic_on_oom", "2"])
         job.end.append(["write", DRIVER + "check_free_lists", "1"])
@@ -84,6 +93,32 @@ def test_stress_of_faults_and_allocators(run, name, debug):
     larger = {"kernel.debug": True, "machine.memory": "384MiB"} if debug else {}
     result, _, _ = stress(run, 70, 0, settings | larger, policy)
     assert result["driver"][counter] if counter else result["metrics"]["mthp_faults"]
+
+
+@pytest.mark.parametrize(
+    ("placement", "debug"),
+    [("replicate", False), *(pytest.param(p, True, marks=pytest.mark.long) for p in COPYING)],
+)
+def test_stress_of_copies_of_page_tables(run, placement, debug):
+    """The kernel warns if a copy differs from its master."""
+    settings = {"machine.sockets": 4, "os.page_tables": placement, "kernel.debug": debug}
+    result, _, _ = stress(
+        run, 70, 0, settings | {"machine.memory": "640MiB" if debug else "512MiB"}
+    )
+    assert min(result["metrics"]["promotions"], result["metrics"]["demotions"]) >= 25
+    assert result["driver"]["table_copies_checked"] > 1000
+
+
+@pytest.mark.gem5
+@pytest.mark.long
+@pytest.mark.parametrize("name", EXTENDED)
+def test_every_tlb_hit_is_allowed_with_other_hardware(run, name):
+    settings = {**TWO_SOCKETS, "cpu": "timing", "gem5.check_hits": True, "pcc.interval": 3000}
+    settings |= {"gem5.load": "qemu", **EXTENDED[name]}
+    what = ["pccsim:stress", "8", "2", "0", "1", "0"]
+    result = run("pcc", what, settings, engine="gem5", workload=MARKED)
+    assert "answer: right" in result["stdout"]
+    assert statistic(result, "checkedHits") > 1_000_000
 
 
 @pytest.mark.gem5

@@ -1,5 +1,6 @@
 """Builds the CPU models, and the translation hardware that a core's models share."""
 
+import json
 from typing import Any
 
 from m5.objects import X86O3CPU, X86AtomicSimpleCPU, X86NonCachingSimpleCPU, X86TimingSimpleCPU
@@ -81,6 +82,8 @@ def add_translation(system: Any, cores: list[Any], spec: Spec) -> None:
     shared, pcc["time_clock"] = pcc.pop("shared"), pcc.pop("clock") == "time"
     caches = [machine["walk_cache"][level] for level in WALK_CACHES]
     cache_lists = {name: [cache[name] for cache in caches] for name in caches[0]}
+    if spec.get("vm", {}).get("enabled"):
+        system.pccsim.host = json.dumps({"machine": machine, "vm": spec["vm"]})
     for owner in [system] if shared else cores:
         owner.pcc = PccUnit()
     for number, core in enumerate(cores):
@@ -91,7 +94,10 @@ def add_translation(system: Any, cores: list[Any], spec: Spec) -> None:
             dump_unit=core.dump_unit,
             tlbs=[PccTlbArray() for _ in machine["tlb"]],
             check_hits=spec["gem5"]["check_hits"],
+            node=number * machine["sockets"] // machine["cores"],
+            node_starts=machine.get("node_starts", []),
         )
+        _apply(spec.get("mmu", {}), core.walker)
         _apply(pcc, unit, core.dump_unit, core.walker)
         _apply(machine["walker"], core.walker)
         _apply(cache_lists, core.walker, prefix="walk_cache_")

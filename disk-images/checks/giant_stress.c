@@ -186,7 +186,8 @@ act_alone(unsigned event)
     char *old = region;
     pthread_rwlock_wrlock(&moving);
     if (event != PROTECT_ALL) {
-        region = mremap(old, GIANT, GIANT, MREMAP_MAYMOVE | MREMAP_FIXED, spare);
+        region =
+            mremap(old, GIANT, GIANT, MREMAP_MAYMOVE | MREMAP_FIXED, spare);
         must(region != MAP_FAILED, "mremap");
         spare = old;
     } else {
@@ -211,7 +212,8 @@ act(unsigned event)
     case UNMAP_PART:
         must(!munmap(page, PAGE) &&
                  mmap(page, PAGE, READ_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page &&
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+                      0) == page &&
                  !*scratch,
              "munmap");
         break;

@@ -46,7 +46,7 @@ main(int argc, char **argv)
     for (uint64_t used = 0; used < pages;) {
         uint64_t end = used + step < pages ? used + step : pages;
         if (in_steps && mprotect(heap + used * PAGE, (end - used) * PAGE,
-                     PROT_READ | PROT_WRITE))
+                                 PROT_READ | PROT_WRITE))
             die("grow: cannot extend the heap: %m");
         for (; used < end; used++)
             *word_of(used) = used + 1;

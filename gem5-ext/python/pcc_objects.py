@@ -79,6 +79,7 @@ class PccPlatform(SimObject):
     system = Param.System(Parent.any, "The system")
     folder = Param.String("", "Host folder that the guest can mount as pccfs")
     walk_profile = Param.String("", "A CSV file for the ROI's walks by address and time")
+    host = Param.String("", "For a virtual machine: a run's `machine` and `vm` tables, as JSON")
     report_file = Param.String(
         "",
         "If set, no script need handle events: the statistics cover the ROI, "
@@ -132,7 +133,7 @@ class PccDumpUnit(ClockedObject):
 
 
 class PccTlbArray(SimObject):
-    """One LRU array of a TLB level."""
+    """One array of a TLB level."""
 
     type = "PccTlbArray"
     cxx_class = "gem5::PccTlbArray"
@@ -144,6 +145,8 @@ class PccTlbArray(SimObject):
     xor_index = Param.Bool(False, "Fold the next bits of the page number into the set index")
     page_sizes = VectorParam.String("What it holds: 4K, 2M, 1G")
     serves = VectorParam.String("What looks in it: fetch, load, store")
+    replacement = Param.String("lru", "lru, or plru for tree pseudo-LRU")
+    coalesce = Param.Unsigned(1, "How many neighbouring 4KB pages an entry can hold")
 
 
 class PccWalker(ClockedObject):
@@ -166,6 +169,11 @@ class PccWalker(ClockedObject):
     walk_cache_assoc = VectorParam.Unsigned([4, 0, 0], "Their ways; 0 is fully associative")
     train_on_wrong_path = Param.Bool(True, "Let walks that never retire train the PCC")
     check_hits = Param.Bool(False, "Compare every TLB hit with the page tables (slow)")
+    node = Param.Unsigned(0, "The core's NUMA node")
+    node_starts = VectorParam.UInt64([], "The first address of each node after node 0")
+    plugin = Param.String("", "A shared library with an MMU plug-in")
+    plugin_name = Param.String("", "What errors call it")
+    plugin_settings = VectorParam.String([], "Its settings, each NAME=VALUE")
 
     hardware = Param.String("", _HARDWARE)
     getCCParams = _parameters_with_hardware
@@ -179,7 +187,8 @@ class PccWalker(ClockedObject):
             for index, level in enumerate(WALK_CACHES)
         }
         tlbs = {array.path(): _settings(array) for array in self.tlbs}
-        return {"machine": {"tlb": tlbs, "walk_cache": caches, "walker": own}, "pcc": own}
+        machine = {"tlb": tlbs, "walk_cache": caches, "walker": own}
+        return {"machine": machine | {"node_starts": own["node_starts"]}, "pcc": own, "mmu": own}
 
 
 class PccTlbStub(X86TLB):

@@ -126,20 +126,54 @@ struct Rights
     }
 };
 
+/** The most 4KB pages in one TLB entry: their PTEs fill one cache line. */
+constexpr unsigned maxGroup = 8;
+
 /** What a TLB entry holds. */
 struct Mapping
 {
     PhysAddr frame{};
     PageSize size = PageSize::Base;
-    Rights rights;
+    Rights rights{};
     bool dirty = false;
     bool global = false;
     bool uncacheable = false;
+    /**
+     * The entry covers 2^reach times its page: more if it holds coalesced 4KB
+     * pages, and less if the host backs the page with smaller ones.
+     */
+    int8_t reach = 0;
+
+    /** How many low bits of an address the entry covers. */
+    int
+    shift() const
+    {
+        return levelShift(levelOf(size)) + reach;
+    }
 
     PhysAddr
     translate(VirtAddr address) const
     {
-        return frame + (raw(address) & (bytesOf(size) - 1));
+        return frame + (raw(address) & ((uint64_t{1} << shift()) - 1));
+    }
+
+    /** The same translation of `address`, in an entry of another reach. */
+    Mapping
+    withReach(VirtAddr address, int wanted) const
+    {
+        Mapping other = *this;
+        other.reach = static_cast<int8_t>(wanted);
+        other.frame = PhysAddr{raw(translate(address)) >>
+                               other.shift() << other.shift()};
+        return other;
+    }
+
+    /** Whether INVLPG of `other` must drop this entry for `address`. */
+    bool
+    sharesPage(VirtAddr address, VirtAddr other) const
+    {
+        return !((raw(address) ^ raw(other)) >>
+                 (reach < 0 ? shift() - reach : shift()));
     }
 };
 

@@ -94,6 +94,7 @@ template unsigned JsonTable::get(const std::string &) const;
 template uint64_t JsonTable::get(const std::string &) const;
 template double JsonTable::get(const std::string &) const;
 template std::string JsonTable::get(const std::string &) const;
+template std::vector<uint64_t> JsonTable::get(const std::string &) const;
 template JsonTable::Strings JsonTable::get(const std::string &) const;
 
 } // namespace pccsim

@@ -4,6 +4,7 @@
 #ifndef PCCSIM_MODEL_BASE_SET_ARRAY_HH
 #define PCCSIM_MODEL_BASE_SET_ARRAY_HH
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -119,6 +120,28 @@ class SetArray
             when = slot.used < when ? slot.used : when;
         }
         return *best;
+    }
+
+    /**
+     * An empty way, or else tree pseudo-LRU's choice. Each bit of the tree
+     * points away from the half that was used last, so the times give it.
+     */
+    Slot &
+    treeVictim(uint64_t number)
+    {
+        if (Slot &least = oldest(number); !least.used)
+            return least;
+        const auto latest = [](const Slot *first, size_t count) {
+            uint64_t when = 0;
+            for (size_t i = 0; i < count; i++)
+                when = std::max(when, first[i].used);
+            return when;
+        };
+        Slot *first = set(number).first;
+        for (size_t half = ways / 2; half; half /= 2)
+            first +=
+                latest(first, half) > latest(first + half, half) ? half : 0;
+        return *first;
     }
 
     std::vector<Slot> &

@@ -2,22 +2,100 @@
 
 #include <utility>
 
+#include "model/plugins/load.hh"
+
 namespace pccsim
 {
 
+namespace
+{
+
+bool
+isUserData(const Access &access)
+{
+    return access.user && access.kind != Kind::Fetch && isUser(access.address);
+}
+
+} // namespace
+
 CoreConfig
-CoreConfig::read(const JsonTable &hardware)
+CoreConfig::read(const JsonTable &hardware, unsigned node)
 {
     const JsonTable machine = hardware["machine"];
-    CoreConfig config{{}, WalkCacheConfig::read(machine["walk_cache"])};
+    CoreConfig config{{},
+                      WalkCacheConfig::read(machine["walk_cache"]),
+                      {machine.get<std::vector<uint64_t>>("node_starts")},
+                      node};
     for (const std::string &name : machine["tlb"].names())
         config.tlbs.push_back(TlbConfig::read(name, machine["tlb"][name]));
     return config;
 }
 
 Core::Core(const CoreConfig &config, DumpControl &dump)
-    : dump(dump), tlbs(config.tlbs), walkCache(config.walkCaches)
+    : dump(dump), tlbs(config.tlbs), walkCache(config.walkCaches),
+      nodes(config.nodes), node(config.node)
 {}
+
+void
+Core::addPlugin(const JsonTable &hardware)
+{
+    const JsonTable mmu = hardware["mmu"];
+    if (const auto library = mmu.get<std::string>("plugin");
+        !library.empty()) {
+        addPlugin(mmu.get<std::string>("plugin_name"),
+                  loadMmuPlugin(library, mmu.get<JsonTable::Strings>(
+                                             "plugin_settings")));
+    }
+}
+
+void
+Core::addPlugin(const std::string &name, std::unique_ptr<MmuPlugin> plugin)
+{
+    const auto tables = [this](VirtAddr address) -> std::optional<Mapping> {
+        const Walk walk = walkQuietly({address}, paging, peek);
+        if (walk.fault() != Fault::None)
+            return std::nullopt;
+        const Mapping &found = walk.mapping();
+        const PageSize limit =
+            hostMmu ? hostMmu->host.sizeAt(found.translate(address))
+                          .value_or(PageSize::Base)
+                    : PageSize::Giant;
+        return found.withReach(
+            address, std::min(levelShift(levelOf(limit)) - found.shift(), 0));
+    };
+    extension.emplace(name, std::move(plugin), tlbs, tables);
+}
+
+const Mapping *
+Core::askPlugin(Lookup &lookup)
+{
+    const Access &access = lookup.access;
+    if (!extension || lookup.foundEntry || !isUserData(access))
+        return nullptr;
+    extension->missed(access);
+    const Mapping *entry = tlbs.lookupL1(access.address, access.kind);
+    if (!entry)
+        entry = tlbs.lookupL2(access.address, access.kind);
+    counters[Counters::PluginHits] += entry != nullptr;
+    return ifSufficient(lookup, entry);
+}
+
+std::optional<Walk>
+Core::startPluginWalk()
+{
+    const auto address = extension ? extension->nextWalk() : std::nullopt;
+    return address ? std::optional(startWalk({*address})) : std::nullopt;
+}
+
+void
+Core::finishPluginWalk(const Walk &walk)
+{
+    counters[Counters::PluginWalks]++;
+    counters[Counters::PluginWalkLoads] += walk.reads;
+    counters[Counters::BitUpdates] += walk.updates;
+    if (walk.fault() == Fault::None)
+        extension->walked(walk, true);
+}
 
 const Mapping *
 Core::lookupAgain(Lookup &lookup, unsigned last_level)
@@ -36,7 +114,48 @@ Core::dropDuplicate(const Access &access)
 {
     if (tlbs.lookupL1(access.address, access.kind) ||
         tlbs.lookupL2(access.address, access.kind))
-        tlbs.invalidate(access.address);
+        tlbs.drop(access.address);
+}
+
+void
+Core::countPlacement(const Walk &walk)
+{
+    for (int level = 0; level <= rootLevel; level++) {
+        if (!raw(walk.tables[level]))
+            continue;
+        const bool remote = nodes.of(walk.tables[level]) != node;
+        counters.values[Counters::LocalPteReads + 2 * level + remote]++;
+        if (level == levelOf(walk.mapping().size))
+            counters.values[Counters::LocalLeafReads + remote]++;
+    }
+}
+
+void
+Core::countUserWalk(const Walk &walk, uint64_t cycles)
+{
+    const Mapping &mapping = walk.mapping();
+    counters[Counters::Walks]++;
+    counters[Counters::HugeWalks] += mapping.size == PageSize::Huge;
+    counters[Counters::GiantWalks] += mapping.size == PageSize::Giant;
+    counters[Counters::WalkLoads] += walk.reads;
+    counters[Counters::WalkCycles] += cycles;
+    untimedWalks |= cycles == 0;
+    if (nodes.count() > 1)
+        countPlacement(walk);
+    if (onWalk)
+        onWalk(walk);
+    if (mapping.size == PageSize::Base && !untilSample--)
+        untilSample = onSample ? onSample(walk) : 0;
+    if (extension)
+        extension->walked(walk, false);
+    if (hostMmu) {
+        counters[Counters::HostWalkLoads] += walk.hostReads;
+        counters[Counters::RemoteHostLoads] += walk.remoteHostReads;
+        counters[Counters::HostWalkCycles] += walk.hostCycles;
+        counters[Counters::SplitWalks] += mapping.reach < 0;
+        hostMmu->host.noteWalk(mapping.translate(walk.access.address), node,
+                               counters);
+    }
 }
 
 bool
@@ -46,7 +165,7 @@ Core::finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles,
     const Access &access = walk.access;
     counters[Counters::BitUpdates] += walk.updates;
     if (for_dirty_bit)
-        tlbs.invalidate(access.address);
+        tlbs.drop(access.address);
     if (walk.fault() != Fault::None) {
         counters[Counters::FaultedWalks]++;
         return false;
@@ -65,16 +184,7 @@ Core::finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles,
     } else if (!access.user) {
         counters[Counters::KernelWalks]++;
     } else {
-        counters[Counters::Walks]++;
-        counters[Counters::HugeWalks] += mapping.size == PageSize::Huge;
-        counters[Counters::GiantWalks] += mapping.size == PageSize::Giant;
-        counters[Counters::WalkLoads] += walk.reads;
-        counters[Counters::WalkCycles] += cycles;
-        untimedWalks |= cycles == 0;
-        if (onWalk)
-            onWalk(walk);
-        if (mapping.size == PageSize::Base && !untilSample--)
-            untilSample = onSample ? onSample(walk) : 0;
+        countUserWalk(walk, cycles);
     }
     const bool trains = isUser(access.address);
     if (trains && train_now)
@@ -87,14 +197,22 @@ Core::train(const Walk &walk, uint64_t cycles)
 {
     dump.observe({walk.paging.root, walk.access, walk.mapping().size,
                   walk.reads, cycles, walk.wasWarm(PageSize::Huge),
-                  walk.wasWarm(PageSize::Giant)});
+                  walk.wasWarm(PageSize::Giant), walk.hostSize()});
+}
+
+void
+Core::dropPage(VirtAddr address)
+{
+    tlbs.invalidate(address);
+    if (extension)
+        extension->invalidate(address);
 }
 
 void
 Core::invlpg(VirtAddr address)
 {
     counters[Counters::Invlpgs]++;
-    tlbs.invalidate(address);
+    dropPage(address);
     // INVLPG empties the paging-structure caches, whatever the address.
     walkCache.flush();
     dump.tracker.invalidate(paging.root, address);
@@ -103,7 +221,7 @@ Core::invlpg(VirtAddr address)
 void
 Core::pageFault(VirtAddr address)
 {
-    tlbs.invalidate(address);
+    dropPage(address);
     walkCache.invalidate(address);
 }
 
@@ -113,6 +231,17 @@ Core::flush(bool globals)
     counters[Counters::Flushes]++;
     tlbs.flush(globals);
     walkCache.flush();
+    if (extension)
+        extension->flush();
+}
+
+void
+Core::hostShootdown()
+{
+    // The guest's count of flushes leaves this one out.
+    flush(true);
+    counters[Counters::Flushes]--;
+    hostMmu->flush();
 }
 
 void
@@ -130,7 +259,7 @@ Core::chargeAddressSpace()
     const Counters used = counters - charged;
     charged = counters;
     if (used[Counters::Instructions] || used[Counters::Accesses]) {
-        sinceStart[paging.root] += used;
+        sinceStart[masterOf(paging.root)] += used;
         sinceDump[paging.root] += used;
     }
 }
@@ -164,6 +293,13 @@ Core::archive(Archive &archive)
     archive(untimedWalks, kernelAccount, paging.root, paging.writeProtect,
             paging.noExecute, paging.globalPages, counters, charged,
             sinceStart, sinceDump);
+    // A guest that booted or loaded with no plug-in has none of its state.
+    std::vector<uint64_t> words;
+    if (extension && archive.direction == Archive::Save)
+        words = extension->save();
+    archive(words);
+    if (extension && archive.direction == Archive::Load && !words.empty())
+        extension->load(words);
 }
 
 } // namespace pccsim

@@ -12,7 +12,9 @@
 #include <functional>
 
 #include "model/counters.hh"
+#include "model/host/host_mmu.hh"
 #include "model/mmu/dump_control.hh"
+#include "model/mmu/extension.hh"
 #include "model/mmu/tlb.hh"
 #include "model/mmu/walk.hh"
 
@@ -24,8 +26,10 @@ struct CoreConfig
     /** Lookups search these arrays in order. */
     std::vector<TlbConfig> tlbs;
     WalkCacheConfig walkCaches;
+    Nodes nodes{};
+    unsigned node = 0;
 
-    static CoreConfig read(const JsonTable &hardware);
+    static CoreConfig read(const JsonTable &hardware, unsigned node);
 };
 
 /** An access on its way along the miss path. */
@@ -40,6 +44,17 @@ class Core
 {
   public:
     Core(const CoreConfig &config, DumpControl &dump);
+
+    /** Loads the MMU plug-in that the description names, if there is one. */
+    void addPlugin(const JsonTable &hardware);
+    void addPlugin(const std::string &name, std::unique_ptr<MmuPlugin> plugin);
+
+    /** Makes every walk a nested one. */
+    void
+    addHost(Host &host)
+    {
+        hostMmu.emplace(host, node);
+    }
 
     struct Outcome
     {
@@ -60,10 +75,8 @@ class Core
         if (hit)
             return finishHit(access, *hit);
 
-        Walk walk = startWalk(access);
-        complete(walk, memory);
-        finishWalk(walk, lookup.foundEntry, 0, true);
-        return {walk.fault(), walk.mapping(), true};
+        return extension ? missWithPlugin(lookup, memory)
+                         : walkAtOnce(lookup, memory);
     }
 
     // Each lookup returns the entry that completes the translation, or null
@@ -107,8 +120,14 @@ class Core
     Walk
     startWalk(const Access &access)
     {
-        return {access, paging, &walkCache};
+        return {access, paging, &walkCache, hostMmu ? &*hostMmu : nullptr,
+                tlbs.groupShift()};
     }
+
+    /** Shows the MMU plug-in a miss. Call it once, before startWalk(). */
+    const Mapping *askPlugin(Lookup &lookup);
+    std::optional<Walk> startPluginWalk();
+    void finishPluginWalk(const Walk &walk);
 
     /** Drops any entry that a concurrent walk has made for this page. */
     void dropDuplicate(const Access &access);
@@ -133,6 +152,8 @@ class Core
     /** Unlike INVLPG, a page fault leaves the PCC's entry alone. */
     void pageFault(VirtAddr address);
     void flush(bool globals);
+    /** The host has changed its tables. */
+    void hostShootdown();
     /** This flushes nothing: the caller knows whether the write must. */
     void setPaging(const Paging &state);
 
@@ -148,6 +169,14 @@ class Core
     /** Asks the engine to add the instructions and cycles that it counts. */
     std::function<void()> updateCounters = [] {};
 
+    /** Reads a walk's next entry in no time, and gives 0 outside memory. */
+    std::function<uint64_t(const Walk &)> peek;
+
+    /** Names an address space, which may have copies of its root. */
+    std::function<PhysAddr(PhysAddr)> masterOf = [](PhysAddr root) {
+        return root;
+    };
+
     /** If set, this is called for each walk that Counters::Walks counts. */
     std::function<void(const Walk &)> onWalk;
 
@@ -157,12 +186,45 @@ class Core
     DumpControl &dump;
     TlbHierarchy tlbs;
     WalkCache walkCache;
+    std::optional<Extension> extension;
     Paging paging;
     Counters counters;
     /** The account that the guest has named for its kernel's current work. */
     Account kernelAccount = Account::Kernel;
 
   private:
+    template <class Memory>
+    Outcome
+    walkAtOnce(const Lookup &lookup, Memory &memory)
+    {
+        Walk walk = startWalk(lookup.access);
+        complete(walk, memory);
+        finishWalk(walk, lookup.foundEntry, 0, true);
+        return {walk.fault(), walk.mapping(), true};
+    }
+
+    template <class Memory>
+    [[gnu::noinline]] Outcome
+    missWithPlugin(Lookup lookup, Memory &memory)
+    {
+        const Mapping *hit = askPlugin(lookup);
+        const Outcome outcome =
+            hit ? finishHit(lookup.access, *hit) : walkAtOnce(lookup, memory);
+        // Each of its walks may ask for another, so the rest must wait.
+        for (size_t left = Mmu::maxWaiting; left; left--) {
+            std::optional<Walk> walk = startPluginWalk();
+            if (!walk)
+                break;
+            complete(*walk, memory);
+            finishPluginWalk(*walk);
+        }
+        return outcome;
+    }
+
+    void countUserWalk(const Walk &walk, uint64_t cycles);
+    void countPlacement(const Walk &walk);
+    void dropPage(VirtAddr address);
+
     /** A store cannot use a clean entry: a walk must set the dirty bit. */
     const Mapping *
     ifSufficient(Lookup &lookup, const Mapping *entry) const
@@ -179,6 +241,9 @@ class Core
     /** Adds what was counted since the last call to the current root. */
     void chargeAddressSpace();
 
+    const Nodes nodes;
+    const unsigned node;
+    std::optional<HostMmu> hostMmu;
     uint64_t untilSample = 0;
     /** Whether a walk since the last dump ran on a CPU with no timing. */
     bool untimedWalks = false;

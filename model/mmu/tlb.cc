@@ -1,7 +1,5 @@
 // TLB fills, replacement and invalidation. chooseVictim() picks the entry to
 // evict, by the time of last use that each hit and fill records in Slot::used.
-// Another policy keeps its state in Slot, in tlb.hh, and is chosen by a
-// setting that TlbConfig::read() reads.
 
 #include "model/mmu/tlb.hh"
 
@@ -20,6 +18,8 @@ TlbConfig::read(const std::string &name, const JsonTable &tlb)
          tlb.get<bool>("xor_index")},
         tlb.setOf("sizes", {"4K", "2M", "1G"}),
         tlb.setOf("serves", {"fetch", "load", "store"}),
+        tlb.oneOf("replacement", {"lru", "plru"}) == 1,
+        tlb.get<unsigned>("coalesce"),
     };
 }
 
@@ -32,28 +32,52 @@ TlbHierarchy::TlbHierarchy(const std::vector<TlbConfig> &configs)
         if (!config.sizes || !config.serves)
             throw std::invalid_argument(
                 what + " must hold a page size and serve a kind of access");
-        arrays.emplace_back(what, config.geometry);
+        const Geometry &shape = config.geometry;
+        const unsigned ways = shape.ways ? shape.ways : shape.entries;
+        if (config.treeLru && (ways & (ways - 1)))
+            throw std::invalid_argument(
+                what + " needs a power of two of ways for pseudo-LRU");
+        if (config.coalesce != 1) {
+            const int shift = __builtin_ctz(config.coalesce | maxGroup);
+            if (config.coalesce != 1U << shift ||
+                (_groupShift && _groupShift != shift))
+                throw std::invalid_argument(
+                    what + " must coalesce 2, 4 or 8 pages, as the others do");
+            _groupShift = shift;
+        }
+        arrays.emplace_back(what, shape);
     }
 
     for (const Kind kind : kinds) {
+        if (_groupShift)
+            addProbes(configs, kind, PageSize::Base, _groupShift);
         for (const PageSize size : pageSizes) {
-            for (size_t i = 0; i < configs.size(); i++) {
-                const TlbConfig &c = configs[i];
-                if ((c.sizes & bit(size)) && (c.serves & bit(kind))) {
-                    probes[c.level - 1][static_cast<size_t>(kind)].push_back(
-                        {&arrays[i], size});
-                }
-            }
+            addProbes(configs, kind, size, 0);
             // No x86 core has a 1GB instruction TLB that software relies on.
             if (kind == Kind::Fetch && size == PageSize::Giant)
                 continue;
             const auto &first = probes[0][static_cast<size_t>(kind)];
-            if (std::none_of(first.begin(), first.end(),
-                             [&](const Probe &p) { return p.size == size; }))
+            if (std::none_of(first.begin(), first.end(), [&](const Probe &p) {
+                    return p.shift == levelShift(levelOf(size));
+                }))
                 throw std::invalid_argument(
                     "the level-1 TLBs must hold 4KB and 2MB pages for "
                     "fetches, and 4KB, 2MB and 1GB pages for loads and "
                     "stores");
+        }
+    }
+}
+
+void
+TlbHierarchy::addProbes(const std::vector<TlbConfig> &configs, Kind kind,
+                        PageSize size, int reach)
+{
+    for (size_t i = 0; i < configs.size(); i++) {
+        const TlbConfig &c = configs[i];
+        if ((c.sizes & bit(size)) && (c.serves & bit(kind)) &&
+            (!reach || c.coalesce > 1)) {
+            probes[c.level - 1][static_cast<size_t>(kind)].push_back(
+                {&arrays[i], levelShift(levelOf(size)) + reach, c.treeLru});
         }
     }
 }
@@ -72,27 +96,36 @@ TlbHierarchy::lookupL2(VirtAddr address, Kind kind)
 std::optional<TlbHierarchy::Page>
 TlbHierarchy::fill(VirtAddr address, Kind kind, const Mapping &mapping)
 {
-    sizesFilled[isUser(address)] |= bit(mapping.size);
     const uint64_t tag = insert(1, address, kind, mapping);
     insert(0, address, kind, mapping);
     if (tag == Array::empty)
         return std::nullopt;
-    const PageSize size = pageSizes[tag & 3];
-    return Page{VirtAddr{(tag >> 2) * bytesOf(size)}, size};
+    return Page{addressOf(tag), pageSizes[(shiftOf(tag) - levelShift(0)) / 9]};
+}
+
+void
+TlbHierarchy::prefill(VirtAddr address, const Mapping &mapping)
+{
+    drop(address);
+    insert(1, address, Kind::Load, mapping);
+    if (!holds(address))
+        insert(0, address, Kind::Load, mapping);
 }
 
 TlbHierarchy::Slot *
 TlbHierarchy::chooseVictim(size_t level, VirtAddr address, Kind kind,
-                           PageSize size)
+                           int shift)
 {
     // Where several arrays could take the page, they act as one wider set.
+    const uint64_t number = raw(address) >> shift;
     Slot *victim = nullptr;
     for (const Probe &p : probes[level][static_cast<size_t>(kind)]) {
-        if (p.size != size)
+        if (p.shift != shift)
             continue;
-        Slot &oldest = p.array->oldest(pageNumber(address, size));
-        if (!victim || oldest.used < victim->used)
-            victim = &oldest;
+        Slot &own =
+            p.treeLru ? p.array->treeVictim(number) : p.array->oldest(number);
+        if (!victim || own.used < victim->used)
+            victim = &own;
     }
     return victim;
 }
@@ -101,23 +134,46 @@ uint64_t
 TlbHierarchy::insert(size_t level, VirtAddr address, Kind kind,
                      const Mapping &mapping)
 {
-    Slot *victim = chooseVictim(level, address, kind, mapping.size);
-    if (!victim)
-        return Array::empty;
+    const int shift = mapping.shift();
+    Slot *victim = chooseVictim(level, address, kind, shift);
+    if (!victim) {
+        return mapping.reach > 0 ? insert(level, address, kind,
+                                          mapping.withReach(address, 0))
+                                 : Array::empty;
+    }
+    shiftsFilled[isUser(address)] |= 1U << shift;
+    holdsPieces |= mapping.reach < 0;
     const uint64_t replaced = victim->tag;
-    *victim = {tagOf(address, mapping.size), ++clock, mapping};
+    *victim = {tagOf(address, shift), ++clock, mapping};
     return replaced;
+}
+
+void
+TlbHierarchy::drop(VirtAddr address)
+{
+    for (Array &array : arrays) {
+        for (unsigned left = shiftsFilled[isUser(address)]; left;
+             left &= left - 1) {
+            const int shift = __builtin_ctz(left);
+            for (Slot &slot : array.set(raw(address) >> shift)) {
+                if (slot.tag == tagOf(address, shift))
+                    slot.clear();
+            }
+        }
+    }
 }
 
 void
 TlbHierarchy::invalidate(VirtAddr address)
 {
+    drop(address);
+    if (!holdsPieces)
+        return;
     for (Array &array : arrays) {
-        for (const PageSize size : pageSizes) {
-            for (Slot &slot : array.set(pageNumber(address, size))) {
-                if (slot.tag == tagOf(address, size))
-                    slot.clear();
-            }
+        for (Slot &slot : array.all()) {
+            if (slot.used &&
+                slot.value.sharesPage(addressOf(slot.tag), address))
+                slot.clear();
         }
     }
 }

@@ -1,10 +1,8 @@
 // The two levels of TLB, each made of any number of set-associative arrays.
-// The replacement policy, LRU, is chooseVictim() in tlb.cc.
+// chooseVictim() in tlb.cc has the replacement policies.
 //
-// Not modelled: PCIDs, pseudo-LRU, TLB prefetching, page coalescing, and the
-// splintering of a page into entries of a smaller size. The levels are neither
-// inclusive nor exclusive: a walk fills both, and an eviction from one does
-// not touch the other.
+// Not modelled: PCIDs. The levels are neither inclusive nor exclusive: a walk
+// fills both, and an eviction from one does not touch the other.
 
 #ifndef PCCSIM_MODEL_MMU_TLB_HH
 #define PCCSIM_MODEL_MMU_TLB_HH
@@ -28,6 +26,8 @@ struct TlbConfig
     Geometry geometry;
     unsigned sizes = 0;  // bit(PageSize) for each size that it holds
     unsigned serves = 0; // bit(Kind) for each kind that looks in it
+    bool treeLru = false;
+    unsigned coalesce = 1; // how many 4KB pages an entry can hold
 
     static TlbConfig read(const std::string &name, const JsonTable &tlb);
 };
@@ -72,10 +72,29 @@ class TlbHierarchy
     std::optional<Page> fill(VirtAddr address, Kind kind,
                              const Mapping &mapping);
 
+    /** Enters a data page in the second level, if that can hold its size. */
+    void prefill(VirtAddr address, const Mapping &mapping);
+
+    /** Whether a load would hit. Asking leaves no trace. */
+    bool
+    holds(VirtAddr address)
+    {
+        return find(0, address, Kind::Load) || find(1, address, Kind::Load);
+    }
+
     /** Drops every entry, of any size, that covers the address. */
+    void drop(VirtAddr address);
+    /** Also drops the other pieces of a page that the host has split. */
     void invalidate(VirtAddr address);
 
     void flush(bool globals);
+
+    /** The log of how many 4KB pages an entry can hold. */
+    int
+    groupShift() const
+    {
+        return _groupShift;
+    }
 
   private:
     using Array = SetArray<Mapping>;
@@ -84,7 +103,8 @@ class TlbHierarchy
     struct Probe
     {
         Array *array;
-        PageSize size;
+        int shift; // as Mapping::shift()
+        bool treeLru;
     };
 
     /** The last hit of one kind, which saves a search if the page repeats. */
@@ -95,29 +115,45 @@ class TlbHierarchy
         Slot *slot = nullptr;
     };
 
+    static constexpr int shiftBits = 6;
+
     static uint64_t
-    tagOf(VirtAddr address, PageSize size)
+    tagOf(VirtAddr address, int shift)
     {
-        return pageNumber(address, size) << 2 | levelOf(size);
+        return raw(address) >> shift << shiftBits | shift;
+    }
+
+    static int
+    shiftOf(uint64_t tag)
+    {
+        return static_cast<int>(tag % (1 << shiftBits));
+    }
+
+    static VirtAddr
+    addressOf(uint64_t tag)
+    {
+        return VirtAddr{tag >> shiftBits << shiftOf(tag)};
     }
 
     Slot *
     find(size_t level, VirtAddr address, Kind kind)
     {
-        const unsigned sizes = sizesFilled[isUser(address)];
+        const unsigned shifts = shiftsFilled[isUser(address)];
         for (const Probe &p : probes[level][static_cast<size_t>(kind)]) {
-            if (!(sizes & bit(p.size)))
+            if (!(shifts >> p.shift & 1))
                 continue;
-            if (Slot *slot = p.array->find(pageNumber(address, p.size),
-                                           tagOf(address, p.size)))
+            if (Slot *slot = p.array->find(raw(address) >> p.shift,
+                                           tagOf(address, p.shift)))
                 return slot;
         }
         return nullptr;
     }
 
-    /** Returns null if no array of this level can hold such a page. */
-    Slot *chooseVictim(size_t level, VirtAddr address, Kind kind,
-                       PageSize size);
+    void addProbes(const std::vector<TlbConfig> &configs, Kind kind,
+                   PageSize size, int reach);
+
+    /** Returns null if no array of this level can hold such an entry. */
+    Slot *chooseVictim(size_t level, VirtAddr address, Kind kind, int shift);
 
     /** Returns the tag of the entry that it replaced. */
     uint64_t insert(size_t level, VirtAddr address, Kind kind,
@@ -128,7 +164,9 @@ class TlbHierarchy
     std::array<std::array<std::vector<Probe>, kinds.size()>, 2> probes;
     std::array<Recent, kinds.size()> recent;
     /** For kernel and user addresses. Other sizes need not be searched. */
-    std::array<unsigned, 2> sizesFilled{};
+    std::array<unsigned, 2> shiftsFilled{};
+    bool holdsPieces = false;
+    int _groupShift = 0;
     uint64_t clock = 0;
 };
 

@@ -68,24 +68,60 @@ WalkCache::flush()
     }
 }
 
-Walk::Walk(const Access &access, const Paging &paging, WalkCache *cache)
-    : access(access), paging(paging), cache(cache), table(paging.root)
+Walk::Walk(const Access &access, const Paging &paging, WalkCache *cache,
+           HostWalker *host, int group_shift)
+    : access(access), paging(paging), cache(cache), host(host),
+      groupShift(group_shift), table(paging.root)
 {
+    // A walk cache holds the host's address of a table.
     for (int level = 1; cache && level <= rootLevel; level++) {
         if (const auto *pointer = cache->lookup(access.address, level)) {
             table = pointer->table;
             above = pointer->rights;
             _level = level - 1;
-            break;
+            return;
         }
     }
+    askHost(table, true);
+}
+
+void
+Walk::askHost(PhysAddr address, bool is_table)
+{
+    if (!host)
+        return;
+    hostPath = host->translate(address, is_table);
+    hostLeft = hostPath.length;
+    hostReads += hostPath.length;
+    remoteHostReads += hostPath.remote;
+}
+
+void
+Walk::provideGroup(const Group &entries)
+{
+    const uint64_t size = groupSize();
+    const uint64_t page = bytesOf(PageSize::Base);
+    const uint64_t own = pageNumber(access.address, PageSize::Base) % size;
+    // The others must match in every bit but their frames', which must be
+    // consecutive and aligned. So an entry never stands for an unused page.
+    const uint64_t first = entries[own ^ 1] - (own ^ 1) * page;
+    bool whole = (first & pte::frame) % (size * page) == 0;
+    for (uint64_t i = 0; i < size; i++)
+        whole &= i == own || entries[i] == first + i * page;
+    groupEntry = whole ? first + own * page : 0;
 }
 
 void
 Walk::provide(uint64_t value)
 {
+    if (hostLeft) {
+        reads++;
+        hostLeft--;
+        return;
+    }
     if (_need == Need::Read) {
         reads++;
+        tables[_level] = table;
     } else if (value == entry) {
         updates++;
         entry |= missingBits;
@@ -129,23 +165,38 @@ Walk::examine()
 }
 
 void
+Walk::reachLeaf()
+{
+    _mapping.size = pageSizes[_level];
+    _mapping.frame =
+        PhysAddr{entry & pte::frame & ~(bytesOf(_mapping.size) - 1)};
+    _mapping.dirty = entry & pte::dirty;
+    _mapping.global = paging.globalPages && (entry & pte::global);
+    _mapping.uncacheable = entry & pte::cacheDisable;
+    end(Fault::None);
+
+    int reach = entry == groupEntry ? groupShift : 0;
+    if (host) {
+        askHost(_mapping.translate(access.address), false);
+        reach = std::min(reach, levelShift(levelOf(hostPath.size)) -
+                                    _mapping.shift());
+    }
+    if (reach)
+        _mapping = _mapping.withReach(access.address, reach);
+}
+
+void
 Walk::descend()
 {
-    if (atLeaf()) {
-        _mapping.size = pageSizes[_level];
-        _mapping.frame =
-            PhysAddr{entry & pte::frame & ~(bytesOf(_mapping.size) - 1)};
-        _mapping.dirty = entry & pte::dirty;
-        _mapping.global = paging.globalPages && (entry & pte::global);
-        _mapping.uncacheable = entry & pte::cacheDisable;
-        return end(Fault::None);
-    }
+    if (atLeaf())
+        return reachLeaf();
     table = PhysAddr{entry & pte::frame};
     above = _mapping.rights;
     if (cache)
         cache->fill(access.address, _level, {table, above});
     _level--;
     _need = Need::Read;
+    askHost(table, true);
 }
 
 } // namespace pccsim

@@ -47,6 +47,25 @@ class WalkCache
     uint64_t clock = 0;
 };
 
+/** The second dimension of a nested walk. model/host implements it. */
+class HostWalker
+{
+  public:
+    /** The host's entries that translating one guest address must read. */
+    struct Path
+    {
+        std::array<PhysAddr, rootLevel + 1> entries;
+        uint8_t length = 0;
+        uint8_t remote = 0; // how many are on another socket
+        PageSize size = PageSize::Base;
+    };
+
+    virtual Path translate(PhysAddr guest, bool is_table) = 0;
+
+  protected:
+    ~HostWalker() = default;
+};
+
 enum class Fault : uint8_t { None, NotPresent, Protection, Reserved };
 
 class Walk
@@ -58,8 +77,39 @@ class Walk
         Nothing, // see fault() and mapping()
     };
 
-    /** With no cache, the walk starts at the root and remembers nothing. */
-    Walk(const Access &access, const Paging &paging, WalkCache *cache);
+    using Group = std::array<uint64_t, maxGroup>;
+
+    /**
+     * With no cache, the walk starts at the root and remembers nothing.
+     * @param group_shift As TlbHierarchy::groupShift().
+     */
+    Walk(const Access &access, const Paging &paging, WalkCache *cache,
+         HostWalker *host = nullptr, int group_shift = 0);
+
+    /** Whether the next read is the host's. Its value is then not used. */
+    bool
+    readsHost() const
+    {
+        return hostLeft;
+    }
+
+    /** How many neighbouring entries the next read should bring, if not 0. */
+    unsigned
+    groupSize() const
+    {
+        return groupShift && !_level && !hostLeft && _need == Need::Read
+                   ? 1U << groupShift
+                   : 0;
+    }
+
+    PhysAddr
+    groupAddress() const
+    {
+        return PhysAddr{raw(entryAddress()) & -(uint64_t{8} << groupShift)};
+    }
+
+    /** Gives that group, before provide() gives the walk's own entry. */
+    void provideGroup(const Group &entries);
 
     /** Gives the entry as it was read, or as it was before the update. */
     void provide(uint64_t value);
@@ -68,13 +118,14 @@ class Walk
     void
     abort()
     {
+        hostLeft = 0;
         end(Fault::Reserved);
     }
 
     Need
     need() const
     {
-        return _need;
+        return hostLeft ? Need::Read : _need;
     }
 
     int
@@ -86,6 +137,8 @@ class Walk
     PhysAddr
     entryAddress() const
     {
+        if (hostLeft)
+            return hostPath.entries[hostPath.length - hostLeft];
         return table + 8 * (raw(access.address) >> levelShift(_level) & 511);
     }
 
@@ -120,14 +173,30 @@ class Walk
         return !(coldLevels & bit(region));
     }
 
+    /** The size of the host's page, once a nested walk has ended. */
+    PageSize
+    hostSize() const
+    {
+        return host ? hostPath.size : PageSize::Giant;
+    }
+
     Access access;
     Paging paging;
+    /** The guest's and the host's together. */
     unsigned reads = 0;
     unsigned updates = 0;
+    unsigned hostReads = 0;
+    unsigned remoteHostReads = 0;
+    /** An engine with timing adds what the host's reads take. */
+    uint64_t hostCycles = 0;
+    /** The guest's table at each level, or 0 where the walk read none. */
+    std::array<PhysAddr, rootLevel + 1> tables{};
 
   private:
     void examine();
     void descend();
+    void reachLeaf();
+    void askHost(PhysAddr address, bool is_table);
 
     void
     end(Fault fault)
@@ -143,6 +212,12 @@ class Walk
     }
 
     WalkCache *cache;
+    HostWalker *host;
+    HostWalker::Path hostPath;
+    uint8_t hostLeft = 0;
+    uint8_t groupShift;
+    /** What the walk's own entry must be for its group to coalesce. */
+    uint64_t groupEntry = 0;
     PhysAddr table;
     Rights above;
     uint64_t entry = 0;
@@ -156,20 +231,37 @@ class Walk
 
 /**
  * Runs a walk to its end. Memory has `std::optional<uint64_t> read(const Walk
- * &)` and `uint64_t update(const Walk &)`, which do what Walk::Need says.
+ * &)` and `uint64_t update(const Walk &)`, which do what Walk::Need says, and
+ * `Walk::Group readGroup(const Walk &)`.
  */
 template <class Memory>
 void
 complete(Walk &walk, Memory &memory)
 {
     while (walk.need() != Walk::Need::Nothing) {
-        if (walk.need() == Walk::Need::Update)
+        if (walk.need() == Walk::Need::Update) {
             walk.provide(memory.update(walk));
-        else if (const std::optional<uint64_t> value = memory.read(walk))
+        } else if (const std::optional<uint64_t> value = memory.read(walk)) {
+            if (walk.groupSize())
+                walk.provideGroup(memory.readGroup(walk));
             walk.provide(*value);
-        else
+        } else {
             walk.abort();
+        }
     }
+}
+
+/** Walks with no trace in the page tables. `peek` reads entryAddress(). */
+template <class Peek>
+Walk
+walkQuietly(const Access &access, const Paging &paging, Peek peek)
+{
+    Walk walk(access, paging, nullptr);
+    while (walk.need() != Walk::Need::Nothing) {
+        walk.provide(walk.need() == Walk::Need::Read ? peek(walk)
+                                                     : walk.expected());
+    }
+    return walk;
 }
 
 } // namespace pccsim

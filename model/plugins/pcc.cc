@@ -147,7 +147,8 @@ Pcc::Pcc(const PccConfig &config)
 void
 Pcc::observe(const WalkRecord &walk, uint64_t control)
 {
-    if (walk.size == PageSize::Giant)
+    // The guest can do nothing about the walks to a page that the host splits.
+    if (walk.size == PageSize::Giant || walk.hostSize < walk.size)
         return;
     const bool is_huge = walk.size == PageSize::Huge;
     if (walk.hugeWarm || !coldFilter) {

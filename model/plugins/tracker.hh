@@ -28,6 +28,8 @@ struct WalkRecord
     uint64_t cycles = 0;   // 0 where the engine has no timing
     bool hugeWarm = true;  // the 2MB region's accessed bit was set already
     bool giantWarm = true; // likewise for the 1GB region
+    /** If a modelled host backs the page with smaller ones, their size. */
+    PageSize hostSize = PageSize::Giant;
 };
 
 /** Counts that only grow, named with a-z, 0-9 and _. */

@@ -27,6 +27,8 @@ Measurement::start()
     else
         first = read();
     running = true;
+    if (host)
+        host->setRunning(true);
     takeSamples();
 }
 
@@ -35,6 +37,8 @@ Measurement::stop()
 {
     updateHugeUsage();
     running = false;
+    if (host)
+        host->setRunning(false);
     faults.abandon();
     last = read();
 }
@@ -63,9 +67,10 @@ Measurement::takeSamples()
 {
     for (Core *core : cores) {
         core->onSample = [this](const Walk &walk) {
-            return running ? breakdown.sample(walk.paging.root,
-                                              walk.access.address)
-                           : 0;
+            return running
+                       ? breakdown.sample(workloads.masterOf(walk.paging.root),
+                                          walk.access.address)
+                       : 0;
         };
     }
 }
@@ -143,6 +148,10 @@ Measurement::noteMapping(PhysAddr root, VirtAddr start, VirtAddr end,
     const uint64_t number = workloads.numberOf(root);
     if (!profileFile.empty() && number && kind <= PCC_MEMORY_SHARED)
         promotable.insert({number - 1, raw(root), raw(start), raw(end)});
+    // The guest reports each mapping whole under this kind, after the others.
+    if (kind == PCC_MEMORY_PARTIAL && mappings.size() < maxMappings &&
+        raw(end) - raw(start) >= bytesOf(PageSize::Huge))
+        mappings.insert({raw(root), raw(start), raw(end)});
 }
 
 void
@@ -174,7 +183,8 @@ Measurement::profileWalks(const std::filesystem::path &file)
             for (const Core *each : cores)
                 time += each->counters[Counters::Accesses];
             if (running)
-                profile.count(time, walk.paging.root, walk.access.address);
+                profile.count(time, workloads.masterOf(walk.paging.root),
+                              walk.access.address);
         };
     }
 }
@@ -185,16 +195,22 @@ Measurement::read()
     Reading now{{}, spaces(), workloads.totals(), total(), {}};
     for (size_t number = 0; number < cores.size(); number++)
         now.cores[number] = cores[number]->counters;
-    for (const Tracker *tracker : trackers()) {
-        for (const auto &[name, count] : tracker->statistics()) {
+    const auto add = [&](const Statistics &statistics, const char *prefix) {
+        for (const auto &[name, count] : statistics) {
             if (name.find_first_not_of(
                     "abcdefghijklmnopqrstuvwxyz0123456789_") !=
                 std::string::npos) {
-                throw std::invalid_argument("name the tracker's statistic '" +
+                throw std::invalid_argument("name the plug-in's statistic '" +
                                             name + "' with a-z, 0-9 and _");
             }
-            now.trackers[name] += count;
+            now.trackers[prefix + name] += count;
         }
+    };
+    for (const Tracker *tracker : trackers())
+        add(tracker->statistics(), "");
+    for (const Core *core : cores) {
+        if (core->extension)
+            add(core->extension->statistics(), "mmu_");
     }
     return now;
 }

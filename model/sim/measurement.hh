@@ -24,6 +24,7 @@ class Measurement
 {
   public:
     static constexpr size_t maxMarks = 4096;
+    static constexpr size_t maxMappings = 4096;
     static constexpr size_t maxRounds = 65536;
 
     explicit Measurement(const std::vector<Core *> &cores)
@@ -79,6 +80,8 @@ class Measurement
 
     Workloads workloads;
     FaultTimes faults;
+    /** The modelled host, if there is one. */
+    Host *host = nullptr;
 
   private:
     /** Every counter at one moment. */
@@ -122,6 +125,8 @@ class Measurement
     std::filesystem::path profileFile;
     /** Mappings that can be promoted: workload index, root, start and end. */
     std::set<std::array<uint64_t, 4>> promotable;
+    /** The root, start and end of each mapping of at least 2MB. */
+    std::set<std::array<uint64_t, 3>> mappings;
 };
 
 } // namespace pccsim

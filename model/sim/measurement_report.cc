@@ -74,6 +74,8 @@ Measurement::report()
     }
     json["rounds"] = rounds;
     json["promotable"] = promotable;
+    json["mappings"] = mappings;
+    json["host_pages"] = host ? host->map() : "";
     return json.dump();
 }
 

@@ -5,6 +5,47 @@
 namespace pccsim
 {
 
+namespace
+{
+
+PhysAddr
+frameAt(uint32_t number)
+{
+    return PhysAddr{number * bytesOf(PageSize::Base)};
+}
+
+} // namespace
+
+void
+Platform::addHost(const JsonTable &hardware)
+{
+    if (!hardware["vm"].get<bool>("enabled"))
+        return;
+    roi.host = &host.emplace(HostConfig::read(hardware));
+    host->clock = [this] {
+        uint64_t accesses = 0;
+        for (const Core *core : cores)
+            accesses += core->counters[Counters::Accesses];
+        return accesses;
+    };
+    host->shootDown = [this] {
+        for (Core *core : cores)
+            core->hostShootdown();
+    };
+}
+
+void
+Platform::addCore(unsigned number, Core &core)
+{
+    cores.resize(std::max<size_t>(cores.size(), number + 1));
+    cores[number] = &core;
+    if (host)
+        core.addHost(*host);
+    core.masterOf = [this](PhysAddr root) {
+        return roi.workloads.masterOf(root);
+    };
+}
+
 void
 Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
 {
@@ -30,6 +71,15 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
         return;
     case PCC_MSR_PARK:
         return rendezvous.arrive(number, value);
+    case PCC_MSR_COPY:
+        return roi.workloads.noteCopy(frameAt(value >> 32), frameAt(value));
+    case PCC_MSR_HYPERCALL:
+        if (host)
+            host->hypercall(PhysAddr{value}, core.counters);
+        return;
+    case PCC_MSR_ALARM:
+        alarmAfter = value;
+        return;
     case PCC_MSR_OWNER:
         return roi.workloads.assign(PhysAddr{value & pte::frame},
                                     value & ~pte::frame);
@@ -141,15 +191,31 @@ Platform::setLimit(uint64_t instructions)
 uint64_t
 Platform::untilLimit()
 {
-    if (!instructionLimit)
+    const uint64_t next = std::min(instructionLimit ? instructionLimit : never,
+                                   alarmAt ? alarmAt : never);
+    if (next == never)
         return never;
     const uint64_t now = roi.total()[Counters::Instructions];
-    return instructionLimit > now ? instructionLimit - now : 1;
+    return next > now ? next - now : 1;
+}
+
+void
+Platform::checkAlarm(unsigned core)
+{
+    if (!alarmAt || roi.total()[Counters::Instructions] < alarmAt)
+        return;
+    alarmAt = 0;
+    const uint64_t due = 1;
+    const PhysAddr area = cores.at(core)->dump.area();
+    engine.writeMemory(area + offsetof(pcc_area, alarm), &due, sizeof(due));
+    engine.interrupt(core, PCC_NOTIFY_VECTOR);
+    engine.announce(Engine::Event::LimitChanged);
 }
 
 void
 Platform::checkLimit(unsigned core)
 {
+    checkAlarm(core);
     if (!instructionLimit ||
         roi.total()[Counters::Instructions] < instructionLimit)
         return;
@@ -180,6 +246,8 @@ Platform::measure(uint64_t ends)
     if (ends && !endMarkersLeft) {
         endMarkersLeft = ends;
         roi.start();
+        if (const uint64_t after = std::exchange(alarmAfter, 0))
+            alarmAt = roi.total()[Counters::Instructions] + after;
         setLimit(roiLength);
         for (Core *core : cores)
             core->dump.thaw();
@@ -199,7 +267,9 @@ void
 Platform::archive(Archive &archive)
 {
     archive(notifyVector, endMarkersLeft, instructionLimit, roiLength,
-            roiIsInInstructions, initRoot, roi);
+            roiIsInInstructions, initRoot, alarmAfter, alarmAt, roi);
+    if (host)
+        archive(*host);
 }
 
 void

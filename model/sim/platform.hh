@@ -55,7 +55,11 @@ class Platform
     void saveMachine(State &state);
     void loadMachine(State &state);
 
-    /** By core number. The engine fills this in. */
+    /** If vm.enabled is set, models the host. Call it before addCore(). */
+    void addHost(const JsonTable &hardware);
+    void addCore(unsigned number, Core &core);
+
+    /** By core number. */
     std::vector<Core *> cores;
     Rendezvous rendezvous;
     Measurement roi;
@@ -65,6 +69,7 @@ class Platform
     void archiveMachine(Archive archive);
     void measure(uint64_t ends);
     void setLimit(uint64_t instructions);
+    void checkAlarm(unsigned core);
     void notify(unsigned core, uint64_t op);
     void setActivity(Core &core, uint64_t activity);
     void noteMapping(const Core &core, uint64_t value);
@@ -72,6 +77,7 @@ class Platform
 
     Engine &engine;
     HostFiles files;
+    std::optional<Host> host;
     uint8_t notifyVector = 0;
     uint64_t endMarkersLeft = 0;
 
@@ -80,6 +86,10 @@ class Platform
     uint64_t roiLength = 0;
     bool roiIsInInstructions = false;
     PhysAddr initRoot{};
+
+    // In user instructions: into the ROI, and then since the machine started.
+    uint64_t alarmAfter = 0;
+    uint64_t alarmAt = 0;
 };
 
 } // namespace pccsim

@@ -18,6 +18,7 @@ Workloads::countersOf(PhysAddr root)
 void
 Workloads::assign(PhysAddr root, uint64_t number)
 {
+    masters.erase(root);
     Owner &owner = owners[root];
     if (owner.number == number)
         return;

@@ -24,13 +24,27 @@ class Workloads
     void assign(PhysAddr root, uint64_t number);
     uint64_t numberOf(PhysAddr root) const;
 
+    /** What cores do under a copy of a root is counted for its master. */
+    void
+    noteCopy(PhysAddr copy, PhysAddr master)
+    {
+        masters[copy] = master;
+    }
+
+    PhysAddr
+    masterOf(PhysAddr root) const
+    {
+        const auto found = masters.find(root);
+        return found == masters.end() ? root : found->second;
+    }
+
     /** The counts since the machine started. */
     Totals totals();
 
     void
     archive(Archive &archive)
     {
-        archive(fromEarlierOwners, owners);
+        archive(fromEarlierOwners, owners, masters);
     }
 
   private:
@@ -51,6 +65,7 @@ class Workloads
 
     const std::vector<Core *> &cores;
     std::map<PhysAddr, Owner> owners;
+    std::map<PhysAddr, PhysAddr> masters;
     /** The counts of roots that have since passed to another workload. */
     Totals fromEarlierOwners;
 };

@@ -14,11 +14,6 @@ namespace
 
 struct Translation : testing::Test, TestCore
 {
-    uint64_t
-    physical(uint64_t address)
-    {
-        return raw(touch(address).mapping.translate(VirtAddr{address}));
-    }
 };
 
 } // namespace

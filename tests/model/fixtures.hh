@@ -54,6 +54,15 @@ struct FakeTables
         return words[raw(walk.entryAddress())];
     }
 
+    Walk::Group
+    readGroup(const Walk &walk)
+    {
+        Walk::Group group{};
+        for (unsigned i = 0; i < walk.groupSize(); i++)
+            group[i] = words[raw(walk.groupAddress()) + 8 * i];
+        return group;
+    }
+
     uint64_t
     update(const Walk &walk)
     {
@@ -77,13 +86,30 @@ drained(Tracker &tracker, bool giant = false)
     return {first, first + (giant ? dump->giant : dump->huge).entries};
 }
 
+inline CoreConfig
+smallCore()
+{
+    return {{{"l1i", 1, {4, 0}, anySize, bit(Kind::Fetch)},
+             {"l1d", 1, {4, 0}, anySize, bit(Kind::Load) | bit(Kind::Store)},
+             {"l2", 2, {16, 4}, anySize, anyKind}},
+            {{{{32, 4}, {4, 0}, {2, 0}}}}};
+}
+
 /** A core that tracks its walks, over its own tables. */
 struct TestCore
 {
-    TestCore()
+    explicit TestCore(const CoreConfig &config = smallCore())
+        : core(config, dump)
     {
         core.setPaging({testRoot});
+        core.peek = [this](const Walk &walk) { return *tables.read(walk); };
         dump.writeMsr(PCC_MSR_CONTROL, PCC_CONTROL_TRACK);
+    }
+
+    uint64_t
+    physical(uint64_t address)
+    {
+        return raw(touch(address).mapping.translate(VirtAddr{address}));
     }
 
     Core::Outcome
@@ -95,12 +121,7 @@ struct TestCore
     FakeTables tables;
     Pcc pcc{{}};
     DumpControl dump{pcc, {}};
-    Core core{
-        {{{"l1i", 1, {4, 0}, anySize, bit(Kind::Fetch)},
-          {"l1d", 1, {4, 0}, anySize, bit(Kind::Load) | bit(Kind::Store)},
-          {"l2", 2, {16, 4}, anySize, anyKind}},
-         {{{{32, 4}, {4, 0}, {2, 0}}}}},
-        dump};
+    Core core;
 };
 
 } // namespace pccsim

@@ -1,9 +1,12 @@
 /*
  * gigabytes hot-first | hot-last
- *     Reads one 1GB region at random, while it streams through the next or the last.
+ *
+ * Reads one 1GB region at random, while it streams through the other.
+ *
  * gigabytes uneven
- *     Leaves three gigabytes of physical memory 90%, 50% and 10% full, in that order,
- *     and then waits for a 1GB page.
+ *
+ * Leaves three gigabytes of physical memory 90%, 50% and 10% full, in that
+ * order, and then waits for a 1GB page.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-"""A user's own tracker and policy, each built from one file."""
+"""A user's own tracker, MMU plug-in and policy, each built from one file."""
 
 import json
 import re
@@ -22,26 +22,33 @@ def _copy(source: Path, target: Path) -> None:
     )
 
 
-def tracker(source: Path) -> Path:
-    """The library that either engine loads."""
+def _library(source: Path, setting: str, *helpers: Path) -> Path:
+    """What either engine loads."""
     if source.suffix == ".so":
         return source
     if source.suffix.lower() not in (".cc", ".cpp", ".cxx"):
-        raise PccsimError(f"tracker.file: {source} must be .cc, .cpp or .so")
+        raise PccsimError(f"{setting}.file: {source} must be .cc, .cpp or .so")
 
     def make(out: Path) -> None:
         packages.require(packages.COMPILER)
-        _copy(source, out / "tracker.cc")
+        _copy(source, out / f"{setting}.cc")
         flags = ["-std=c++17", "-O2", "-g", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden"]
-        # The PCC's own tables come along, for trackers to build on.
-        tables = SOURCES / "model/plugins/pcc.cc"
-        files: process.Command = ["-I", SOURCES, "tracker.cc", tables]
+        files: process.Command = ["-I", SOURCES, f"{setting}.cc", *helpers]
         with progress.step(f"Compiling {source.name}", 4):
-            command = [native.compiler(), *flags, *files, "-Wl,-z,defs", "-o", "tracker.so"]
+            command = [native.compiler(), *flags, *files, "-Wl,-z,defs", "-o", f"{setting}.so"]
             process.run(command, f"compiling {source}", cwd=out)
 
-    key = cache.digest(source, SOURCES / "model", native.compiler())
-    return cache.entry("trackers", key, make) / "tracker.so"
+    key = cache.digest(source, setting, SOURCES / "model", native.compiler())
+    return cache.entry("trackers", key, make) / f"{setting}.so"
+
+
+def tracker(source: Path) -> Path:
+    # The PCC's own tables come along, for trackers to build on.
+    return _library(source, "tracker", SOURCES / "model/plugins/pcc.cc")
+
+
+def mmu_plugin(source: Path) -> Path:
+    return _library(source, "mmu")
 
 
 def policy(source: Path, vmlinux: Path) -> Path:

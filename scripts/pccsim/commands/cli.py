@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pccsim import __version__
-from pccsim.commands import graph, running, setting_up, studying
+from pccsim.commands import graph, replaying, running, setting_up, studying
 from pccsim.support.errors import PccsimError
 from pccsim.support.progress import console
 
@@ -24,6 +24,7 @@ for command in (
     running.compare,
     running.rerun,
     running.shell,
+    replaying.replay,
     studying.sweep,
     studying.report,
     studying.validate,

@@ -48,6 +48,7 @@ Command = Annotated[
 Policy = Annotated[str, typer.Option(help="See `pccsim list`; or your own .c or .csv file.")]
 Image = Annotated[Path | None, typer.Option(help="A raw disk image to be the guest's root.")]
 Tracker = Annotated[Path | None, typer.Option(help="Your own hardware, as one C++ file.")]
+Mmu = Annotated[Path | None, typer.Option(help="Your own MMU plug-in, as one C++ file.")]
 KernelTree = Annotated[Path | None, typer.Option(help="Your own Linux 6.12 tree or tarball.")]
 DebugKernel = Annotated[
     bool, typer.Option("--debug-kernel", help="With lockdep, DEBUG_VM and KASAN.")
@@ -63,6 +64,7 @@ _DEFAULT_PARENT = Path("pccsim-out")
 _SHORTHANDS = {
     "image": "image",
     "tracker": "tracker.file",
+    "mmu": "mmu.file",
     "kernel_tree": "kernel.source",
     "debug_kernel": "kernel.debug",
     "gem5_script": "gem5.script",

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from pydantic import ValidationError
 
 from pccsim.config.declarations import OWN_FLAGS, defaults, settings_of
-from pccsim.config.settings import Config, Profile, Tracker
+from pccsim.config.plugins import Mmu, Tracker
+from pccsim.config.settings import Config, Profile
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.toml_files import Table
 
@@ -70,7 +71,13 @@ def plain(config: Config) -> Config:
     """The same workloads under base, with no budget, fragmentation, timing or profiles."""
     unset = {"os.budget": None, "os.fragmentation": None, "os.promotion_bias_process": None}
     fixed = {"cpu": "atomic", "sample.enabled": False, "kernel.trace": "", "gem5.params": ()}
-    unset["gem5.script"] = None
+    unset |= {"gem5.script": None, "os.move_to": None}
     fixed |= {"os.fragmenter": "pin", "os.fault": None, **STOCK_ALLOCATORS}
-    fresh = {"policy": "base", "knobs": {}, "tracker": Tracker(), "profile": Profile()}
+    fresh = {
+        "policy": "base",
+        "knobs": {},
+        "tracker": Tracker(),
+        "mmu": Mmu(),
+        "profile": Profile(),
+    }
     return changed(config, unset | fixed).model_copy(update=fresh)

@@ -59,12 +59,21 @@ class Tlb(Part):
     """The accesses that look in the array: any of fetch, load and store."""
     xor_index: bool = setting(RUN, False)
     """Choose the set by XORing the page number's low bits with the bits above them."""
+    replacement: Literal["lru", "plru"] = setting(RUN, "lru")
+    """True LRU, or tree pseudo-LRU, which needs a power of two of ways."""
+    coalesce: Count = setting(RUN, 1, "4KB pages", (1, 8))
+    """With 2, 4 or 8, one entry holds so many pages if they are aligned and contiguous."""
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
         sets = count_sets(self.entries, self.ways)
         if self.xor_index and not _power_of_two(sets):
             raise ValueError(f"xor_index needs a power of two of sets, not {sets}")
+        ways = self.entries // sets
+        if self.replacement == "plru" and not _power_of_two(ways):
+            raise ValueError(f"replacement=plru needs a power of two of ways, not {ways}")
+        if not _power_of_two(self.coalesce) or (self.coalesce > 1 and "4K" not in self.sizes):
+            raise ValueError("coalesce must be 1, or else 2, 4 or 8 in an array of 4K pages")
         return self
 
 
@@ -205,6 +214,8 @@ class Machine(Group):
             for size in ("4K", "2M") if kind == "fetch" else ("4K", "2M", "1G"):
                 if (kind, size) not in held:
                     raise ValueError(f"no level 1 array holds {size} pages for a {kind}")
+        if len({array.coalesce for array in arrays.values()} - {1}) > 1:
+            raise ValueError("the arrays that coalesce must all take the same number of pages")
         return arrays
 
     def controller_ns(self) -> float:

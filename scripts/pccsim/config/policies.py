@@ -93,6 +93,10 @@ class Policy:
     def giant_faults(self, config: Config) -> bool:
         return self.driver == "trident" and self.huge_faults(config) and config.trident.faults
 
+    def tracks(self) -> bool:
+        """Whether it may read the PCC."""
+        return self.undeclared or self.driver in (*ADVISED, "pcc-reservation")
+
     def spends_in_faults(self, config: Config) -> bool:
         """Whether faults use up the budget."""
         return self.huge_faults(config) or self.mthp or self.threshold(config) > 0
@@ -103,6 +107,8 @@ class Policy:
         if self.giant_pages(config):
             shared["giant_pages"] = self.driver != "trident"
             shared["smart_compaction"] = config.trident.compaction == "smart"
+        if config.vm.enabled:
+            shared["hypercall"] = config.vm.hypercall
         values = {**shared, **self.own_tunables(config), **config.knobs}
         given = {name: int(value) for name, value in values.items() if value is not None}
         return schedule.tunables(config) | given

@@ -1,4 +1,4 @@
-"""Declares every setting of a run, except for the machine's, which are in machine.py.
+"""Declares the settings of a run. machine.py, plugins.py and vm.py have the rest of them.
 
 `pccsim settings`, the manual's list, the cache's keys and the description of the hardware that the
 engines read are all derived from these declarations.
@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from pccsim.config.machine import Machine, count_sets
+from pccsim.config.plugins import Mmu, Tracker
 from pccsim.config.values import (
     BOOT,
     FILE,
@@ -27,11 +28,11 @@ from pccsim.config.values import (
     OptionalNumbers,
     Share,
     Size,
-    Text,
     Unsettable,
     between,
     setting,
 )
+from pccsim.config.vm import Vm
 from pccsim.support.units import GIB, KIB, MIB
 
 MAX_PROCESSES = 16
@@ -69,19 +70,6 @@ class Pcc(Group):
     def _divides(self) -> Self:
         count_sets(self.entries, self.ways)
         count_sets(self.giant_entries, self.giant_ways)
-        return self
-
-
-class Tracker(Group):
-    file: OptionalFile = setting(RUN, None, FILE)
-    """Your own tracker, in the PCC's place. Give a C++ file, or a library built from one."""
-    settings: dict[Name, Text] = setting(RUN, {})
-    """Your tracker's own settings, each given as tracker.settings.NAME."""
-
-    @model_validator(mode="after")
-    def _has_a_reader(self) -> Self:
-        if self.settings and not self.file:
-            raise ValueError("its settings need a tracker.file")
         return self
 
 
@@ -146,6 +134,17 @@ class Os(Group):
     """How workloads use the nodes in mem_bind, as with numactl's options of these names."""
     data_node: OptionalCount = setting(LOAD, None, "node")
     """The node for a shipped workload's arrays. Its page tables stay where mem_bind says."""
+    page_tables: Literal["first-touch", "interleave", "migrate", "replicate"] = setting(
+        LOAD, "first-touch"
+    )
+    """Where page tables go: where Linux puts them, on each node in turn, after the threads and
+    their data, or on every socket that the process runs on."""
+    move_to: OptionalCount = setting(RUN, None, "node")
+    """Move the first workload's threads to this node's cores, as a scheduler might."""
+    move_after: Count = setting(RUN, 0, "instructions", (0, 1 << 60))
+    """How far into the region of interest that happens. With 0, it is just before its start."""
+    move_data: bool = setting(RUN, True)
+    """Migrate the workload's pages when it moves. Linux leaves its page tables behind."""
     min_free_kbytes: Count = setting(LOAD, 4096, "KiB", (1024, 1 << 20))
     """Linux's reserve of free memory, which is kept the same under every policy."""
     compaction_proactiveness: Count = setting(LOAD, 0, within=(0, 100))
@@ -389,6 +388,8 @@ class Config(Group):
     """A raw disk image to be the guest's root file system. It is never written to."""
     pcc: Pcc = Pcc()
     tracker: Tracker = Tracker()
+    mmu: Mmu = Mmu()
+    vm: Vm = Vm()
     knobs: dict[Name, Count] = setting(RUN, {})
     """The tunables of a policy that has no settings of its own, each given as knobs.NAME."""
     profile: Profile = Profile()
@@ -443,6 +444,8 @@ class Config(Group):
             ("os.cpu_bind", os.cpu_bind, machine.cores, "core"),
             ("os.promotion_core", (os.promotion_core or 0,), machine.cores, "core"),
             ("os.data_node", (os.data_node or 0,), machine.sockets, "node"),
+            ("os.move_to", (os.move_to or 0,), machine.sockets, "node"),
+            ("vm.table_node", (self.vm.table_node or 0,), machine.sockets, "node"),
             ("os.mem_bind", os.mem_bind, machine.sockets, "node"),
             (
                 "os.promotion_bias_process",

@@ -48,8 +48,8 @@ class Boot:
         # With the clocks of a hand-off, QEMU ages a guest just as it does for gem5.
         aged = config.engine == "qemu" and aging.is_aged(config)
         clock_khz = config.machine.core.mhz * 1000 if aged else None
-        init, topology = native.guest() / "init", Topology.of(config.machine)
-        return cls(vmlinux, init, topology, " ".join(options), clock_khz)
+        topology = Topology.of(config.machine, virtual=config.vm.enabled)
+        return cls(vmlinux, native.guest() / "init", topology, " ".join(options), clock_khz)
 
     def command_line(self, tsc_khz: int) -> str:
         """States the clock rates, so that the guest spends no simulated time on calibration."""
@@ -72,13 +72,14 @@ class Boot:
 
     def e820(self) -> list[tuple[int, int, int]]:
         """The BIOS memory map: the start, size and type of each range."""
-        first, *others = self.topology.spans()
-        return [
-            (0, _LOW_RAM_END, _RAM),
-            (_LOW_RAM_END, MIB - _LOW_RAM_END, _RESERVED),
-            (MIB, first.size - MIB, _RAM),
-            *((span.start, span.size, _RAM) for span in others),
-        ]
+        ranges = [(0, _LOW_RAM_END, _RAM), (_LOW_RAM_END, MIB - _LOW_RAM_END, _RESERVED)]
+        hosts = {room.start + room.size: room.size for room in self.topology.host_tables()}
+        for span in self.topology.spans():
+            start, end = max(span.start, MIB), span.start + span.size
+            kept = hosts.get(end, 0)
+            ranges.append((start, end - kept - start, _RAM))
+            ranges += [(end - kept, kept, _RESERVED)] * bool(kept)
+        return ranges
 
     def blobs(self, tsc_khz: int) -> dict[int, bytes]:
         """Everything to load apart from the kernel, by physical address."""

@@ -160,6 +160,8 @@ def _set_up_memory(config: Config) -> Script:
     if policy.eager:
         script.append(write(DRIVER + "eager", 1))
     script += _choose_faults(config)
+    if config.os.page_tables != "first-touch" and config.machine.sockets > 1:
+        script.append(write(DRIVER + "page_tables", config.os.page_tables))
     if not policy.zero_page:
         script.append(write(THP + "use_zero_page", 0))
     # These come after huge faults are enabled, because enabling them raises min_free_kbytes.
@@ -304,6 +306,9 @@ def build(
 
     if biased := config.os.promotion_bias_process:
         job.begin.append(["write-pids", DRIVER + "promotion_bias_process", *map(str, biased)])
+    if config.os.move_to is not None:
+        names = ("move_data", "move_after", "move_to")
+        job.begin += [write(DRIVER + name, int(getattr(config.os, name))) for name in names]
     if config.profile.faults:
         job.begin.append(write(DRIVER + "time_faults", 1))
     watched = (*_WATCHED, mthp_folder(config) + MTHP_FAULTS)

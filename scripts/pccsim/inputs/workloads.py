@@ -76,6 +76,13 @@ SHIPPED = {
         lambda p: 18 * int(p["updates"]),
         seeded=True,
     ),
+    "gather": Shipped(
+        "uniformly random reads of a table that all its threads share",
+        {"size": 64 * MIB, "reads": 20_000_000, "threads": 1},
+        lambda p: int(p["size"]),
+        lambda p: 18 * int(p["reads"]),
+        seeded=True,
+    ),
     "chase": Shipped(
         "dependent loads round a random cycle of cache lines",
         {"size": 64 * MIB, "steps": 20_000_000},

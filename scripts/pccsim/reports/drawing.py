@@ -49,7 +49,8 @@ def engines(entries: Iterable[Entry]) -> str:
         if entry.result:
             config = entry.result.config
             sampled = ", sampled" * config.sample.enabled
-            names.add("QEMU" if config.engine == "qemu" else f"gem5 {config.cpu}{sampled}")
+            engine = "QEMU" if config.engine == "qemu" else f"gem5 {config.cpu}{sampled}"
+            names.add(engine + ", modelled host" * config.vm.enabled)
     return "; ".join(sorted(names))
 
 

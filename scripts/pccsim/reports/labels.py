@@ -4,6 +4,7 @@ from pccsim.config.declarations import defaults, settings_of
 from pccsim.schema.metrics import Derived, Metrics
 
 _TITLES = {
+    "all_walk_rate": "Walks and prefetches\n(% of accesses)",
     "cycles": "Elapsed time (cycles)",
     "cycles_per_walk": "Time of a walk (cycles)",
     "huge_share": "Footprint in huge pages (%)",
@@ -11,15 +12,20 @@ _TITLES = {
     "os.budget": "Huge-page budget",
     "os.fragmentation": "Fragmentation (share of free 2MB blocks)",
     "os.mem_bind": "NUMA node that memory is bound to",
+    "os.page_tables": "Placement of page tables",
     "os.promotion_policy": "Order of promotion",
     "peak_bloat_bytes": "Resident memory beyond base's (bytes)",
     "peak_huge_bytes": "Memory in huge pages at the peak (bytes)",
     "pcc.entries": "PCC size (entries)",
     "pcc.interval": "Time between PCC dumps",
+    "remote_leaf_share": "Remote leaf reads (%)",
     "removable_walks_removed": "Removable walks removed (%)",
     "share_of_ideal": "Speed (% of ideal's)",
     "speedup": "Speedup over base (times)",
     "speedup_without_policy": "Speedup without the\npolicy's cycles (times)",
+    "translation_area_mm2": "Estimated area (mm²)",
+    "translation_energy_nj": "Estimated energy (nJ)",
+    "vm.host_pages": "The host's pages",
     "walk_cycle_share": "Walker busy (% of user cycles)",
     "walk_rate": "Page walks (% of accesses)",
 }

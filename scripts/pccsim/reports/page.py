@@ -8,7 +8,7 @@ from pathlib import Path
 
 import matplotlib
 
-from pccsim.reports import breakdowns, curves, drawing, memory, profiles
+from pccsim.reports import breakdowns, curves, drawing, memory, profiles, sockets
 from pccsim.reports.drawing import Chart
 from pccsim.runs import run_warnings
 from pccsim.studies import storage, table
@@ -63,7 +63,12 @@ def _charts(runs: Runs) -> Iterator[Chart | None]:
     entries = list({e.row["run"]: e for e in runs.entries if e.result}.values())
     for spec in runs.figures or curves.defaults(runs):
         yield curves.draw(spec, runs.entries)
-    for draw in (breakdowns.cycles, breakdowns.misses, breakdowns.promotions):
+    for draw in (
+        breakdowns.cycles,
+        breakdowns.misses,
+        breakdowns.promotions,
+        sockets.remote_leaves,
+    ):
         yield draw(entries)
 
     def having(name: str) -> list[Entry]:

@@ -57,6 +57,7 @@ def caption(config: Config) -> str:
     parts += [f"{config.os.fragmenter} fragmenter"] if config.os.fragmenter != "pin" else []
     parts += ["Illuminator"] if config.os.allocator == "illuminator" else []
     parts += ["Prudence"] if config.os.prudence else []
+    parts += ["modelled host"] if config.vm.enabled else []
     return ", ".join(parts)
 
 

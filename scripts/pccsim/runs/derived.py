@@ -23,6 +23,8 @@ def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
     ours = run.totals
     found = Derived(
         walk_rate=ratio(ours.walks, ours.accesses),
+        all_walk_rate=ratio(ours.walks + (ours.plugin_walks or 0), ours.accesses),
+        remote_leaf_share=ratio(ours.remote_leaf_reads, ours.walks),
         huge_share=ratio(ours.huge_bytes, ours.footprint_bytes),
         cycles_per_walk=ratio(ours.walk_cycles, ours.walks),
         walk_cycle_share=ratio(ours.walk_cycles, ours.user_cycles),

@@ -47,6 +47,8 @@ def _uses_seed(config: Config) -> bool:
     churns = policies.find(config.policy).driver == "churn"
     if config.sample.enabled or churns or aging.is_aged(config):
         return True
+    if config.vm.enabled and config.vm.fragmentation != "0%":
+        return True
     for workload in config.workloads:
         if not workload.command and SHIPPED[workload.name].seeded:
             return True
@@ -56,6 +58,26 @@ def _uses_seed(config: Config) -> bool:
             if graph and isinstance(graphs.parse(str(graph)), graphs.Generated):
                 return True
     return False
+
+
+def _unread_by_hardware(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+    mmu, vm = config.mmu, config.vm
+    if mmu.prefetcher != "distance":
+        yield ("mmu.rows",), "only the distance prefetcher has rows"
+    if mmu.prefetcher == "none":
+        yield ("mmu.buffer", "mmu.degree"), "mmu.prefetcher is not set"
+    if not mmu.file:
+        yield ("mmu.storage.",), "mmu.file is not set"
+    if not config.tracker.file:
+        yield ("tracker.storage.",), "tracker.file is not set"
+    if vm.host_pages != "pcc":
+        yield ("vm.pcc_entries",), "the host has no PCC"
+    if vm.host_pages not in ("scan", "pcc"):
+        yield ("vm.regions",), "the host promotes nothing by itself"
+    if policies.find(config.policy).driver in (None, "thp", "trident", "quicksilver"):
+        yield ("vm.hypercall",), "only the promotions in the driver's rounds make the hypercall"
+    if not vm.enabled:
+        yield ("vm.",), "vm.enabled is not set"
 
 
 def _unread_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -92,7 +114,11 @@ def _unread_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
     if config.machine.cores == 1:
         yield ("pcc.shared",), "the machine has one core"
     if config.machine.sockets == 1:
-        yield ("os.mem_mode", "os.mem_bind", "os.data_node"), "the machine has one socket"
+        placing = ("os.mem_mode", "os.mem_bind", "os.data_node", "os.page_tables", "os.move_")
+        yield (*placing, "vm.host_tables", "vm.table_node"), "the machine has one socket"
+    elif config.os.move_to is None:
+        yield ("os.move_",), "os.move_to is not set"
+    yield from _unread_by_hardware(config)
     if not config.sample.enabled:
         yield ("sample.",), "the run is not sampled"
     elif not config.sample.hands_off:

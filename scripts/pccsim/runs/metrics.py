@@ -14,9 +14,10 @@ from pccsim.config import policies
 from pccsim.config.settings import Config
 from pccsim.guest import job, sizing
 from pccsim.guest.report import Reading, Status, pieces
+from pccsim.runs import area, host_metrics
 from pccsim.schema.metrics import Counters, Metrics
 from pccsim.schema.outcome import Counts, Outcome
-from pccsim.schema.result import Array, Core, Mark, Process
+from pccsim.schema.result import Array, Core, Mark, Node, Process
 from pccsim.support.units import KIB
 
 _NO_LIMIT = (1 << 64) - 1
@@ -31,6 +32,15 @@ def footprints(config: Config, begin: Reading, end: Reading) -> list[int]:
     return [workload["resident_bytes"] for workload in begin.workloads()]
 
 
+def _applies(config: Config, counter: str) -> bool:
+    """Whether the run has the hardware that the counter is for."""
+    if counter in host_metrics.COUNTERS:
+        return config.vm.enabled
+    if counter.startswith("plugin_"):
+        return config.mmu.source is not None
+    return config.machine.sockets > 1 or not counter.endswith("_reads")
+
+
 class Measurement:
     """All that is known of one region of interest. Each method gives a part of the result."""
 
@@ -38,7 +48,7 @@ class Measurement:
         self, config: Config, outcome: Outcome, out: Path, measures: Callable[[str], bool]
     ) -> None:
         self._config, self._outcome, self._roi, self._out = config, outcome, outcome.measured, out
-        self._measures = measures
+        self._engine_measures = measures
         begins, ends = Reading.series(out, "begin"), Reading.series(out, "end")
         self._parts = list(zip(begins, ends, strict=True))
         self._begin, self.end = begins[0], ends[-1]
@@ -46,6 +56,9 @@ class Measurement:
         moments = {"fragmented": self._fragmented, "begin": self._begin, "end": self.end}
         self.maps = {name: each.memory_map() for name, each in moments.items() if each.files}
         self._pids = Status.read(out).pids
+
+    def _measures(self, name: str) -> bool:
+        return self._engine_measures(name) and _applies(self._config, name)
 
     def _measured(self, counters: Counters) -> Counts:
         """Leaves out the counters that this engine cannot measure, which would read as zero."""
@@ -65,6 +78,17 @@ class Measurement:
             Core(**self._measured(counters), interrupts=interrupts[str(number)])
             for number, counters in enumerate(self._roi.cores)
         ]
+
+    def nodes(self) -> list[Node]:
+        return [Node(table_bytes=n) for n in self.end.pairs(job.DRIVER + "table_bytes").values()]
+
+    def _page_tables(self) -> Counts:
+        copies = self.end.driver_counters()
+        writes = self._growth(lambda r: {"table_copy_writes": r.driver("table_copy_writes")})
+        return writes | {
+            "table_bytes": sum(node.table_bytes for node in self.nodes()),
+            "table_copies": copies["table_copies_made"] - copies["table_copies_freed"],
+        }
 
     def driver(self) -> Counts:
         return self._growth(Reading.driver_counters)
@@ -177,6 +201,7 @@ class Measurement:
             **self._contiguity(),
             **self._page_work(),
             **self._giant_pages(),
+            **self._page_tables(),
             **self._faults(vmstat),
             interrupts=sum(core.interrupts for core in self.cores()),
             rounds=driver["rounds"],
@@ -207,4 +232,6 @@ class Measurement:
         if metrics.cycles is not None and len(self._roi.cores) == 1:
             spent = (metrics.policy_cycles or 0) + (metrics.scan_cycles or 0)
             metrics.cycles_without_policy = metrics.cycles - spent
-        return metrics
+        if self._config.vm.enabled:
+            host_metrics.add(self._config, metrics, self._roi.host_pages, self.maps["end"])
+        return metrics.model_copy(update=area.estimates(self._config, metrics))

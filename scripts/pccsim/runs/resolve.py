@@ -11,6 +11,7 @@ from pccsim.config.changes import changed, describe, explain, nest, plain  # noq
 from pccsim.config.declarations import files_of
 from pccsim.config.files import machine_table, overlay
 from pccsim.config.settings import MAX_WINDOWS, Config
+from pccsim.engines import hardware
 from pccsim.guest import aging, disk, replay, sizing
 from pccsim.inputs import workloads
 from pccsim.inputs.attachments import Attachments
@@ -120,12 +121,13 @@ def resolve(
             raise PccsimError(f"kernel.source: {source} does not exist")
         config = changed(config, {"kernel.source": str(source)})
     if config.machine.memory is None:
-        return changed(config, {"machine.memory": sizing.memory(config)})
-    if config.machine.memory < sizing.least_memory(config):
+        config = changed(config, {"machine.memory": sizing.memory(config)})
+    elif config.machine.memory < sizing.least_memory(config):
         raise PccsimError(
             f"too little guest memory: this workload does not fit in "
             f"{config.machine.memory // MIB}MiB; set machine.memory="
             f"{sizing.memory(config) // MIB}MiB, or leave it unset",
             "out-of-memory",
         )
+    hardware.spare_host_memory(config)
     return config

@@ -101,6 +101,29 @@ def _about_giant_pages(config: Config, metrics: Metrics, end: Reading) -> Iterat
     yield _warning("no-giant-pages", f"The run had no page larger than 2MB, because {cause}.")
 
 
+def _about_sockets(config: Config, end: Reading) -> Iterator[Caveat]:
+    if refused := end.driver("stats/table_copies_refused"):
+        yield _warning(
+            "table-copies-refused",
+            f"A node had no memory for a copy of a page table, {refused:,} times. Its cores read "
+            "those tables from another node.",
+        )
+    if config.os.move_to is not None and not end.driver("stats/workload_moves"):
+        yield _warning(
+            "no-move",
+            f"The workload never moved to node {config.os.move_to}. Measuring may have ended "
+            "before os.move_after.",
+        )
+
+
+def _about_host(config: Config) -> Iterator[Caveat]:
+    if config.vm.enabled:
+        yield _warning(
+            "modelled-host",
+            "The guest ran under a modelled host, whose costs and nested TLB are assumed.",
+        )
+
+
 def _about_fragmentation(config: Config, metrics: Metrics) -> Iterator[Caveat]:
     reached, target = metrics.fragmentation_reached, config.os.fragmentation
     if reached is None or target is None or not metrics.offered_blocks:
@@ -171,6 +194,8 @@ def of_run(
         *_about_processes(config, end, out),
         *_about_policy(config, metrics),
         *_about_giant_pages(config, metrics, end),
+        *_about_sockets(config, end),
+        *_about_host(config),
         *_about_fragmentation(config, metrics),
         *_about_memory(config, metrics, dict(outcome.measured.sampled_walks)),
         *_about_sampling(config, outcome),

@@ -61,6 +61,7 @@ def provenance(engine: Engine, config: Config) -> Provenance:
     """Builds all that the run needs, and returns the versions and hashes of it."""
     boot, scripts = Boot.of(config), vars(job.build(config))
     own = {"policy": policies.find(config.policy).file, "tracker": config.tracker.file}
+    own["mmu"] = config.mmu.source
     files = scripts.pop("files") | {name: Path(path) for name, path in own.items() if path}
     return {
         "pccsim": __version__,
@@ -90,6 +91,8 @@ def make_plan(
     module = policy.module and extensions.policy(policy.module, boot.vmlinux)
     if config.tracker.file:
         extensions.tracker(Path(config.tracker.file))
+    if config.mmu.source:
+        extensions.mmu_plugin(config.mmu.source)
     needs = None
     if job.needs_footprint(config):
         if interactive:
@@ -143,6 +146,7 @@ def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path, resul
     result.cores, result.processes, result.marks = found.cores(), processes, found.marks()
     result.driver, result.tracker = found.driver(), dict(outcome.measured.tracker)
     result.rounds = found.rounds() if config.profile.walks else None
+    result.nodes = found.nodes()
     result.metrics = totals
 
 

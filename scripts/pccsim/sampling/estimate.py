@@ -73,6 +73,9 @@ class Estimator:
         sums["idle_cycles"] = max(sums["cycles"] * cores - busy, 0)
         # Walks are counted exactly, so the windows need only say what one costs.
         each = self._total("walk_cycles") / walks if (walks := self._total("walks")) else 0
+        if self._exact.get("host_walk_loads") and walks:
+            hosts = self._total("host_walk_cycles") / walks
+            sums["host_walk_cycles"] = round(hosts * self._exact["walks"])
         return {**sums, "walk_cycles": round(each * self._exact["walks"])}
 
     def _owners(self, part: str, exact: Mapping[str, Counters]) -> dict[str, OwnerEstimate]:

@@ -31,7 +31,7 @@ _WORTH_DOUBLING = 1 / 3
 # QEMU cannot count these, so they too come from the windows.
 _ESTIMATED = (*TRAFFIC, "_ops", "faulted_walks", "bit_updates")
 # The gem5 parameters that QEMU's pass has settings for: the PCC, the TLBs, and the caches' sizes.
-_CHANGES_COUNTS = re.compile(r"\b(pcc|dump_unit|tlbs|walk_cache_\w+|size)\b[^=]*=")
+_CHANGES_COUNTS = re.compile(r"\b(pcc|dump_unit|tlbs|plugin\w*|walk_cache_\w+|size)\b[^=]*=")
 
 
 def _refine(

@@ -54,10 +54,53 @@ class Counters(Record):
     """The page-table entries that the walks read."""
     walk_cycles: int | None = optional("cycles")
     """The time that walkers spent on the walks. It is absent if no sampled window met a walk."""
+    local_leaf_reads: int | None = optional("entries")
+    """The leaf entries of those walks that lay in the memory of the core's own socket, even if a
+    cache held them. Only a machine with several sockets has these ten metrics."""
+    remote_leaf_reads: int | None = optional("entries")
+    """Those that lay in another socket's."""
+    local_pte_reads: int | None = optional("entries")
+    """The PTEs that the walks read from the memory of the core's own socket."""
+    remote_pte_reads: int | None = optional("entries")
+    """Those that lay in another socket's."""
+    local_pmd_reads: int | None = optional("entries")
+    """The PMD entries that they read from it."""
+    remote_pmd_reads: int | None = optional("entries")
+    """Those that lay in another socket's."""
+    local_pud_reads: int | None = optional("entries")
+    """The PUD entries that they read from it."""
+    remote_pud_reads: int | None = optional("entries")
+    """Those that lay in another socket's."""
+    local_root_reads: int | None = optional("entries")
+    """The entries of the top level that they read from it."""
+    remote_root_reads: int | None = optional("entries")
+    """Those that lay in another socket's."""
+    host_walk_loads: int | None = optional("entries")
+    """In a virtual machine, the part of `walk_loads` that read the host's tables."""
+    remote_host_loads: int | None = optional("entries")
+    """The part of that which lay in another socket's memory."""
+    host_walk_cycles: int | None = optional("cycles")
+    """The part of `walk_cycles` that the host's entries took."""
+    split_walks: int | None = optional("walks")
+    """The walks to a page of the guest's that the host backs with smaller ones."""
+    hypercalls: int | None = optional("exits")
+    """The guest's requests to the host."""
+    host_promotions: int | None = optional("2MB blocks")
+    """Blocks of the guest's memory that the host promoted."""
+    host_table_moves: int | None = optional("tables")
+    """Page tables that the host migrated."""
+    host_shootdowns: int | None = optional("flushes")
+    """The host's flushes of every core's TLBs."""
+    plugin_hits: int | None = optional("accesses")
+    """The L2 TLB misses that the MMU plug-in served, and that made no walk."""
+    plugin_walks: int | None = optional("walks")
+    """Walks that the MMU plug-in asked for, which are not part of `walks`."""
+    plugin_walk_loads: int | None = optional("entries")
+    """The page-table entries that those walks read."""
     user_ops: int | None = optional("micro-ops")
     """User micro-ops that retired."""
     user_cycles: int | None = optional("cycles")
-    """Time in user mode. The five accounts' cycles add up to `cycles` times the cores."""
+    """Time in user mode. A core's five accounts add up to `cycles` less any `host_cycles`."""
     kernel_instructions: int = always("instructions")
     """The kernel's work outside the policy, such as page faults and system calls."""
     policy_instructions: int = always("instructions")
@@ -241,6 +284,30 @@ class Metrics(Counters):
     """Walkers' requests that reached another socket's DRAM."""
     memory_writebacks: int | None = optional("requests")
     """Dirty cache lines that were written back to DRAM."""
+    table_bytes: int | None = optional("bytes")
+    """Users' page tables and their copies, at the end of the ROI. `nodes` has each node's."""
+    table_copies: int | None = optional("tables")
+    """The copies of page tables among those."""
+    table_copy_writes: int | None = optional("writes")
+    """The entries that the kernel wrote to keep those copies in step."""
+    host_huge_bytes: int | None = optional("bytes")
+    """The guest's memory that the host backs with huge pages, at the end of the ROI."""
+    split_huge_share: float | None = optional("share")
+    """The share of the guest's huge pages that the host then backs with 4KB pages."""
+    host_cycles: int | None = optional("cycles")
+    """The host's exits, copies and shootdowns, at their stated costs. It is part of `cycles`."""
+    pcc_area_mm2: float | None = optional("mm²")
+    """An estimate of the area of one 2MB PCC with the paper's tags, or of your own tracker."""
+    pcc_access_nj: float | None = optional("nJ")
+    """An estimate of the energy of one access to it."""
+    pcc_area_with_roots_mm2: float | None = optional("mm²")
+    """The same area if the tags also hold the page-table root, as the model's do."""
+    pcc_access_with_roots_nj: float | None = optional("nJ")
+    """The same energy with those tags."""
+    translation_area_mm2: float | None = optional("mm²")
+    """An estimate of one core's TLBs and walk caches, with any PCCs and MMU plug-in in use."""
+    translation_energy_nj: float | None = optional("nJ")
+    """An estimate of the lookups that user data made in those. Walks' loads are left out."""
 
 
 class Derived(Record):
@@ -264,6 +331,10 @@ class Derived(Record):
     """Base's `cycles` over the run's `cycles_without_policy`."""
     walk_rate: float | None = optional("share")
     """`walks` over `accesses`."""
+    remote_leaf_share: float | None = optional("share")
+    """`remote_leaf_reads`, as a share of all leaf reads."""
+    all_walk_rate: float | None = optional("share")
+    """`walks` and `plugin_walks` together, over `accesses`."""
     huge_share: float | None = optional("share")
     """`huge_bytes` over `footprint_bytes`."""
     cycles_per_walk: float | None = optional("cycles")

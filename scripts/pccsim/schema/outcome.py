@@ -55,6 +55,10 @@ class RoiReport(Record):
     sampled_walks: list[tuple[str, int]] = Field(alias="census")
     """A sample of the walks to 4KB pages, counted by the kind of memory that they were for."""
     promotable: list[PromotableRange]
+    mappings: list[tuple[int, int, int]] = Field(default_factory=list)
+    """The root, start and end of each mapping of at least 2MB that could be promoted."""
+    host_pages: str = ""
+    """In a virtual machine, the first digit of the size of the host's page for each 2MB block."""
     fault_times: Counts = Field(default_factory=dict)
     """The metrics of how long faults took. There are none if there was no fault."""
 

@@ -16,6 +16,11 @@ class Core(Counters):
     interrupts: int
 
 
+class Node(Record):
+    table_bytes: int
+    """Users' page tables and their copies on this node, at the end of the region of interest."""
+
+
 class Mark(Counters):
     """The counts from the start of the region of interest up to one work marker."""
 
@@ -87,11 +92,12 @@ class Run(Record):
     """False if the program was stopped at the end of the region of interest, and not checked."""
     metrics: Metrics | None = None
     cores: list[Core] = Field(default_factory=list)
+    nodes: list[Node] = Field(default_factory=list)
     processes: list[Process] = Field(default_factory=list)
     driver: dict[str, int] = Field(default_factory=dict)
     """How much each file in /sys/kernel/mm/pcc/stats grew. A policy can add its own."""
     tracker: dict[str, int] = Field(default_factory=dict)
-    """How much each statistic of the PCC, or of your own tracker, grew."""
+    """How much each statistic of the PCC, or of your own tracker or MMU plug-in, grew."""
     marks: list[Mark] = Field(default_factory=list)
     rounds: dict[str, int] | None = None
     """With profile.walks: the user accesses so far at the start of each round, by its number."""

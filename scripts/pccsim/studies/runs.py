@@ -43,12 +43,18 @@ _POLICY_ONLY = (
     "os.demotion",
     "os.giant",
 )
-_PRESSURE = ("os.fragment", "os.margin", "os.allocator", "os.prudence")
-_OPEN_ENDED = ("knobs.", "tracker.settings.", "machine.")
+# A baseline also goes without these: pressure on memory, and the remedies that are not policies.
+_NOT_IN_BASELINES = (
+    *("os.fragment", "os.margin", "os.allocator", "os.prudence", "os.page_tables", "mmu."),
+    *("vm.host_pages", "vm.hypercall", "vm.budget", "vm.fragmentation", "vm.host_tables"),
+)
+_OPEN_ENDED = ("knobs.", "tracker.settings.", "mmu.settings.", "machine.")
 # A run's key covers all of our code but the folders that only start runs or present them.
 _PACKAGE = Path(__file__).parents[1]
-_PRESENTING = ("commands", "reports", "studies", "validation", "_sources", "__pycache__")
-_SIMULATED = "model qemu-ext gem5-ext guest-kernel disk-images configs/gem5 configs/attach"
+_PRESENTING = ("commands", "replay", "reports", "studies", "validation", "_sources", "__pycache__")
+_SIMULATED = (
+    "model qemu-ext gem5-ext guest-kernel disk-images configs/gem5 configs/attach examples/mmu"
+)
 
 
 @dataclass(frozen=True)
@@ -156,9 +162,8 @@ def expand(
         return known[text]
 
     def as_baseline(values: Table, policy: str) -> Table:
-        return {n: v for n, v in values.items() if not n.startswith(_POLICY_ONLY + _PRESSURE)} | {
-            "policy": policy
-        }
+        dropped = _POLICY_ONLY + _NOT_IN_BASELINES
+        return {n: v for n, v in values.items() if not n.startswith(dropped)} | {"policy": policy}
 
     baselines: dict[str, Point] = {}
     points = []

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-_TAG_BITS = {"entries": 40, "giant_entries": 31}
+from pccsim.runs.area import GIANT_TAG_BITS, HUGE_TAG_BITS
+
+_TAG_BITS = {"entries": HUGE_TAG_BITS, "giant_entries": GIANT_TAG_BITS}
 TLB_ENTRY_BYTES = 16
 
 

@@ -127,8 +127,19 @@ def _study(folder: Path) -> Runs:
 
 def _setup(result: Result) -> str:
     """Outside a study, a run's baselines are the base and ideal runs with the same setup."""
-    shared = ("engine", "cpu", "seed", "workloads", "machine", "sample", "kernel", "gem5", "image")
-    binding = ("cpu_bind", "mem_bind", "mem_mode", "data_node")
+    shared: tuple[str, ...] = (
+        "engine",
+        "cpu",
+        "seed",
+        "workloads",
+        "machine",
+        "sample",
+        "kernel",
+        "gem5",
+        "image",
+    )
+    binding = ("cpu_bind", "mem_bind", "mem_mode", "data_node", "page_tables", "move_to")
+    shared += ("mmu", "vm")
     config = result.config
     return repr([config.model_dump(include={*shared}), config.os.model_dump(include={*binding})])
 

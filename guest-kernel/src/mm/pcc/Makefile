@@ -2,17 +2,19 @@
 
 # Each folder calls only into those that are listed before it.
 obj-y := hw/device.o hw/dump.o
-obj-y += core/advice.o core/budget.o core/events.o core/gather.o core/memo.o
-obj-y += core/process.o core/rank.o core/round.o core/sim_hooks.o core/sysfs.o
+obj-y += core/advice.o core/budget.o core/copies.o core/entries.o core/events.o
+obj-y += core/gather.o core/memo.o core/process.o core/rank.o core/round.o
+obj-y += core/sim_hooks.o core/sysfs.o
 obj-y += alloc/contents.o alloc/giant_pool.o alloc/gigabyte.o alloc/hybrid.o
 obj-y += alloc/latent.o alloc/pressure.o alloc/reserve.o alloc/targets.o alloc/work.o
 obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/evacuate.o ops/fault.o
-obj-y += ops/giant.o ops/giant_fault.o ops/inplace.o ops/later.o ops/overlay.o
-obj-y += ops/region.o ops/scan.o ops/slots.o ops/split.o ops/zeropool.o
+obj-y += ops/giant.o ops/giant_fault.o ops/inplace.o ops/later.o ops/mitosis.o
+obj-y += ops/overlay.o ops/region.o ops/scan.o ops/slots.o ops/split.o ops/zeropool.o
 
 # A kernel for real hardware would leave these out.
 obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/fragment.o sim/fs.o
-obj-y += sim/handoff.o sim/host.o sim/mappings.o sim/outputs.o sim/park.o sim/workload.o
+obj-y += sim/handoff.o sim/host.o sim/hypercall.o sim/mappings.o sim/move.o
+obj-y += sim/outputs.o sim/park.o sim/workload.o
 
 # Every file in policies/ is a policy that registers itself. None calls into sim/.
 obj-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/policies/*.c)))

@@ -11,18 +11,9 @@ DEFINE_PER_CPU(unsigned long, pcc_copied_pages);
 EXPORT_PER_CPU_SYMBOL(pcc_copied_pages);
 static DEFINE_PER_CPU(unsigned long, compacted);
 
-static u64 total(unsigned long __percpu *count)
-{
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(*per_cpu_ptr(count, cpu));
-	return sum;
-}
-PCC_GAUGE(zeroed_bytes, PFN_PHYS(total(&pcc_zeroed_pages)));
-PCC_GAUGE(copied_bytes, PFN_PHYS(total(&pcc_copied_pages)));
-PCC_GAUGE(compacted_pages, total(&compacted));
+PCC_GAUGE(zeroed_bytes, PFN_PHYS(pcc_sum_of_cores(&pcc_zeroed_pages)));
+PCC_GAUGE(copied_bytes, PFN_PHYS(pcc_sum_of_cores(&pcc_copied_pages)));
+PCC_GAUGE(compacted_pages, pcc_sum_of_cores(&compacted));
 
 void pcc_count_compacted(unsigned int pages)
 {

@@ -51,8 +51,12 @@ void pcc_log_set_round(u64 number);
 void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
 	     const char *detail);
 
+/* sim_hooks.c. Linux's patches call the rest of that file, so pcc.h declares them. */
+void pcc_tell_host(struct mm_struct *mm, unsigned long addr);
+
 /* sysfs.c */
 int pcc_add_file(struct kobj_attribute *attr);
+u64 pcc_sum_of_cores(unsigned long __percpu *count);
 
 /* A sysfs file of @kind RO, WO or RW, served by name_show() and name_store(). */
 #define PCC_FILE(name, kind)						\

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Gathers the entries of the cores' dumps into a round's lists of candidates. */
-#include "core.h"
+#include "copies.h"
 
 PCC_COUNTER(dumps_read);
 PCC_COUNTER(dumps_corrupt);
@@ -15,6 +15,9 @@ static struct pcc_process *find_process(struct pcc_round *round, u64 root)
 
 	pcc_for_each_process(p, round)
 		if (p->usage.root == root)
+			return p;
+	pcc_for_each_process(p, round)
+		if (pcc_is_root_copy(root, p->usage.root))
 			return p;
 	return NULL;
 }

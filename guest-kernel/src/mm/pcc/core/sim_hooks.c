@@ -22,6 +22,8 @@ void __weak pcc_redirect_output(struct dentry *dentry, struct inode *inode) { }
 void __weak pcc_count_promotion(struct mm_struct *mm) { }
 void __weak pcc_count_demotion(struct mm_struct *mm) { }
 void __weak pcc_note_free_memory(void) { }
+void __weak pcc_tell_host(struct mm_struct *mm, unsigned long addr) { }
+void __weak pcc_note_root_copy(const void *copy, const void *master) { }
 void __weak pcc_activity(unsigned int activity) { }
 EXPORT_SYMBOL_GPL(pcc_activity);
 

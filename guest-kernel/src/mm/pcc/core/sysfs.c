@@ -62,6 +62,16 @@ int pcc_add_counter(struct pcc_counter *counter, const char *name)
 }
 EXPORT_SYMBOL_GPL(pcc_add_counter);
 
+u64 pcc_sum_of_cores(unsigned long __percpu *count)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(*per_cpu_ptr(count, cpu));
+	return sum;
+}
+
 PCC_GAUGE(present, pcc_present());
 
 static int __init pcc_sysfs_init(void)

@@ -193,6 +193,8 @@ enum pcc_result pcc_promote(const struct pcc_candidate *c)
 
 	mmap_read_lock(c->process->mm);
 	result = pcc_collapse(c->process->mm, c->addr, c->process);
+	if (result == PCC_DONE)
+		pcc_tell_host(c->process->mm, c->addr);
 	mmap_read_unlock(c->process->mm);
 
 	if (result == PCC_DONE)

@@ -201,8 +201,8 @@ EXPORT_SYMBOL_GPL(pcc_promote_giant);
  */
 void pcc_list_giant(struct pcc_process *process, bool touched, struct pcc_list *list)
 {
-	struct pcc_candidate c = { .process = process };
 	VMA_ITERATOR(vmi, process->mm, 0);
+	struct pcc_candidate c = { .process = process };
 	struct vm_area_struct *vma;
 
 	mmap_read_lock(process->mm);

@@ -116,6 +116,7 @@ static void simulator_interrupt(void)
 	u64 marker;
 
 	pcc_hand_off_if_asked();
+	pcc_move_if_asked();
 	marker = xchg(&pcc_area(smp_processor_id())->marker, 0);
 	if (!marker || !current->mm)
 		return;

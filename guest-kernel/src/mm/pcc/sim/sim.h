@@ -21,6 +21,9 @@ bool pcc_is_withheld(struct page *block);
 void pcc_hand_off_if_asked(void);
 void pcc_park_guest(void);
 
+/* move.c */
+void pcc_move_if_asked(void);
+
 /* park.S */
 struct pcc_context;
 bool pcc_suspend(struct pcc_context *c, void (*wait)(void));

@@ -101,6 +101,12 @@ void pcc_new_mm(struct mm_struct *mm)
 		wrmsrl(PCC_MSR_OWNER, __pa(mm->pgd) | mm->pcc_workload);
 }
 
+void pcc_note_root_copy(const void *copy, const void *master)
+{
+	if (pcc_present())
+		wrmsrl(PCC_MSR_COPY, (u64)PHYS_PFN(__pa(copy)) << 32 | PHYS_PFN(__pa(master)));
+}
+
 void pcc_note_free_memory(void)
 {
 	unsigned long free = global_zone_page_state(NR_FREE_PAGES);

@@ -1,0 +1,57 @@
+#include "model/host/host_mmu.hh"
+
+namespace pccsim
+{
+
+HostMmu::HostMmu(Host &host, unsigned node)
+    : host(host), node(node), walkCache(host.config.walkCaches)
+{
+    if (host.config.nestedTlb.entries)
+        nestedTlb.emplace("the nested TLB", host.config.nestedTlb);
+}
+
+bool
+HostMmu::useNestedTlb(PhysAddr guest, PageSize size)
+{
+    const uint64_t number = raw(guest) / bytesOf(size);
+    const uint64_t tag = number << 2 | levelOf(size);
+    auto *slot = nestedTlb->find(number, tag);
+    (slot ? *slot : nestedTlb->oldest(number)) = {tag, ++clock};
+    return slot;
+}
+
+HostWalker::Path
+HostMmu::translate(PhysAddr guest, bool is_table)
+{
+    Path path{};
+    const std::optional<PageSize> size = host.sizeAt(guest);
+    path.size = size.value_or(PageSize::Base);
+    if (!size || (is_table && nestedTlb && useNestedTlb(guest, *size)))
+        return path;
+
+    const VirtAddr key{raw(guest)};
+    const int leaf = levelOf(*size);
+    int level = leaf;
+    while (level < rootLevel && !walkCache.lookup(key, level + 1))
+        level++;
+    for (; level >= leaf; level--) {
+        const PhysAddr entry = host.entryAddress(guest, level, node);
+        path.entries[path.length++] = entry;
+        path.remote += host.config.nodes.of(entry) != node;
+        if (level > leaf)
+            walkCache.fill(key, level, {});
+    }
+    return path;
+}
+
+void
+HostMmu::flush()
+{
+    walkCache.flush();
+    if (!nestedTlb)
+        return;
+    for (auto &slot : nestedTlb->all())
+        slot.clear();
+}
+
+} // namespace pccsim

@@ -1,0 +1,71 @@
+"""Reads what a run promoted, and finds the same regions in a process on the host."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pccsim.engines import checkpoints
+from pccsim.guest.report import Reading
+from pccsim.runs.results import Result
+from pccsim.support.errors import PccsimError
+from pccsim.support.units import HUGE_PAGE, MIB
+
+_ANONYMOUS = re.compile(rb"^(\w+)-(\w+) rw-p \w+ 00:00 0 *(?:\[heap\])?$", re.MULTILINE)
+# Linux joins a mapping to its small neighbours, and those differ from the guest's.
+_SLACK = MIB
+
+
+@dataclass(frozen=True)
+class Promotion:
+    progress: float
+    """The share of the region of interest that came before it, in user accesses."""
+    address: int
+    mapping: tuple[int, int]
+    """The start and the end of the guest's mapping that held it."""
+
+
+def promotions(result: Result) -> list[Promotion]:
+    run, folder = result.run, result.folder
+    roi, (process,) = checkpoints.read_outcome(folder).measured, run.processes
+    events = [event for event in Reading(folder, "end").events() if event["event"] == "promote"]
+    if any(int(event["id"]) != process.pid for event in events):
+        raise PccsimError("the run promoted memory of child processes; a replay follows only one")
+    first_round = Reading.series(folder, "begin")[0].driver("stats/rounds")
+    times = dict(enumerate(roi.rounds, first_round))
+    ranges = [(start, end) for root, start, end in roi.mappings if root == process.root]
+    found = []
+    for event in events:
+        address, number = int(event["address"], 16), int(event["round"])
+        holders = [(start, end) for start, end in ranges if start <= address < end]
+        if not holders:
+            raise PccsimError(
+                f"the run has no record of the mapping at {address:#x}. If an earlier release "
+                "made it, make it again with `pccsim rerun`"
+            )
+        time = times.get(number, 0 if number < first_round else run.totals.accesses)
+        largest = max(holders, key=lambda each: each[1] - each[0])
+        found.append(Promotion(time / max(run.totals.accesses, 1), address, largest))
+    return found
+
+
+def mappings_of(pid: int) -> list[tuple[int, int]]:
+    text = Path(f"/proc/{pid}/maps").read_bytes()
+    return [(int(start, 16), int(end, 16)) for start, end in _ANONYMOUS.findall(text)]
+
+
+def locate(promotion: Promotion, mappings: list[tuple[int, int]]) -> int | None:
+    """The 2MB region that holds most of the same bytes, or None if no mapping is the same one.
+
+    A mapping is the same if it has the same start, or else is the nearest of the same length.
+    """
+    start, end = promotion.mapping
+    alike = [(a, b) for a, b in mappings if a == start or abs(b - a - (end - start)) <= _SLACK]
+    if not alike:
+        return None
+    low, high = min(alike, key=lambda each: abs(each[0] - start))
+    wanted = promotion.address - start + low
+    nearest = sorted(
+        {wanted // HUGE_PAGE, -(-wanted // HUGE_PAGE)}, key=lambda n: abs(n * HUGE_PAGE - wanted)
+    )
+    fitting = (n * HUGE_PAGE for n in nearest if low <= n * HUGE_PAGE <= high - HUGE_PAGE)
+    return next(fitting, None)

@@ -1,0 +1,220 @@
+"""Runs a program once on the host, and promotes regions of it at given points of progress.
+
+The program is not changed. Under ptrace it is made to clone a task that shares its memory, and
+which stays stopped except to call madvise. That task is the paper's background thread.
+"""
+
+import errno
+import os
+import re
+import signal
+import subprocess
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pccsim.replay import ptrace, regions
+from pccsim.replay.counters import EVENTS, Counters
+from pccsim.replay.regions import Promotion
+from pccsim.support.errors import PccsimError
+from pccsim.support.units import HUGE_PAGE, KIB
+
+MADV_COLLAPSE = 25
+_CLONE, _MADVISE = 56, 28
+# CLONE_VM, CLONE_PTRACE, CLONE_PARENT and CLONE_UNTRACED: the program never hears of it.
+_HELPER = 0x100 | 0x2000 | 0x8000 | 0x800000
+_M5OP, _WORK_BEGIN, _WORK_END = b"\x0f\x04", b"\x5a\x00", b"\x5b\x00"
+_POLL_SECONDS = 0.001
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: list[str]
+    environment: dict[str, str]
+    folder: Path
+    stdin: Path
+    log: Path
+    marked: bool
+    """Whether its region of interest lies between work markers."""
+
+
+@dataclass(frozen=True)
+class Call:
+    address: int
+    error: str | None
+    lateness: float
+    """How far past its point of progress it ended, as a share of the region of interest."""
+    confirmed: bool | None
+    """Whether smaps then showed one more huge page. Only an untimed trial looks."""
+
+
+@dataclass
+class Trial:
+    counts: dict[str, float] = field(default_factory=dict)
+    """`seconds` and the host's counters, over the region of interest."""
+    calls: list[Call] = field(default_factory=list)
+    unmatched: int = 0
+    """Promotions that fell due, but whose mapping the program never had."""
+
+
+def _huge_bytes(pid: int) -> int:
+    text = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return KIB * sum(map(int, re.findall(r"^AnonHugePages: +(\d+)", text, re.MULTILINE)))
+
+
+class _Tracer:
+    def __init__(self, pid: int, *, marked: bool) -> None:
+        self._pid, self._marked = pid, marked
+        self._counters = Counters(pid, EVENTS)
+        self._earlier: Counter[str] = Counter()
+        self._start: dict[str, float] | None = None
+        self._tasks = {pid}
+        self.helper = self._instruction = 0
+        self.status: int | None = None
+        ptrace.follow_descendants(pid)
+        self._add_helper()
+        self._measure(on=not marked)
+        ptrace.resume(pid)
+
+    def _add_helper(self) -> None:
+        self._drop_helper()
+        self._instruction = ptrace.find_syscall(self._pid)
+        self.helper = ptrace.syscall(self._pid, self._instruction, _CLONE, _HELPER, 0)
+        if self.helper < 0:
+            raise OSError(-self.helper, os.strerror(-self.helper))
+        os.waitpid(self.helper, ptrace.ALL_CHILDREN)
+
+    def _drop_helper(self) -> None:
+        if self.helper > 0:
+            os.kill(self.helper, signal.SIGKILL)
+            os.waitpid(self.helper, ptrace.ALL_CHILDREN)
+
+    def _now(self) -> dict[str, float]:
+        return {**self._counters.read(), "seconds": time.perf_counter()}
+
+    @property
+    def measuring(self) -> bool:
+        return self._start is not None
+
+    def measured(self) -> dict[str, float]:
+        if self._start is None:
+            return dict(self._earlier)
+        return {
+            name: self._earlier[name] + n - self._start[name] for name, n in self._now().items()
+        }
+
+    def _measure(self, *, on: bool) -> None:
+        self._earlier = Counter(self.measured())
+        self._start = self._now() if on else None
+
+    def _skip_m5op(self, task: int) -> bool:
+        values = ptrace.registers(task)
+        code = ptrace.read(task, values.rip, 4)
+        if not code.startswith(_M5OP):
+            return False
+        if self._marked and code[2:] in (_WORK_BEGIN, _WORK_END):
+            self._measure(on=code[2:] == _WORK_BEGIN)
+        values.rip, values.rax = values.rip + len(code), 0
+        ptrace.set_registers(task, values)
+        return True
+
+    def _stopped(self, task: int, status: int) -> None:
+        number, event = os.WSTOPSIG(status), status >> 16
+        if event == ptrace.EXEC_EVENT and task == self._pid:
+            ptrace.step(task)  # out of execve
+            self._add_helper()
+        is_new = task not in self._tasks
+        self._tasks.add(task)
+        ours = event or is_new or (number == signal.SIGILL and self._skip_m5op(task))
+        ptrace.resume(task, 0 if ours else number)
+
+    def poll(self, seconds: float) -> None:
+        signal.sigtimedwait([signal.SIGCHLD], seconds)
+        while self.status is None:
+            task, status = os.waitpid(-1, os.WNOHANG | ptrace.ALL_CHILDREN)
+            if not task:
+                return
+            if os.WIFSTOPPED(status):
+                with suppress(ProcessLookupError):  # another thread has just ended the process
+                    self._stopped(task, status)
+            elif task == self._pid:
+                self._measure(on=False)
+                self.status = os.waitstatus_to_exitcode(status)
+            else:
+                self._tasks.discard(task)
+
+    def collapse(self, address: int) -> str | None:
+        call = (_MADVISE, address, HUGE_PAGE, MADV_COLLAPSE)
+        return errno.errorcode.get(-ptrace.syscall(self.helper, self._instruction, *call))
+
+    def close(self) -> None:
+        self._counters.close()
+        self._drop_helper()
+
+
+def _start(command: Command) -> int:
+    def prepare() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        ptrace.trace_me()
+
+    with command.stdin.open("rb") as stdin, command.log.open("wb") as log:
+        try:
+            child = subprocess.Popen(
+                command.argv,
+                cwd=command.folder,
+                env=command.environment,
+                stdin=stdin,
+                stdout=log,
+                stderr=log,
+                preexec_fn=prepare,
+            )
+        except subprocess.SubprocessError:
+            raise PccsimError("this host forbids ptrace, or fixed addresses") from None
+    os.waitpid(child.pid, 0)
+    child.returncode = 0  # The tracer waits for it, so Popen must not.
+    return child.pid
+
+
+def run(
+    command: Command, promotions: Sequence[Promotion], pace: tuple[str, float], *, confirm: bool
+) -> Trial:
+    """It waits for any child, so call it in a process of its own.
+
+    `pace` names one of the counts, and gives its total in a run with no promotions.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    tracer, trial = _Tracer(_start(command), marked=command.marked), Trial()
+    waiting, due = deque(promotions), list[Promotion]()
+    matched = set[tuple[int, int]]()
+
+    def progress() -> float:
+        return tracer.measured()[pace[0]] / pace[1]
+
+    def promote_one() -> bool:
+        mappings = regions.mappings_of(tracer.helper)
+        for each in due:
+            if (address := regions.locate(each, mappings)) is not None:
+                due.remove(each)
+                matched.add(each.mapping)
+                before = _huge_bytes(tracer.helper) if confirm else 0
+                error = tracer.collapse(address)
+                grew = _huge_bytes(tracer.helper) - before == HUGE_PAGE if confirm else None
+                trial.calls.append(Call(address, error, progress() - each.progress, grew))
+                return True
+        return False
+
+    while tracer.status is None:
+        while waiting and tracer.measuring and waiting[0].progress <= progress():
+            due.append(waiting.popleft())
+        busy = bool(due) and tracer.measuring and promote_one()
+        tracer.poll(0 if busy else _POLL_SECONDS)
+    tracer.close()
+    if tracer.status:
+        tail = command.log.read_bytes()[-500:].decode(errors="replace").strip()
+        raise PccsimError(f"on the host, the program ended with status {tracer.status}: {tail}")
+    trial.counts = tracer.measured()
+    trial.unmatched = sum(each.mapping not in matched for each in due)
+    return trial
