@@ -31,14 +31,18 @@ TEST(JsonTable, RefusesAValueThatDoesNotFit)
 TEST(JsonTable, GivesACoreItsTlbArraysInTheirWrittenOrder)
 {
     const CoreConfig config = CoreConfig::read(JsonTable(R"({"machine": {
+        "node_starts": [4096],
         "tlb": {
             "z": {"level": 1, "entries": 64, "ways": 4, "xor_index": false,
+                  "replacement": "lru", "coalesce": 1,
                   "sizes": ["4K"], "serves": ["load", "store"]},
             "a": {"level": 2, "entries": 512, "ways": 8, "xor_index": true,
+                  "replacement": "plru", "coalesce": 1,
                   "sizes": ["2M", "1G"], "serves": ["fetch"]}},
         "walk_cache": {"pml4e": {"entries": 2, "ways": 0},
                        "pdpte": {"entries": 4, "ways": 0},
-                       "pde": {"entries": 32, "ways": 4}}}})"));
+                       "pde": {"entries": 32, "ways": 4}}}})"),
+                                               0);
     ASSERT_EQ(config.tlbs.size(), 2U);
     EXPECT_EQ(config.tlbs[0].name, "z");
     EXPECT_EQ(config.tlbs[0].serves, bit(Kind::Load) | bit(Kind::Store));

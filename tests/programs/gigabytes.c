@@ -5,8 +5,8 @@
  *
  * gigabytes uneven
  *
- * Leaves three gigabytes of physical memory 90%, 50% and 10% full, in that
- * order, and then waits for a 1GB page.
+ * Leaves two gigabytes of physical memory 90% and 10% full, in that order,
+ * and then waits for a 1GB page.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -64,7 +64,7 @@ uneven(void)
     static unsigned where[MOST], held[GIGABYTES], tenths[GIGABYTES];
     unsigned count = 0;
     /* The gaps keep these from being 1GB regions themselves. */
-    for (unsigned whole = 0; whole < 3; count++) {
+    for (unsigned whole = 0; whole < 2; count++) {
         char *block = map(BASE + 2 * HUGE * count, HUGE);
         *block = 1;
         where[count] = frame_of(block) >> 18;
@@ -73,7 +73,7 @@ uneven(void)
     for (unsigned n = 0, left = 9; n < GIGABYTES && left < 10; n++) {
         if (held[n] == 512) {
             tenths[n] = left;
-            left -= 4;
+            left -= 8;
         }
     }
     for (unsigned i = 0; i < count; i++) {
