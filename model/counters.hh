@@ -83,6 +83,7 @@ enum class Account : uint8_t { User, Kernel, Policy, Scan, Idle };
     X(SplitWalks, "split_walks", "Walks to a page that the host has split") \
     X(Hypercalls, "hypercalls", "Requests from the guest to the host") \
     X(HostPromotions, "host_promotions", "Blocks that the host promoted") \
+    X(HostExchanges, "host_exchanges", "Pairs of blocks that it exchanged") \
     X(HostTableMoves, "host_table_moves", "Tables that the host migrated") \
     X(HostShootdowns, "host_shootdowns", "The host's flushes of all cores") \
     X(PluginHits, "plugin_hits", "L2 misses that the MMU plug-in served") \

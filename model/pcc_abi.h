@@ -47,10 +47,9 @@
 #define PCC_MSR_FAULT_END 0x5043431c   /* the same, once it can go on */
 #define PCC_MSR_COPY 0x5043431d  /* frame of a root's copy << 32 | its own */
 #define PCC_MSR_ALARM 0x5043431e /* instructions measured before an alarm */
-#define PCC_MSR_HYPERCALL                                                     \
-    0x5043431f /* a 2MB block for the host to promote                         \
-                */
-#define PCC_MSR_LAST 0x5043431f
+#define PCC_MSR_HYPERCALL 0x5043431f /* a 2MB block, for the host's pages */
+#define PCC_MSR_VM 0x50434320        /* physical address of a pcc_vm_request */
+#define PCC_MSR_LAST 0x50434320
 
 /* Workloads are numbered from 1. Number 0 stands for every other task. */
 #define PCC_MAX_WORKLOADS 16
@@ -192,6 +191,36 @@ struct pcc_host_request
     uint64_t mode;
     char path[PCC_HOST_PATH_MAX];
     struct pcc_span spans[PCC_HOST_MAX_SPANS];
+};
+
+/*
+ * The operations of a pcc_vm_request, which goes to a virtual machine's host.
+ * The first two are hypercalls. The others stand for what a guest would do or
+ * measure by itself.
+ */
+#define PCC_VM_EXCHANGE 1      /* exchanges the host's frames for each pair */
+#define PCC_VM_SOCKET 2        /* result: the core's socket */
+#define PCC_VM_IS_NEAR 3       /* result: whether that holds an address */
+#define PCC_VM_TRANSFER_TIME 4 /* result: a line's time to a core, in ns */
+
+#define PCC_MAX_PAIRS 512
+
+/* Two 2MB blocks of the guest's physical memory, by number. */
+struct pcc_pair
+{
+    uint32_t from;
+    uint32_t to;
+    uint32_t done; /* the host sets it if it has exchanged them */
+};
+
+struct pcc_vm_request
+{
+    uint32_t op;
+    uint32_t core;
+    uint64_t argument;
+    uint64_t result;
+    uint32_t count; /* of the pairs; there need be no room for the others */
+    struct pcc_pair pairs[PCC_MAX_PAIRS];
 };
 
 #endif /* PCC_ABI_H */

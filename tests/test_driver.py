@@ -27,7 +27,7 @@ DEFAULTS = "core/sim_hooks.c"
 # In the kernel's style, only what is at file scope starts in the first column.
 DEFINITION = re.compile(
     r"^(?!static|typedef)\w[\w *]*?\b(\w+)(?:\([^;{]*\)\s*\{| = )"
-    r"|^(?:SYM_FUNC_START|DECLARE_\w+|DEFINE_\w+|LIST_HEAD)\((\w+)\)|^u64 (\w+);",
+    r"|^(?:SYM_FUNC_START|DECLARE_\w+|DEFINE_\w+|LIST_HEAD)\((\w+)\)|^(?:u64 |struct +\*+)(\w+);",
     re.MULTILINE,
 )
 

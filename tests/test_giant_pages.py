@@ -69,6 +69,15 @@ def test_a_1gb_page_survives_each_event(run):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("debug", [False, True])
+def test_an_exchange_of_frames_loses_no_write(run, debug):
+    settings = {"vm.enabled": True, "vm.exchange": 512, "kernel.debug": debug}
+    result, leaked = stress(run, 3, settings)
+    assert leaked < 1024
+    assert result["metrics"]["host_exchanges"] >= 3
+
+
+@pytest.mark.long
 def test_long_stress_on_the_debug_kernel(run):
     result, leaked = stress(run, 101, {"kernel.debug": True})
     assert result["metrics"]["giant_promotions"] >= 1000

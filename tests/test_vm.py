@@ -3,6 +3,7 @@
 import pytest
 from support import TWO_SOCKETS, warned
 
+from pccsim.guest.report import Reading
 from pccsim.runs.resolve import resolve
 from pccsim.support.errors import PccsimError
 
@@ -55,6 +56,62 @@ def test_the_host_can_move_or_copy_its_tables(run):
     assert (remote("fixed"), remote("replicate")) == (1, 0)
     # The first round comes after a tenth of the 200,000 accesses.
     assert remote("migrate") == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize(("cores", "sockets"), [(4, 2), (4, 4)])
+def test_a_guest_that_cannot_see_the_sockets_still_replicates(run, cores, sockets):
+    machine = {"machine.cores": cores, "machine.sockets": sockets, "machine.memory": "512MiB"}
+
+    def gather(how, placement):
+        settings = VM | machine | {"vm.sockets": how, "os.page_tables": placement}
+        result = run("base", "gather:size=32MiB,reads=50k,threads=4", settings)
+        assert len(result["nodes"]) == 1
+        remote = result["metrics"]["remote_leaf_reads"] / result["metrics"]["walks"]
+        return remote, Reading(result["out"], "end").driver("core_groups")
+
+    assert gather("hypercall", "first-touch") == pytest.approx((1 - 1 / sockets, 0), abs=0.02)
+    for how in ("hypercall", "discover"):
+        assert gather(how, "replicate") == pytest.approx((0, sockets), abs=0.01)
+
+
+def test_a_guest_with_one_node_cannot_name_another():
+    settings = VM | TWO_SOCKETS | {"vm.sockets": "discover", "os.move_to": 1}
+    with pytest.raises(PccsimError, match=r"has one node, so it cannot use os\.move_to"):
+        resolve(workload=[GUPS], settings=settings)
+
+
+def promote_a_gigabyte(run, batch, host="2M", settings=(), **choices):
+    settings = VM | dict(settings) | {"vm.host_pages": host, "vm.exchange": batch}
+    settings |= {"machine.memory": "5GiB", "trident.faults": False, "os.start": "region"}
+    what = "gups:size=1GiB,updates=1M"
+    result = run("trident", what, settings | {"pcc.interval": 300_000}, **choices)
+    assert "answer: right" in result["stdout"]
+    assert result["metrics"]["giant_bytes"] == 1 << 30
+    return result["metrics"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("batch", "host", "hypercalls", "exchanged"),
+    [(512, "2M", 1, 512), (1, "2M", 512, 512), (512, "1G", 1, 0)],
+)
+def test_an_exchange_takes_the_place_of_a_copy(run, batch, host, hypercalls, exchanged):
+    metrics = promote_a_gigabyte(run, batch, host)
+    assert (metrics["hypercalls"], metrics["host_exchanges"]) == (hypercalls, exchanged)
+    assert metrics["copied_bytes"] >> 21 == 512 - exchanged
+
+
+@pytest.mark.gem5
+@pytest.mark.long
+def test_a_batched_exchange_costs_a_twentieth_of_a_copy(run):
+    sample = {"sample.enabled": True, "sample.windows": 4, "sample.method": "handoff"}
+    batched, single, copied = (
+        metrics["policy_cycles"] + metrics["host_cycles"]
+        for batch in (512, 1, 0)
+        for metrics in [promote_a_gigabyte(run, batch, settings=sample, engine="gem5")]
+    )
+    assert batched < single < copied
+    assert batched < copied / 20
 
 
 def test_a_host_that_is_too_small_is_refused():

@@ -148,6 +148,24 @@ Host::promote(PhysAddr guest)
     return true;
 }
 
+bool
+Host::exchange(PhysAddr a, PhysAddr b)
+{
+    for (const PhysAddr each : {a, b}) {
+        if (sizeAt(each).value_or(PageSize::Giant) == PageSize::Giant)
+            return false;
+    }
+    if (config.nodes.of(a) != config.nodes.of(b))
+        return false;
+    Block &first = blocks[raw(a) / blockBytes];
+    Block &second = blocks[raw(b) / blockBytes];
+    std::swap(first, second);
+    // The table above stays where it is.
+    std::swap(first.homes[1], second.homes[1]);
+    acted = true;
+    return true;
+}
+
 void
 Host::hypercall(PhysAddr guest, Counters &counters)
 {

@@ -67,6 +67,12 @@ class Host
     /** Backs a block with a 2MB page, if the budget and a frame allow. */
     bool promote(PhysAddr guest);
 
+    /**
+     * Exchanges the frames behind two blocks, but not their bytes. It refuses
+     * to split a 1GB page, or to move a block to another node.
+     */
+    bool exchange(PhysAddr a, PhysAddr b);
+
     // These add what the host does to the calling core's counters.
 
     /** The guest asks for a promotion. */

@@ -63,6 +63,12 @@ class Core
         bool walked = false;
     };
 
+    unsigned
+    socket() const
+    {
+        return node;
+    }
+
     /** Takes all the steps at once. complete() says what Memory must do. */
     template <class Memory>
     Outcome

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "model/sim/hypercalls.hh"
+
 namespace pccsim
 {
 
@@ -76,6 +78,10 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
     case PCC_MSR_HYPERCALL:
         if (host)
             host->hypercall(PhysAddr{value}, core.counters);
+        return;
+    case PCC_MSR_VM:
+        if (host)
+            serveGuest(*host, engine, cores, PhysAddr{value}, core.counters);
         return;
     case PCC_MSR_ALARM:
         alarmAfter = value;

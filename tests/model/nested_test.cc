@@ -195,3 +195,16 @@ TEST(Host, ItsStateIsSavedOnlyOnceItHasActed)
         EXPECT_EQ(after.map().substr(0, 3), acted ? "424" : "222");
     }
 }
+
+TEST(Host, AnExchangeSwapsTheSizesOfTwoBlocksOnOneNode)
+{
+    Host host(hostOf(Pages::Base));
+    const PhysAddr huge{page2m}, small{5 * page2m};
+    ASSERT_TRUE(host.promote(huge));
+    EXPECT_FALSE(host.exchange(huge, PhysAddr{page1g}));
+    EXPECT_FALSE(host.exchange(huge, PhysAddr{2 * page1g}));
+    EXPECT_TRUE(host.exchange(huge, small));
+    EXPECT_EQ(host.sizeAt(huge), PageSize::Base);
+    EXPECT_EQ(host.sizeAt(small), PageSize::Huge);
+    EXPECT_FALSE(Host(hostOf(Pages::Giant)).exchange(huge, small));
+}

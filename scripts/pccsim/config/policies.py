@@ -109,6 +109,7 @@ class Policy:
             shared["smart_compaction"] = config.trident.compaction == "smart"
         if config.vm.enabled:
             shared["hypercall"] = config.vm.hypercall
+            shared["exchange_batch"] = config.vm.exchange
         values = {**shared, **self.own_tunables(config), **config.knobs}
         given = {name: int(value) for name, value in values.items() if value is not None}
         return schedule.tunables(config) | given

@@ -463,6 +463,24 @@ class Config(Group):
                 raise ValueError(f"{name} names {thing} {max(numbers)}; the last is {count - 1}")
         return self
 
+    @model_validator(mode="after")
+    def _needs_no_hidden_node(self) -> Self:
+        os = self.os
+        by_node = {
+            "os.mem_bind": os.mem_bind,
+            "os.mem_mode=interleave": os.mem_mode == "interleave",
+            "os.data_node": os.data_node is not None,
+            "os.move_to": os.move_to is not None,
+            f"os.page_tables={os.page_tables}": os.page_tables in ("interleave", "migrate"),
+            "a workload's nodes": any(workload.nodes for workload in self.workloads),
+        }
+        if self.vm.hides_sockets and (used := [name for name in by_node if by_node[name]]):
+            raise ValueError(
+                f"with vm.sockets={self.vm.sockets} the guest has one node, so it cannot use "
+                + " or ".join(used)
+            )
+        return self
+
     @property
     def whole_program(self) -> bool:
         """Whether measuring starts at exec, when the program has no footprint yet."""

@@ -24,6 +24,12 @@ class Vm(Group):
     promotes in address order, or what its own PCC ranks highest."""
     hypercall: bool = setting(RUN, False)
     """After each promotion, the guest asks the host to promote the same block."""
+    exchange: Count = setting(RUN, 0, "2MB blocks", (0, 512))
+    """Trident-pv: a 1GB promotion has the host exchange the frames of so many huge pages in each
+    hypercall. With 0 it copies them."""
+    sockets: Literal["visible", "hypercall", "discover"] = setting(BOOT, "visible")
+    """Whether the guest sees the sockets as NUMA nodes. If not, it has one node, and to replicate
+    its page tables it asks the host for each core's socket, or discovers which cores share one."""
     host_memory: Annotated[Size | None, Unsettable] = setting(RUN, None, "bytes")
     """The host's memory on all nodes together. By default it is twice the guest's."""
     fragmentation: Share = setting(RUN, "0%", "share")
@@ -51,3 +57,9 @@ class Vm(Group):
     """What the host takes to copy 2MB. It is assumed to be what the guest takes."""
     shootdown_cycles: Count = setting(WINDOW, 5000, "cycles", (0, 1 << 40))
     """What it takes the host to stop every core and flush its TLBs, which is assumed."""
+    exchange_cycles: Count = setting(WINDOW, 2000, "cycles", (0, 1 << 40))
+    """What the host takes to exchange one pair of frames, which is assumed."""
+
+    @property
+    def hides_sockets(self) -> bool:
+        return self.enabled and self.sockets != "visible"

@@ -42,6 +42,7 @@ class Boot:
         vmlinux = kernel.vmlinux(source, debug=config.kernel.debug)
         options = ["pcc.illuminator"] * (config.os.allocator == "illuminator")
         options += ["pcc.prudence"] * config.os.prudence
+        options += ["numa=off"] * config.vm.hides_sockets
         if sizing.hugetlb_page(config) == GIB:
             pages = sizing.hugetlb_pages(config) * config.machine.sockets
             options += ["hugepagesz=1G", f"hugepages={pages}"]

@@ -161,6 +161,8 @@ def _set_up_memory(config: Config) -> Script:
         script.append(write(DRIVER + "eager", 1))
     script += _choose_faults(config)
     if config.os.page_tables != "first-touch" and config.machine.sockets > 1:
+        if config.vm.hides_sockets:
+            script.append(write(DRIVER + "sockets", 1 if config.vm.sockets == "hypercall" else 2))
         script.append(write(DRIVER + "page_tables", config.os.page_tables))
     if not policy.zero_page:
         script.append(write(THP + "use_zero_page", 0))

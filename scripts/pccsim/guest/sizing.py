@@ -30,7 +30,7 @@ def memory_nodes(config: Config) -> list[int]:
     """The nodes that the workloads may take memory from."""
     if config.os.data_node is not None:
         return [config.os.data_node]
-    everywhere = range(config.machine.sockets)
+    everywhere = range(1 if config.vm.hides_sockets else config.machine.sockets)
     return sorted(
         {n for w in config.workloads for n in w.nodes or config.os.mem_bind or everywhere}
     )

@@ -76,6 +76,8 @@ def _unread_by_hardware(config: Config) -> Iterator[tuple[tuple[str, ...], str]]
         yield ("vm.regions",), "the host promotes nothing by itself"
     if policies.find(config.policy).driver in (None, "thp", "trident", "quicksilver"):
         yield ("vm.hypercall",), "only the promotions in the driver's rounds make the hypercall"
+    if not policies.find(config.policy).giant_pages(config):
+        yield ("vm.exchange",), "the run makes no transparent 1GB pages"
     if not vm.enabled:
         yield ("vm.",), "vm.enabled is not set"
 
@@ -115,7 +117,10 @@ def _unread_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("pcc.shared",), "the machine has one core"
     if config.machine.sockets == 1:
         placing = ("os.mem_mode", "os.mem_bind", "os.data_node", "os.page_tables", "os.move_")
-        yield (*placing, "vm.host_tables", "vm.table_node"), "the machine has one socket"
+        yield (
+            (*placing, "vm.host_tables", "vm.table_node", "vm.sockets"),
+            "the machine has one socket",
+        )
     elif config.os.move_to is None:
         yield ("os.move_",), "os.move_to is not set"
     yield from _unread_by_hardware(config)

@@ -7,7 +7,7 @@ from pccsim.support.units import HUGE_PAGE
 
 COUNTERS = (
     *("host_walk_loads", "remote_host_loads", "host_walk_cycles", "split_walks"),
-    *("hypercalls", "host_promotions", "host_table_moves", "host_shootdowns"),
+    *("hypercalls", "host_promotions", "host_exchanges", "host_table_moves", "host_shootdowns"),
 )
 _TABLES_IN_A_HUGE_PAGE = 512
 
@@ -26,6 +26,7 @@ def add(config: Config, metrics: Metrics, host_pages: str, guest: MemoryMap) -> 
     metrics.host_cycles = round(
         (metrics.hypercalls or 0) * vm.exit_cycles
         + (metrics.host_shootdowns or 0) * vm.shootdown_cycles
+        + (metrics.host_exchanges or 0) * vm.exchange_cycles
         + copied * vm.promotion_cycles
     )
     metrics.cycles += metrics.host_cycles

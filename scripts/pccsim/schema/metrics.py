@@ -87,6 +87,8 @@ class Counters(Record):
     """The guest's requests to the host."""
     host_promotions: int | None = optional("2MB blocks")
     """Blocks of the guest's memory that the host promoted."""
+    host_exchanges: int | None = optional("2MB blocks")
+    """Huge pages that the guest moved by having the host exchange frames, and did not copy."""
     host_table_moves: int | None = optional("tables")
     """Page tables that the host migrated."""
     host_shootdowns: int | None = optional("flushes")

@@ -47,6 +47,7 @@ _POLICY_ONLY = (
 _NOT_IN_BASELINES = (
     *("os.fragment", "os.margin", "os.allocator", "os.prudence", "os.page_tables", "mmu."),
     *("vm.host_pages", "vm.hypercall", "vm.budget", "vm.fragmentation", "vm.host_tables"),
+    "vm.exchange",
 )
 _OPEN_ENDED = ("knobs.", "tracker.settings.", "mmu.settings.", "machine.")
 # A run's key covers all of our code but the folders that only start runs or present them.

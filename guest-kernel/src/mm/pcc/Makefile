@@ -4,10 +4,10 @@
 obj-y := hw/device.o hw/dump.o
 obj-y += core/advice.o core/budget.o core/copies.o core/entries.o core/events.o
 obj-y += core/gather.o core/memo.o core/process.o core/rank.o core/round.o
-obj-y += core/sim_hooks.o core/sysfs.o
+obj-y += core/sim_hooks.o core/sockets.o core/sysfs.o
 obj-y += alloc/contents.o alloc/giant_pool.o alloc/gigabyte.o alloc/hybrid.o
 obj-y += alloc/latent.o alloc/pressure.o alloc/reserve.o alloc/targets.o alloc/work.o
-obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/evacuate.o ops/fault.o
+obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/evacuate.o ops/exchange.o ops/fault.o
 obj-y += ops/giant.o ops/giant_fault.o ops/inplace.o ops/later.o ops/mitosis.o
 obj-y += ops/overlay.o ops/region.o ops/scan.o ops/slots.o ops/split.o ops/zeropool.o
 

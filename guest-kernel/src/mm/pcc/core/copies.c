@@ -32,8 +32,10 @@ static DEFINE_PER_CPU(pgd_t *, loaded_root);
 
 int pcc_start_copying(void)
 {
-	if (nr_node_ids > BITS_PER_LONG)
-		return -EINVAL;
+	int err = pcc_find_sockets();
+
+	if (err)
+		return err;
 	pcc_all_copies = vcalloc(max_pfn, sizeof(*pcc_all_copies));
 	if (!pcc_all_copies)
 		return -ENOMEM;
@@ -59,7 +61,7 @@ u64 pcc_value_on(int node, const void *entry, u64 value, enum pcc_level level)
 
 static void make_copy(struct pcc_copies *copies, u64 *table, enum pcc_level level, int node)
 {
-	struct page *page = alloc_pages_node(node, GFP_COPY | __GFP_THISNODE, 0);
+	struct page *page = pcc_alloc_on(node, GFP_COPY);
 	u64 *copy;
 	int i;
 
@@ -73,7 +75,7 @@ static void make_copy(struct pcc_copies *copies, u64 *table, enum pcc_level leve
 			copy[i] = pcc_value_on(node, table + i, copy[i], level);
 	if (level == PCC_ROOT_LEVEL)
 		pcc_note_root_copy(copy, table);
-	mod_node_page_state(NODE_DATA(node), NR_PAGETABLE, 1);
+	mod_node_page_state(page_pgdat(page), NR_PAGETABLE, 1);
 	copies->on[node] = copy;
 	/* pcc_merge_bits() reads the copy with no lock, once it sees this bit. */
 	smp_store_release(&copies->kept, copies->kept | BIT(node));
@@ -93,10 +95,11 @@ void pcc_use_copies(u64 *table, enum pcc_level level, unsigned long nodes,
 	int node;
 
 	/* A table of PTEs points to no other, so its master serves its own node. */
-	if (level == PCC_PTE_LEVEL)
-		nodes &= ~BIT(page_to_nid(virt_to_page(table)));
+	pcc_for_each_node(node, level == PCC_PTE_LEVEL ? nodes : 0)
+		if (pcc_page_is_on(virt_to_page(table), node))
+			nodes &= ~BIT(node);
 	if (!copies && nodes) {
-		copies = kzalloc(struct_size(copies, on, nr_node_ids), GFP_COPY);
+		copies = kzalloc(struct_size(copies, on, pcc_nr_sockets()), GFP_COPY);
 		if (!copies)
 			pcc_count(&table_copies_refused);
 		/* A reader with no lock must find it cleared. */
@@ -116,7 +119,7 @@ static void free_copy(struct page *page)
 {
 	mod_node_page_state(page_pgdat(page), NR_PAGETABLE, -1);
 	pcc_count(&table_copies_freed);
-	__free_page(page);
+	pcc_free_from_socket(page);
 }
 
 static void free_copy_rcu(struct rcu_head *head)
@@ -157,7 +160,7 @@ bool pcc_is_root_copy(u64 root, u64 master)
 	int node;
 
 	/* A dump may be older than the freeing of a copy, whose address then stays in the list. */
-	for (node = 0; copies && node < nr_node_ids; node++)
+	for (node = 0; copies && node < pcc_nr_sockets(); node++)
 		if (READ_ONCE(copies->on[node]) == __va(root))
 			return true;
 	return false;
@@ -166,7 +169,7 @@ bool pcc_is_root_copy(u64 root, u64 master)
 void pcc_choose_root(pgd_t *pgd)
 {
 	this_cpu_write(loaded_master, pgd);
-	this_cpu_write(loaded_root, table_on(numa_node_id(), pgd));
+	this_cpu_write(loaded_root, table_on(pcc_socket_of(smp_processor_id()), pgd));
 }
 
 pgd_t *pcc_chosen_root(pgd_t *pgd)

@@ -64,4 +64,12 @@ void pcc_free_unused(u64 *table);
 bool pcc_is_root_copy(u64 root, u64 master);
 void pcc_reload_root(struct mm_struct *mm);
 
+/* sockets.c. Elsewhere, a copy's node means its socket, whether or not Linux sees that. */
+int pcc_find_sockets(void);
+unsigned int pcc_nr_sockets(void);
+int pcc_socket_of(int cpu);
+bool pcc_page_is_on(struct page *page, int socket);
+struct page *pcc_alloc_on(int socket, gfp_t gfp);
+void pcc_free_from_socket(struct page *page);
+
 #endif /* _MM_PCC_COPIES_H */

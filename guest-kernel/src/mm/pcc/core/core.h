@@ -53,6 +53,10 @@ void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
 
 /* sim_hooks.c. Linux's patches call the rest of that file, so pcc.h declares them. */
 void pcc_tell_host(struct mm_struct *mm, unsigned long addr);
+void pcc_ask_exchange(struct pcc_vm_request *request);
+u64 pcc_ask_socket(int cpu);
+bool pcc_host_has_near(int cpu, unsigned long pfn);
+u64 pcc_transfer_time(int from, int to);
 
 /* sysfs.c */
 int pcc_add_file(struct kobj_attribute *attr);

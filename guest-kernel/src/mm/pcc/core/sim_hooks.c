@@ -23,6 +23,7 @@ void __weak pcc_count_promotion(struct mm_struct *mm) { }
 void __weak pcc_count_demotion(struct mm_struct *mm) { }
 void __weak pcc_note_free_memory(void) { }
 void __weak pcc_tell_host(struct mm_struct *mm, unsigned long addr) { }
+void __weak pcc_ask_exchange(struct pcc_vm_request *request) { }
 void __weak pcc_note_root_copy(const void *copy, const void *master) { }
 void __weak pcc_activity(unsigned int activity) { }
 EXPORT_SYMBOL_GPL(pcc_activity);
@@ -36,4 +37,19 @@ u64 __weak pcc_footprint(void)
 {
 	return PFN_PHYS(global_node_page_state(NR_ANON_MAPPED) +
 			global_node_page_state(NR_FILE_MAPPED));
+}
+
+u64 __weak pcc_ask_socket(int cpu)
+{
+	return cpu_to_node(cpu);
+}
+
+bool __weak pcc_host_has_near(int cpu, unsigned long pfn)
+{
+	return true;
+}
+
+u64 __weak pcc_transfer_time(int from, int to)
+{
+	return 0;
 }

@@ -159,6 +159,8 @@ static enum pcc_result promote(const struct pcc_candidate *c, bool *in_place)
 	*in_place = gigabyte;
 	gigabyte = gigabyte ?: claim_whole(node);
 	result = gigabyte ? PCC_DONE : PCC_NO_MEMORY;
+	if (gigabyte)
+		pcc_exchange_slots(mm, c->addr, gigabyte);
 	for (slot = 0; slot < PCC_SLOTS && result == PCC_DONE; slot++)
 		result = pcc_fill_slot(mm, c->addr + slot * PMD_SIZE, gigabyte);
 	if (gigabyte)

@@ -157,7 +157,8 @@ static void check(struct review *review, u64 *table, enum pcc_level level)
 
 	pcc_for_each_node(node, copies ? copies->kept : 0) {
 		pcc_count(&table_copies_checked);
-		WARN_ON_ONCE(page_to_nid(virt_to_page(copies->on[node])) != node);
+		WARN_ON_ONCE(nr_node_ids > 1 &&
+			     !pcc_page_is_on(virt_to_page(copies->on[node]), node));
 		for (entry = table; entry < table + PTRS_PER_PTE; entry++) {
 			u64 copy = READ_ONCE(*pcc_copy_of(copies, node, entry));
 			u64 wanted = pcc_value_on(node, entry, READ_ONCE(*entry), level);
@@ -180,14 +181,14 @@ static unsigned long nodes_of_threads(void)
 {
 	unsigned long nodes = 0, had = current->mm->pcc_table_nodes;
 	struct task_struct *thread;
-	int node;
+	int cpu;
 
 	guard(rcu)();
 	for_each_thread(current, thread) {
-		nodes |= BIT(cpu_to_node(task_cpu(thread)));
-		pcc_for_each_node(node, placement == REPLICATE ? had : 0)
-			if (cpumask_intersects(thread->cpus_ptr, cpumask_of_node(node)))
-				nodes |= BIT(node);
+		nodes |= BIT(pcc_socket_of(task_cpu(thread)));
+		if (placement == REPLICATE)
+			for_each_cpu_and(cpu, thread->cpus_ptr, cpu_online_mask)
+				nodes |= had & BIT(pcc_socket_of(cpu));
 	}
 	return nodes;
 }
@@ -223,6 +224,11 @@ static void review_in_thread(struct callback_head *work)
 	mmdrop(mm);
 }
 
+static unsigned long this_socket(void)
+{
+	return BIT(pcc_socket_of(raw_smp_processor_id()));
+}
+
 /* The scheduler calls this after each switch, and at each tick. */
 void pcc_note_running(void)
 {
@@ -231,7 +237,7 @@ void pcc_note_running(void)
 
 	if (!nodes || current->flags & (PF_KTHREAD | PF_EXITING))
 		return;
-	if (nodes & BIT(numa_node_id()) && time_before(jiffies, READ_ONCE(mm->pcc_tables_due)))
+	if (nodes & this_socket() && time_before(jiffies, READ_ONCE(mm->pcc_tables_due)))
 		return;
 	if (cmpxchg(&mm->pcc_table_work.func, NULL, review_in_thread))
 		return;
@@ -242,7 +248,7 @@ void pcc_note_running(void)
 
 void pcc_new_root(struct mm_struct *mm)
 {
-	unsigned long here = BIT(numa_node_id());
+	unsigned long here = this_socket();
 
 	mm->pcc_table_work.func = NULL;
 	mm->pcc_table_nodes = here;

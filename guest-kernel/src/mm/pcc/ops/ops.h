@@ -16,6 +16,9 @@ enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 /* evacuate.c */
 void pcc_evacuate_soon(void);
 
+/* exchange.c */
+void pcc_exchange_slots(struct mm_struct *mm, unsigned long addr, struct pcc_gigabyte *gigabyte);
+
 /* inplace.c */
 enum pcc_result pcc_promote_in_place(struct mm_struct *mm, unsigned long addr);
 

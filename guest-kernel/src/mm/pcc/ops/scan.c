@@ -23,6 +23,7 @@ static bool scan_huge(struct scan *scan, struct vm_area_struct *vma, pmd_t *pmd,
 	    is_huge_zero_pmd(*pmd))
 		return false;
 	usage->present = HPAGE_PMD_NR;
+	pcc_gather_bits(pmd);
 	if (scan->flags & PCC_SCAN_CLEAR ? pmdp_test_and_clear_young(vma, addr, pmd) :
 					   pmd_young(*pmd))
 		usage->accessed = HPAGE_PMD_NR;
