@@ -11,6 +11,7 @@ from pccsim.engines.gem5 import SCRIPTS, Gem5Engine
 from pccsim.guest import job
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Reading
+from pccsim.runs import runner, self_check
 from pccsim.runs.resolve import resolve
 from pccsim.support.errors import PccsimError
 
@@ -119,3 +120,15 @@ def test_a_sampled_run_agrees_with_a_detailed_one(run):
         assert sampled["metrics"][name] == pytest.approx(full[name], rel=0.05), name
     assert 0 < sampled["sampling"]["cycles_ci95"] < 0.05 * full["cycles"]
     assert sampled["sampling"]["window_instructions"] < 0.1 * full["instructions"]
+
+
+@pytest.mark.gem5
+@pytest.mark.long
+def test_an_untested_version_is_checked_once_and_labelled(run, monkeypatch):
+    monkeypatch.setattr(gem5, "TESTED", ())
+    tiny = "gups:size=4MiB,updates=1k"
+    assert run("base", tiny, engine="gem5")["provenance"]["gem5_status"] == "self-checked"
+    monkeypatch.setattr(self_check, "_WALKS", 1)
+    assert run("base", tiny, engine="gem5")["status"] == "ok"
+    with pytest.raises(PccsimError, match=r"step 'walks against.* gem5-ext/walker\.cc"):
+        runner.check_gem5(None, again=True)

@@ -48,7 +48,9 @@ def test_a_missing_or_mismatched_gem5(pccsim, tmp_path):
     assert "no gem5 is configured" in refusal(pccsim("run", "--sample"))
     assert "no such program" in refusal(pccsim("run", "--gem5", "absent"))
     newer = fake_gem5(tmp_path / "newer", "25.1.0.0")
-    assert "it is version 25.1.0.0" in refusal(pccsim("compare", "--gem5", newer))
+    said = refusal(pccsim("run", "--gem5", newer))
+    assert "gem5 25.1.0.0" in said
+    assert "failed its self-check at the step 'building the module'" in said
     assert pccsim("doctor", "--gem5", newer).returncode == 1
     assert not (tmp_path / "pccsim-out").exists()
 

@@ -1,5 +1,6 @@
 """Users' own hardware, policies and scripts, and the tools for debugging them."""
 
+import configparser
 import json
 import os
 import re
@@ -13,7 +14,7 @@ import pytest
 from support import MIB, events, refusal
 
 from pccsim import api
-from pccsim.build import extensions, kernel
+from pccsim.build import extensions, gem5, kernel
 from pccsim.config import policies
 from pccsim.guest import replay
 from pccsim.runs.resolve import resolve
@@ -82,6 +83,19 @@ def test_the_tutorials_board(tmp_path, page):
     follow_the_tutorial(page, tmp_path, lambda step: "script" in step)
     assert api.load(tmp_path / "b1").metrics["huge_bytes"] == 4 * MIB
     assert "entries=64" in (tmp_path / "b1/config.ini").read_text()
+
+
+@pytest.mark.gem5
+@pytest.mark.long
+def test_attach_works_on_the_system_of_fs_py(run, monkeypatch):
+    monkeypatch.setenv("GEM5_CONFIGS", str(gem5.find().tree / "configs"))
+    script = {"gem5.script": SOURCES / "tests/gem5_plain.py"}
+    result = run("pcc", GUPS, script | QUICK, engine="gem5")
+    assert result["metrics"]["huge_bytes"] == 4 * MIB
+    # fs.py runs the rest of the system at 1GHz.
+    ini = configparser.ConfigParser()
+    ini.read(result["out"] / "config.ini")
+    assert ini["system.pcc_core.walker"]["clk_domain"] == "system.cpu_clk_domain"
 
 
 @pytest.mark.gem5

@@ -72,9 +72,9 @@ def test_a_1gb_page_survives_each_event(run):
 @pytest.mark.parametrize("debug", [False, True])
 def test_an_exchange_of_frames_loses_no_write(run, debug):
     settings = {"vm.enabled": True, "vm.exchange": 512, "kernel.debug": debug}
-    result, leaked = stress(run, 3, settings)
+    result, leaked = stress(run, 2, settings | {"trident.faults": False})
     assert leaked < 1024
-    assert result["metrics"]["host_exchanges"] >= 3
+    assert result["metrics"]["host_exchanges"] >= 512
 
 
 @pytest.mark.long

@@ -54,6 +54,11 @@ def _refuse_ruby(system: Any) -> None:
         fatal("pccsim does not work with Ruby: use the classic caches")
 
 
+def _core_clock(system: Any, cpu: Any) -> Any:
+    """gem5's fs.py gives the cores a clock of their own, and a board gives them the system's."""
+    return cpu.clk_domain if isinstance(cpu.clk_domain, SrcClockDomain) else system.clk_domain
+
+
 def _check(system: Any, cpus: Sequence[Any], spec: Spec) -> None:
     """The guest's boot tables describe the run's machine, so the script must build the same."""
     machine = spec["machine"]
@@ -64,7 +69,7 @@ def _check(system: Any, cpus: Sequence[Any], spec: Spec) -> None:
         "machine.sockets": (1, machine["sockets"]),
         "machine.memory": (sum(memory.range.size() for memory in memories), machine["memory"]),
         "machine.core.mhz": (
-            round(1e-6 / system.clk_domain.clock[0].value),
+            round(1e-6 / _core_clock(system, cpus[0]).clock[0].value),
             machine["core"]["mhz"],
         ),
         "cpu": ("timing" if timed else "atomic", spec["cpu"].replace("o3", "timing")),
@@ -79,6 +84,9 @@ def _wire(system: Any, cpu: Any, spec: Spec) -> None:
     if not 0 <= number < len(system.pcc_core):
         fatal("number the CPUs from 0 with cpu_id, and give switched-out ones the same numbers")
     core, old = system.pcc_core[number], cpu.mmu
+    for part in core.descendants():
+        if isinstance(part, m5.objects.ClockedObject):
+            part.clk_domain = _core_clock(system, cpu)
     mmu = PccMMU(walker=core.walker)
     # gem5's own walkers stay where the script connected them, and are never used.
     for name in ("itb", "dtb"):
@@ -150,9 +158,10 @@ def attach(
         # A board connects its parts only as the simulator starts.
         connect = system._pre_instantiate
 
-        def connect_and_finish() -> None:
-            connect()
+        def connect_and_finish(*arguments: Any, **named: Any) -> Any:
+            root = connect(*arguments, **named)
             finish()
+            return root
 
         system._pre_instantiate = connect_and_finish
     else:

@@ -17,7 +17,8 @@ from pccsim.support.errors import PccsimError
 from pccsim.support.paths import user_config
 from pccsim.support.toml_files import user_path
 
-SUPPORTED = "24.0"
+TESTED = ("24.0.",)
+"""The starts of the versions that need no self-check."""
 _NEEDED_SYMBOL = b"_ZN4gem56X86ISA3TLB"
 
 
@@ -44,6 +45,10 @@ class Gem5:
     binary: Path
     tree: Path
     version: str
+
+    @property
+    def tested(self) -> bool:
+        return self.version.startswith(TESTED)
 
     def _variables(self) -> list[str]:
         return [f"GEM5={self.binary}", f"GEM5_SOURCE={self.tree}"]
@@ -94,7 +99,7 @@ class Gem5:
 def find(flag: Path | None = None) -> Gem5:
     """Checks that the named build is one that the module can be built for."""
     path = named(flag)
-    need = f"pccsim needs an X86 build of gem5 v{SUPPORTED}, in the folder it was built in"
+    need = "pccsim needs an X86 build of gem5, in the folder it was built in"
     if path is None:
         raise PccsimError(f"no gem5 is configured. {need}; {how_to_name()}")
     binary = path.resolve()
@@ -113,7 +118,4 @@ def find(flag: Path | None = None) -> Gem5:
     if not stamp.exists():
         raise refuse(f"its sources are not at {tree} (gem5_source in the config names them)")
     match = re.search(r'gem5Version = "([^"]*)"', stamp.read_text(errors="replace"))
-    version = match[1] if match else "unknown"
-    if not version.startswith(SUPPORTED + "."):
-        raise refuse(f"it is version {version}")
-    return Gem5(binary, tree.resolve(), version)
+    return Gem5(binary, tree.resolve(), match[1] if match else "unknown")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pccsim.build import gem5, packages, qemu
+from pccsim.runs import runner
 from pccsim.support import process
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import BUNDLE, cache_root
@@ -36,8 +37,13 @@ def _gem5(flag: Path | None) -> str:
     found = gem5.find(flag)
     found.check_loadable()
     variant = found.binary.suffix if found.binary.suffix in (".fast", ".debug") else ".opt"
-    caveat = "" if variant == ".opt" else "; only .opt builds have been tested"
+    caveat = "" if found.tested else "; this version is untested, so its first run self-checks it"
     return f"{found.version}, {variant}, built by {found.compiler()}, at {found.binary}{caveat}"
+
+
+def _self_check(flag: Path | None) -> str:
+    runner.check_gem5(flag, again=True)
+    return "passed"
 
 
 def _cache() -> str:
@@ -57,7 +63,7 @@ def _host() -> str:
     return f"{process.cores()} cores, {process.memory() // GIB}GiB of memory"
 
 
-def examine(gem5_flag: Path | None) -> list[tuple[str, str, str]]:
+def examine(gem5_flag: Path | None, *, self_check: bool = False) -> list[tuple[str, str, str]]:
     """Returns a row for each check: its subject, `ok` or `PROBLEM`, and the details."""
     checks: dict[str, Callable[[], str]] = {
         "host": _host,
@@ -66,6 +72,8 @@ def examine(gem5_flag: Path | None) -> list[tuple[str, str, str]]:
         "QEMU": _qemu,
         "cache": _cache,
     }
+    if self_check:
+        checks["self-check"] = lambda: _self_check(gem5_flag)
     rows = []
     for subject, check in checks.items():
         try:

@@ -42,9 +42,14 @@ def list_choices() -> None:
     tables.show(["suite", "", "benchmarks"], known)
 
 
-def doctor(gem5: o.Gem5 = None) -> None:
+def doctor(
+    gem5: o.Gem5 = None,
+    self_check: Annotated[
+        bool, typer.Option("--self-check", help="Also try gem5 on short runs with known results.")
+    ] = False,
+) -> None:
     """Check this computer and the configured gem5."""
-    rows = examining.examine(gem5)
+    rows = examining.examine(gem5, self_check=self_check)
     tables.show([f"pccsim {__version__}", "", ""], rows)
     if any(verdict != "ok" for _, verdict, _ in rows):
         raise typer.Exit(1)

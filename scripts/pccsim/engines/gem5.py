@@ -65,6 +65,7 @@ class Gem5Engine:
     def provenance(self) -> dict[str, str]:
         return {
             "gem5": self.gem5.version,
+            **({} if self.gem5.tested else {"gem5_status": "self-checked"}),
             "gem5_sha256": cache.file_hash(self.gem5.binary),
             "module_sha256": cache.file_hash(self.gem5.module()),
             "gem5_scripts": cache.digest(SCRIPTS),

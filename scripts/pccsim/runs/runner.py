@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pccsim import __version__
 from pccsim.build import extensions
+from pccsim.build import gem5 as gem5_builds
 from pccsim.config import policies
 from pccsim.config.settings import Config
 from pccsim.engines import backtrace, diagnose, forecast
@@ -18,7 +20,7 @@ from pccsim.engines.qemu import QemuEngine
 from pccsim.guest import aging, expected, job, outputs, replay, system_files
 from pccsim.guest.boot import Boot
 from pccsim.guest.report import Reading, Status
-from pccsim.runs import baseline, memory_maps, metrics, results, run_warnings
+from pccsim.runs import baseline, memory_maps, metrics, results, run_warnings, self_check
 from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.handoff import HandoffEngine
 from pccsim.schema.outcome import Outcome
@@ -150,6 +152,12 @@ def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path, resul
     result.metrics = totals
 
 
+def check_gem5(binary: Path | None, *, again: bool = False) -> None:
+    """Raises an error that names the step, if this gem5 fails the self-check."""
+    unchecked = partial(carry_out, gem5=binary, trusting=True)
+    self_check.run(gem5_builds.find(binary), unchecked, again=again)
+
+
 def carry_out(
     config: Config,
     out: Path,
@@ -158,14 +166,18 @@ def carry_out(
     edit: Callable[[job.Job], None] = lambda job: None,
     attend: Callable[[Plan], Plan] = replace,
     interactive: bool = False,
+    trusting: bool = False,
 ) -> Run:
     """Runs in the new folder `out`, and returns what it writes to result.json.
 
     A failure is recorded there too, and then raised. `edit` may add to the guest's scripts, and
-    `attend` may change the plan, for example to give it a debugger or a terminal.
+    `attend` may change the plan, for example to give it a debugger or a terminal. A version of
+    gem5 that we have not tested must first pass the self-check, unless `trusting` is set.
     """
     engine = engine_for(config, gem5)
     refuse_inside_inputs(out, [config])
+    if config.engine == "gem5" and not trusting and not gem5_builds.find(gem5).tested:
+        check_gem5(gem5)
     result = Run(schema=SCHEMA, status="ok", engine=config.engine, config=config)
     result.provenance = {"pccsim": __version__}
     with claims.claimed(out) as folder:
