@@ -104,7 +104,8 @@ def test_an_exchange_takes_the_place_of_a_copy(run, batch, host, hypercalls, exc
 @pytest.mark.gem5
 @pytest.mark.long
 def test_a_batched_exchange_costs_a_twentieth_of_a_copy(run):
-    sample = {"sample.enabled": True, "sample.windows": 4, "sample.method": "handoff"}
+    sample = {"sample.enabled": True, "sample.windows": 10, "sample.window": 5000}
+    sample |= {"cpu": "timing", "sample.method": "handoff"}
     batched, single, copied = (
         metrics["policy_cycles"] + metrics["host_cycles"]
         for batch in (512, 1, 0)
