@@ -185,3 +185,4 @@ def test_faults_are_timed_in_cycles(run):
 def test_the_pareto_front():
     points = [(0, 1.0), (2, 1.3), (2, 1.1), (3, 1.2), (5, 1.3), (6, 1.4)]
     assert front(points) == [(0, 1.0), (2, 1.3), (6, 1.4)]
+    assert front([(0, 9), (1, 9), (2, 7), (2, 4), (3, 5)], less_is_better=True) == [(0, 9), (2, 4)]

@@ -14,11 +14,12 @@ Point = tuple[float, float]
 _MARKERS = "os^Dv<>PX*hp"
 
 
-def front(points: Sequence[Point]) -> list[Point]:
-    """In order of cost, the points that gain more than every one that costs no more."""
+def front(points: Sequence[Point], less_is_better: bool = False) -> list[Point]:
+    """In order of cost, the points that do better than every one that costs no more."""
+    sign = -1 if less_is_better else 1
     best: list[Point] = []
-    for cost, gain in sorted(points, key=lambda point: (point[0], -point[1])):
-        if not best or gain > best[-1][1]:
+    for cost, gain in sorted(points, key=lambda point: (point[0], -sign * point[1])):
+        if not best or sign * gain > sign * best[-1][1]:
             best.append((cost, gain))
     return best
 
@@ -26,7 +27,9 @@ def front(points: Sequence[Point]) -> list[Point]:
 def draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: Sequence[object]) -> None:
     """`spec.x` is the cost, and `spec.y` the gain. Each series has a marker of its own."""
     rows = [row for row in rows if isinstance(row.get(spec.x), int | float)]
-    best = front([(row[spec.x], row[spec.y]) for row in rows])
+    if not rows:
+        return
+    best = front([(row[spec.x], row[spec.y]) for row in rows], spec.less_is_better)
     axes.step(*zip(*best, strict=True), where="post", color="black", lw=0.8, label=" Pareto front")
     for index, name in enumerate(series or [None]):
         own = [row for row in rows if name is None or row.get(spec.series or "") == name]
@@ -46,5 +49,5 @@ def draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: Sequence[o
     for axis, name in ((axes.xaxis, spec.x), (axes.yaxis, spec.y)):
         if labels.unit(name) == "share":
             axis.set_major_formatter(PercentFormatter(1, symbol=""))
-        elif labels.unit(name) != "ratio":
+        elif max(abs(row[name]) for row in rows) > 1e4:
             axis.set_major_formatter(EngFormatter(sep=""))

@@ -46,6 +46,7 @@ class Figure(Group):
     series: str | None = "policy"
     facet: str | None = None
     kind: Literal["line", "bar", "pareto"] = "line"
+    less_is_better: bool = False
     where: dict[str, Any] = Field(default_factory=dict)
     x_label: str | None = None
     y_label: str | None = None
