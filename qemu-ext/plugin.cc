@@ -69,7 +69,8 @@ readRegister(int number)
     return value;
 }
 
-void
+/** Most of a run's time is here, and the compiler would inline too little. */
+[[gnu::flatten]] void
 onAccess(unsigned vcpu, uint32_t info, uint64_t address, void *data)
 {
     const auto pc = reinterpret_cast<uint64_t>(data);
