@@ -46,6 +46,7 @@ def test_huge_pages_read_in_step_do_not_fight_over_a_bank(scan):
     assert statistic(result, "dram.readRowHits") > 0.8 * 2 * LINES
 
 
+@pytest.mark.long
 def test_fill_buffers_limit_misses_and_never_block_hits(run):
     cycles = {}
     for buffers in (4, 8):

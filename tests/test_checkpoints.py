@@ -106,6 +106,7 @@ def test_a_run_without_checkpoints_gives_the_same_walks(run):
     assert cold["metrics"]["walks"] == pytest.approx(warm["metrics"]["walks"], rel=0.005)
 
 
+@pytest.mark.long
 def test_a_sampled_run_agrees_with_a_detailed_one(run):
     settings = {"cpu": "timing", "pcc.interval": 150_000, "os.budget": "2MiB"}
     gups = "gups:size=16MiB,updates=200k"

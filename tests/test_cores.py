@@ -9,10 +9,10 @@ SAMPLED = {"cpu": "timing", "sample.enabled": True, "sample.windows": 10, "sampl
 MACHINE = "haswell-scaled"
 
 
-def test_a_spare_core_promotes_as_soon_as_the_programs_own(run, engine):
-    settings = ROUNDS | (ON_GEM5 if engine == "gem5" else {})
+def test_a_spare_core_promotes_as_soon_as_the_programs_own(run, slow_engine):
+    settings = ROUNDS | (ON_GEM5 if slow_engine == "gem5" else {})
     one, two = (
-        run("pcc", GUPS, {**settings, "machine.cores": n}, engine=engine, machine=MACHINE)[
+        run("pcc", GUPS, {**settings, "machine.cores": n}, engine=slow_engine, machine=MACHINE)[
             "metrics"
         ]
         for n in (1, 2)
@@ -32,6 +32,7 @@ def test_a_program_that_keeps_faulting_does_not_hold_promotion_up(run):
 
 @pytest.mark.gem5
 @pytest.mark.parametrize("method", ["handoff", pytest.param("gem5", marks=pytest.mark.long)])
+@pytest.mark.long
 def test_sampling_counts_the_time_that_a_program_waits_for_a_spare_core(run, method):
     shared = {**ROUNDS, "machine.cores": 2}
     sampled = {**SAMPLED, "sample.method": method, "sample.period": 180_000}

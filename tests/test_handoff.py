@@ -165,6 +165,7 @@ def test_policies_share_the_pages_of_their_snapshots(tmp_path):
 
 
 @pytest.mark.gem5
+@pytest.mark.long
 def test_windows_are_added_only_until_the_precision_is_reached(run):
     phases = "phases:size=4MiB,hot=2MiB,reads=30k,phases=1"
     loose, tight = (

@@ -131,6 +131,7 @@ def test_demotion_frees_a_block_for_a_better_candidate(run):
 
 
 @pytest.mark.parametrize("rule", [0, 1])
+@pytest.mark.long
 def test_1gb_advice_is_borne_out_by_1gb_pages(run, rule):
     gups = "gups:size=1016MiB,updates=1M"
     settings = {"machine.memory": "auto", "machine.tlb.l2.entries": 64, "pcc.interval": 100_000}
