@@ -81,6 +81,15 @@ def test_a_region_is_found_by_its_mappings_start_or_length():
     assert regions.locate(promotion, [(90 * MIB, 130 * MIB)]) is None
 
 
+def test_a_region_is_found_while_its_mapping_grows_and_shrinks():
+    first, whole, last = ((a * MIB, b * MIB) for a, b in ((108, 200), (100, 200), (100, 192)))
+    promotion = Promotion(0, 102 * MIB, whole, (whole, last))
+    on_host = [(start - 4096, end - 4096) for start, end in (first, whole, last)]
+    found = [regions.locate(promotion, [now], on_host) for now in on_host]
+    # The first has the length of the last, but does not hold the region.
+    assert found == [None, 102 * MIB, 102 * MIB]
+
+
 def test_the_interval_is_students_on_the_logs_of_the_pairs():
     ratio, low, high = experiment.speedup([2, 4, 8], [2, 2, 2])
     assert ratio == pytest.approx(2)

@@ -137,13 +137,14 @@ def replay(folder: Path, repeats: int) -> Replay:
         ProcessPoolExecutor(1, get_context("spawn")) as tracer,
         progress.step("Replaying on the host") as report,
     ):
-        pace = ("seconds", 1.0)
+        pace, known = ("seconds", 1.0), set[regions.Extent]()
 
         def run(*, promoting: bool, confirm: bool = False) -> Trial:
             command, wanted = _command(result.config, Path(scratch)), promotions * promoting
-            return tracer.submit(trial.run, command, wanted, pace, confirm=confirm).result()
+            return tracer.submit(trial.run, command, wanted, pace, known, confirm=confirm).result()
 
-        first = [run(promoting=False).counts for _ in range(2)][-1]
+        known = run(promoting=False, confirm=True).extents
+        first = run(promoting=False).counts
         if not first.get("seconds"):
             raise PccsimError("on the host, the program reached no work marker")
         unit = "instructions" if first.get("instructions") else "seconds"

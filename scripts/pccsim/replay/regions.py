@@ -1,7 +1,9 @@
 """Reads what a run promoted, and finds the same regions in a process on the host."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 from pccsim.engines import checkpoints
@@ -14,14 +16,19 @@ _ANONYMOUS = re.compile(rb"^(\w+)-(\w+) rw-p \w+ 00:00 0 *(?:\[heap\])?$", re.MU
 # Linux joins a mapping to its small neighbours, and those differ from the guest's.
 _SLACK = MIB
 
+Extent = tuple[int, int]
+"""The start and the end of a mapping."""
+
 
 @dataclass(frozen=True)
 class Promotion:
     progress: float
     """The share of the region of interest that came before it, in user accesses."""
     address: int
-    mapping: tuple[int, int]
-    """The start and the end of the guest's mapping that held it."""
+    mapping: Extent
+    """The guest's mapping that held it, at its largest."""
+    extents: tuple[Extent, ...] = ()
+    """That mapping at every size, since mappings grow, shrink and merge."""
 
 
 def promotions(result: Result) -> list[Promotion]:
@@ -44,25 +51,40 @@ def promotions(result: Result) -> list[Promotion]:
             )
         time = times.get(number, 0 if number < first_round else run.totals.accesses)
         largest = max(holders, key=lambda each: each[1] - each[0])
-        found.append(Promotion(time / max(run.totals.accesses, 1), address, largest))
+        found.append(
+            Promotion(time / max(run.totals.accesses, 1), address, largest, tuple(holders))
+        )
     return found
 
 
-def mappings_of(pid: int) -> list[tuple[int, int]]:
+def mappings_of(pid: int) -> list[Extent]:
     text = Path(f"/proc/{pid}/maps").read_bytes()
     return [(int(start, 16), int(end, 16)) for start, end in _ANONYMOUS.findall(text)]
 
 
-def locate(promotion: Promotion, mappings: list[tuple[int, int]]) -> int | None:
+def _distance(guest: Extent, host: Extent) -> float:
+    """How far apart their starts are, if they have the same start or the same length."""
+    alike = guest[0] == host[0] or abs(guest[1] - guest[0] - (host[1] - host[0])) <= _SLACK
+    return abs(guest[0] - host[0]) if alike else inf
+
+
+def locate(
+    promotion: Promotion, mappings: list[Extent], known: Collection[Extent] = ()
+) -> int | None:
     """The 2MB region that holds most of the same bytes, or None if no mapping is the same one.
 
-    A mapping is the same if it has the same start, or else is the nearest of the same length.
+    `known` has the host's mappings at other times. If one of those is nearer, it is the same one.
     """
-    start, end = promotion.mapping
-    alike = [(a, b) for a, b in mappings if a == start or abs(b - a - (end - start)) <= _SLACK]
-    if not alike:
+    pairs = [
+        (distance, guest, host)
+        for guest in promotion.extents or [promotion.mapping]
+        for host in mappings
+        if (distance := _distance(guest, host)) < inf
+        and all(distance <= _distance(guest, other) for other in known)
+    ]
+    if not pairs:
         return None
-    low, high = min(alike, key=lambda each: abs(each[0] - start))
+    _, (start, _), (low, high) = min(pairs)
     wanted = promotion.address - start + low
     nearest = sorted(
         {wanted // HUGE_PAGE, -(-wanted // HUGE_PAGE)}, key=lambda n: abs(n * HUGE_PAGE - wanted)

@@ -11,14 +11,14 @@ import signal
 import subprocess
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pccsim.replay import ptrace, regions
 from pccsim.replay.counters import EVENTS, Counters
-from pccsim.replay.regions import Promotion
+from pccsim.replay.regions import Extent, Promotion
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import HUGE_PAGE, KIB
 
@@ -28,6 +28,9 @@ _CLONE, _MADVISE = 56, 28
 _HELPER = 0x100 | 0x2000 | 0x8000 | 0x800000
 _M5OP, _WORK_BEGIN, _WORK_END = b"\x0f\x04", b"\x5a\x00", b"\x5b\x00"
 _POLL_SECONDS = 0.001
+# The host may not have touched a region yet, or may have it pinned. It then gets another try,
+# after this much more progress.
+_TOO_SOON, _RETRY_AFTER = ("EINVAL", "EAGAIN"), 0.01
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Trial:
     calls: list[Call] = field(default_factory=list)
     unmatched: int = 0
     """Promotions that fell due, but whose mapping the program never had."""
+    extents: set[Extent] = field(default_factory=set)
+    """The large mappings that it had at any time. Only an untimed trial looks."""
 
 
 def _huge_bytes(pid: int) -> int:
@@ -179,34 +184,49 @@ def _start(command: Command) -> int:
 
 
 def run(
-    command: Command, promotions: Sequence[Promotion], pace: tuple[str, float], *, confirm: bool
+    command: Command,
+    promotions: Sequence[Promotion],
+    pace: tuple[str, float],
+    known: Collection[Extent],
+    *,
+    confirm: bool,
 ) -> Trial:
     """It waits for any child, so call it in a process of its own.
 
-    `pace` names one of the counts, and gives its total in a run with no promotions.
+    `pace` names one of the counts, and gives its total in a run with no promotions. `known` has
+    the extents of that run.
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     tracer, trial = _Tracer(_start(command), marked=command.marked), Trial()
     waiting, due = deque(promotions), list[Promotion]()
-    matched = set[tuple[int, int]]()
+    matched, retry_at = set[Extent](), dict[Promotion, float]()
+    calls = dict[Promotion, Call]()
 
     def progress() -> float:
         return tracer.measured()[pace[0]] / pace[1]
 
     def promote_one() -> bool:
-        mappings = regions.mappings_of(tracer.helper)
+        mappings, now = regions.mappings_of(tracer.helper), progress()
         for each in due:
-            if (address := regions.locate(each, mappings)) is not None:
-                due.remove(each)
+            if retry_at.get(each, 0) > now:
+                continue
+            if (address := regions.locate(each, mappings, known)) is not None:
                 matched.add(each.mapping)
                 before = _huge_bytes(tracer.helper) if confirm else 0
                 error = tracer.collapse(address)
                 grew = _huge_bytes(tracer.helper) - before == HUGE_PAGE if confirm else None
-                trial.calls.append(Call(address, error, progress() - each.progress, grew))
+                calls[each] = Call(address, error, progress() - each.progress, grew)
+                if error in _TOO_SOON:
+                    retry_at[each] = now + _RETRY_AFTER
+                else:
+                    due.remove(each)
                 return True
         return False
 
     while tracer.status is None:
+        if confirm:
+            mappings = regions.mappings_of(tracer.helper)
+            trial.extents |= {(start, end) for start, end in mappings if end - start >= HUGE_PAGE}
         while waiting and tracer.measuring and waiting[0].progress <= progress():
             due.append(waiting.popleft())
         busy = bool(due) and tracer.measuring and promote_one()
@@ -215,6 +235,6 @@ def run(
     if tracer.status:
         tail = command.log.read_bytes()[-500:].decode(errors="replace").strip()
         raise PccsimError(f"on the host, the program ended with status {tracer.status}: {tail}")
-    trial.counts = tracer.measured()
+    trial.counts, trial.calls = tracer.measured(), list(calls.values())
     trial.unmatched = sum(each.mapping not in matched for each in due)
     return trial
