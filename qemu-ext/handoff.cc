@@ -7,9 +7,11 @@ namespace pccsim
 
 namespace fs = std::filesystem;
 
-Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines)
-    : recentLines(warm_lines), platform(platform), guest(guest),
-      warmLines(warm_lines), writer("snapshots")
+Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
+                 unsigned sockets)
+    : recentLines(warm_lines, platform.cores.size(), sockets),
+      platform(platform), guest(guest), warmLines(warm_lines),
+      writer("snapshots")
 {
     std::ifstream in("snapshots/points");
     uint64_t count = 0;

@@ -20,7 +20,8 @@ namespace pccsim
 class Handoff
 {
   public:
-    Handoff(Platform &platform, const Guest &guest, size_t warm_lines);
+    Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
+            unsigned sockets);
 
     /** How much of this kind of work is left until its next point. */
     uint64_t until(Counters::Id work);

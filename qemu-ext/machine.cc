@@ -34,7 +34,7 @@ Machine::Machine(const Options &options)
         platform.addCore(number, vcpu.core);
     }
     if (options.snapshots)
-        handoff.emplace(platform, guest, options.warmLines);
+        handoff.emplace(platform, guest, options.warmLines, sockets);
     if (handoff && options.warmLines) {
         tables.recentLines = &handoff->recentLines;
         platform.wakeups.recordTo("wakeups");

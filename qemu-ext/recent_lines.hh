@@ -1,6 +1,6 @@
 // Records when each cache line was last used, so that gem5 can fill its caches
 // from a snapshot without running the instructions that would have filled
-// them.
+// them. Each socket has its own record of a line, since several may hold it.
 
 #ifndef PCCSIM_QEMU_EXT_RECENT_LINES_HH
 #define PCCSIM_QEMU_EXT_RECENT_LINES_HH
@@ -19,23 +19,31 @@ namespace pccsim
 class RecentLines
 {
   public:
-    /** @param capacity The lines that the caches hold. */
-    explicit RecentLines(uint64_t capacity) : step(capacity / epochs + 1) {}
+    /** @param capacity The lines that all the caches hold. */
+    explicit RecentLines(uint64_t capacity, unsigned cores = 1,
+                         unsigned sockets = 1)
+        : step(capacity / epochs + 1)
+    {
+        for (unsigned core = 0; core < cores; core++)
+            socketOf.push_back(core * sockets / cores);
+        while (1U << socketShift < sockets)
+            socketShift++;
+    }
 
     /** A use is recorded a little later, so that the host can prefetch. */
     void
     touch(PhysAddr address, unsigned core, bool store)
     {
-        const uint64_t line = raw(address) >> lineShift;
+        const uint64_t line = raw(address) >> lineShift << socketShift;
         if (line >> blockShift >= blocks.size() || !blocks[line >> blockShift])
             addBlock(line >> blockShift);
         Use &use = waiting[touches++ % waiting.size()];
         record(use);
         Block &block = *blocks[line >> blockShift];
         block.latest = touches << 9 | 511;
-        use = {&block.stamps[line % block.stamps.size()],
+        use = {&block.stamps[line % block.stamps.size()], socketOf[core],
                touches << 9 | core << 1 | store};
-        __builtin_prefetch(use.slot, 1);
+        __builtin_prefetch(use.slots, 1);
     }
 
     /** The lines that were used last, the oldest of them first. */
@@ -74,7 +82,7 @@ class RecentLines
         std::vector<WarmLine> lines;
         lines.reserve(used.size());
         for (const auto &[stamp, line] : used) {
-            lines.push_back({PhysAddr{line << lineShift},
+            lines.push_back({PhysAddr{line >> socketShift << lineShift},
                              static_cast<uint8_t>(stamp >> 1),
                              (stamp & 1) != 0});
         }
@@ -85,7 +93,7 @@ class RecentLines
     static constexpr unsigned lineShift = 6;
     static constexpr unsigned blockShift = 15;
 
-    /** The lines of 2MB of memory. */
+    /** The lines of 2MB of memory, or of less if there are several sockets. */
     struct Block
     {
         /** No stamp in the block is later. */
@@ -96,7 +104,8 @@ class RecentLines
 
     struct Use
     {
-        uint64_t *slot = nullptr;
+        uint64_t *slots = nullptr; // one for each socket
+        unsigned socket = 0;
         uint64_t stamp = 0;
     };
 
@@ -110,12 +119,16 @@ class RecentLines
     void
     record(const Use &use)
     {
-        if (!use.slot)
+        if (!use.slots)
             return;
         // A line stays dirty for as long as it stays in the caches.
-        const uint64_t before = *use.slot;
+        const uint64_t before = use.slots[use.socket];
         const bool cached = before >> 9 > evictedUpTo;
-        *use.slot = use.stamp | (before & cached);
+        // A store takes the line from other sockets, and a load shares it.
+        for (unsigned other = 0; socketShift && other < 1U << socketShift;
+             other++)
+            use.slots[other] &= use.stamp & 1 ? 0 : ~uint64_t{1};
+        use.slots[use.socket] = use.stamp | (before & cached);
         if (!cached && ++misses == step) {
             misses = 0;
             evictedUpTo =
@@ -123,6 +136,8 @@ class RecentLines
         }
     }
 
+    std::vector<unsigned> socketOf;
+    unsigned socketShift = 0;
     std::vector<std::unique_ptr<Block>> blocks;
     std::array<Use, 16> waiting{};
     uint64_t touches = 0;

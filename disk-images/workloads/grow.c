@@ -6,6 +6,7 @@
  * steps, and the rest after the last. Each reads a page of the heap at random.
  */
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "common.h"

@@ -250,6 +250,25 @@ TEST(RecentLines, KeepsALineDirtyUntilItWouldHaveBeenEvicted)
     EXPECT_FALSE(dirty_after(2000, 1100));
 }
 
+TEST(RecentLines, GivesALineToEachSocketThatReadItSinceTheLastStore)
+{
+    RecentLines recentLines(1000, 8, 4);
+    using Holders = std::vector<std::pair<int, bool>>;
+    const auto after = [&](unsigned core, bool store) {
+        recentLines.touch(PhysAddr{4096}, core, store);
+        Holders holders;
+        for (const auto &[address, holder, dirty] : recentLines.newest(10)) {
+            EXPECT_EQ(raw(address), 4096);
+            holders.emplace_back(holder, dirty);
+        }
+        return holders;
+    };
+    EXPECT_EQ(after(0, true), (Holders{{0, true}}));
+    EXPECT_EQ(after(7, false), (Holders{{0, false}, {7, false}}));
+    EXPECT_EQ(after(1, false), (Holders{{7, false}, {1, false}}));
+    EXPECT_EQ(after(2, true), (Holders{{2, true}}));
+}
+
 TEST(WalkProfile, LosesNoWalkAsItsSpansMerge)
 {
     WalkProfile profile;
