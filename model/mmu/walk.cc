@@ -99,7 +99,7 @@ Walk::askHost(PhysAddr address, bool is_table)
 void
 Walk::provideGroup(const Group &entries)
 {
-    const uint64_t size = groupSize();
+    const uint64_t size = uint64_t{1} << groupShift;
     const uint64_t page = bytesOf(PageSize::Base);
     const uint64_t own = pageNumber(access.address, PageSize::Base) % size;
     // The others must match in every bit but their frames', which must be
