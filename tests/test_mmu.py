@@ -108,6 +108,7 @@ def test_traffic_follows_the_binding(run):
 def test_page_tables_can_be_remote_while_data_is_local(run):
     settings = {**TWO_SOCKETS, "cpu": "timing", "gem5.load": "qemu"}
     settings |= {"os.cpu_bind": 0, "os.mem_bind": 1, "os.data_node": 0}
-    metrics = run("base", "gups:size=64MiB,updates=5k", settings, engine="gem5")["metrics"]
-    assert metrics["local_data_requests"] > 4500 > 10 * metrics["remote_data_requests"]
+    metrics = run("base", "gups:size=64MiB,updates=10k", settings, engine="gem5")["metrics"]
+    # The kernel's own data, and the program's outside its table, make a fixed few remote.
+    assert metrics["local_data_requests"] > 9000 > 10 * metrics["remote_data_requests"]
     assert metrics["remote_table_requests"] > 1500 > 10 * metrics["local_table_requests"]
