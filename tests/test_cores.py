@@ -31,7 +31,7 @@ def test_a_program_that_keeps_faulting_does_not_hold_promotion_up(run):
 
 
 @pytest.mark.gem5
-@pytest.mark.parametrize("method", ["handoff", pytest.param("gem5", marks=pytest.mark.long)])
+@pytest.mark.parametrize("method", ["handoff", "gem5"])
 @pytest.mark.long
 def test_sampling_counts_the_time_that_a_program_waits_for_a_spare_core(run, method):
     shared = {**ROUNDS, "machine.cores": 2}

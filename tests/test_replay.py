@@ -75,7 +75,7 @@ def test_a_host_that_cannot_show_a_difference_is_refused(monkeypatch, tmp_path):
 
 
 def test_a_region_is_found_by_its_mappings_start_or_length():
-    promotion = Promotion(0, 104 * MIB, (101 * MIB + 4096, 121 * MIB))
+    promotion = Promotion(0, 104 * MIB, ((101 * MIB + 4096, 121 * MIB),))
     assert regions.locate(promotion, [(101 * MIB + 4096, 107 * MIB)]) == 104 * MIB
     assert regions.locate(promotion, [(0, 20 * MIB), (90 * MIB, 110 * MIB)]) == 92 * MIB
     assert regions.locate(promotion, [(90 * MIB, 130 * MIB)]) is None
@@ -83,7 +83,7 @@ def test_a_region_is_found_by_its_mappings_start_or_length():
 
 def test_a_region_is_found_while_its_mapping_grows_and_shrinks():
     first, whole, last = ((a * MIB, b * MIB) for a, b in ((108, 200), (100, 200), (100, 192)))
-    promotion = Promotion(0, 102 * MIB, whole, (whole, last))
+    promotion = Promotion(0, 102 * MIB, (whole, last))
     on_host = [(start - 4096, end - 4096) for start, end in (first, whole, last)]
     found = [regions.locate(promotion, [now], on_host) for now in on_host]
     # The first has the length of the last, but does not hold the region.

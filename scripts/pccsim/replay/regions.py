@@ -25,10 +25,13 @@ class Promotion:
     progress: float
     """The share of the region of interest that came before it, in user accesses."""
     address: int
-    mapping: Extent
-    """The guest's mapping that held it, at its largest."""
-    extents: tuple[Extent, ...] = ()
-    """That mapping at every size, since mappings grow, shrink and merge."""
+    extents: tuple[Extent, ...]
+    """The guest's mapping that held it, at every size, since mappings grow, shrink and merge."""
+
+    @property
+    def mapping(self) -> Extent:
+        """That mapping at its largest."""
+        return max(self.extents, key=lambda each: each[1] - each[0])
 
 
 def promotions(result: Result) -> list[Promotion]:
@@ -50,10 +53,7 @@ def promotions(result: Result) -> list[Promotion]:
                 "made it, make it again with `pccsim rerun`"
             )
         time = times.get(number, 0 if number < first_round else run.totals.accesses)
-        largest = max(holders, key=lambda each: each[1] - each[0])
-        found.append(
-            Promotion(time / max(run.totals.accesses, 1), address, largest, tuple(holders))
-        )
+        found.append(Promotion(time / max(run.totals.accesses, 1), address, tuple(holders)))
     return found
 
 
@@ -77,7 +77,7 @@ def locate(
     """
     pairs = [
         (distance, guest, host)
-        for guest in promotion.extents or [promotion.mapping]
+        for guest in promotion.extents
         for host in mappings
         if (distance := _distance(guest, host)) < inf
         and all(distance <= _distance(guest, other) for other in known)
