@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "arch/x86/interrupts.hh"
@@ -12,7 +13,7 @@
 #include "cpu/thread_context.hh"
 #include "gem5-ext/support.hh"
 #include "gem5-ext/walker.hh"
-#include "model/sim/snapshot.hh"
+#include "mem/cache/base.hh"
 #include "sim/sim_exit.hh"
 #include "sim/stat_control.hh"
 #include "sim/system.hh"
@@ -61,7 +62,8 @@ sendPccInterrupt(System &system, unsigned core, uint8_t vector)
 
 PccPlatform::PccPlatform(const PccPlatformParams &p)
     : SimObject(p), model(*this, p.folder), system(*p.system),
-      walkProfile(p.walk_profile), reportFile(p.report_file)
+      walkProfile(p.walk_profile), reportFile(p.report_file),
+      l3Caches(p.l3_caches), privateLines(p.private_lines)
 {
     if (!p.host.empty())
         orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.host)); });
@@ -117,13 +119,42 @@ PccPlatform::takeOverGuest(const std::string &file)
     // The guest could not set every core's time-stamp counter at one instant.
     for (ThreadContext *tc : system.threads)
         tc->setMiscReg(X86ISA::misc_reg::Tsc, snapshot.tsc);
+    warmCaches(snapshot.lines);
+}
+
+void
+PccPlatform::warmCaches(const std::vector<pccsim::WarmLine> &lines)
+{
+    // A core's own caches would keep only its latest lines, so the others go
+    // straight to its L3. Twice their size allows for unevenly used sets.
+    std::vector<RequestPort *> outer(lines.size());
+    std::vector<size_t> later(walkers.size());
+    for (size_t i = lines.size(); i-- && !l3Caches.empty();) {
+        const unsigned core = lines[i].core;
+        if (later.at(core)++ >= 2 * privateLines) {
+            outer[i] = &dynamic_cast<RequestPort &>(
+                l3Caches.at(core)->getPort("cpu_side").getPeer());
+        }
+    }
+
+    // Lines that can share a set stay in order. Taking one such group at a
+    // time keeps gem5's tags for it in the host's caches.
+    std::array<std::vector<size_t>, 64> groups;
+    const Addr lineSize = system.cacheLineSize();
+    for (size_t i = 0; i < lines.size(); i++)
+        groups[raw(lines[i].address) / lineSize % groups.size()].push_back(i);
+
     // gem5's LRU orders lines by tick, so each is loaded at a different one.
     const Tick now = curTick();
-    Tick then = now - snapshot.lines.size();
-    for (const pccsim::WarmLine &line : snapshot.lines) {
-        setCurTick(then++);
-        if (isMemory(line.address, 1))
-            walkers.at(line.core)->warmCaches(line.address, line.dirty);
+    for (const std::vector<size_t> &group : groups) {
+        for (const size_t i : group) {
+            const pccsim::WarmLine &line = lines[i];
+            setCurTick(now - lines.size() + i);
+            if (isMemory(line.address, 1)) {
+                walkers.at(line.core)->warmCaches(line.address, line.dirty,
+                                                  outer[i]);
+            }
+        }
     }
     setCurTick(now);
 }

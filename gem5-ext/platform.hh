@@ -10,12 +10,14 @@
 #include <vector>
 
 #include "model/sim/platform.hh"
+#include "model/sim/snapshot.hh"
 #include "params/PccPlatform.hh"
 #include "sim/sim_object.hh"
 
 namespace gem5
 {
 
+class BaseCache;
 class PccWalker;
 class System;
 
@@ -94,11 +96,15 @@ class PccPlatform : public SimObject, private pccsim::Engine
     void announce(pccsim::Engine::Event event) override;
     void postEvent(const char *event);
 
+    /** @param lines In the order of their last use. */
+    void warmCaches(const std::vector<pccsim::WarmLine> &lines);
     void handleWithoutScript(pccsim::Engine::Event event);
 
     System &system;
     const std::string walkProfile;
     const std::string reportFile;
+    const std::vector<BaseCache *> l3Caches;
+    const size_t privateLines;
     std::vector<PccWalker *> walkers;
     uint64_t untilLimit = pccsim::Platform::never;
     std::vector<std::string> events;

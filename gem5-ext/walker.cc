@@ -141,14 +141,14 @@ PccWalker::AtomicMemory::readGroup(const Walk &walk)
 }
 
 void
-PccWalker::warmCaches(pccsim::PhysAddr address, bool dirty)
+PccWalker::warmCaches(pccsim::PhysAddr address, bool dirty, RequestPort *outer)
 {
     uint64_t value = 0;
     atomicRead->setPaddr(raw(address));
     for (const MemCmd::Command command : {MemCmd::ReadReq, MemCmd::WriteReq}) {
         Packet pkt(atomicRead, command);
         pkt.dataStatic(&value);
-        port.sendAtomic(&pkt);
+        (outer ? *outer : port).sendAtomic(&pkt);
         if (!dirty)
             break;
     }

@@ -77,8 +77,12 @@ class PccWalker : public ClockedObject
 
     void enqueue(Miss miss);
 
-    /** Brings a line into this core's caches, in no time. */
-    void warmCaches(pccsim::PhysAddr address, bool dirty);
+    /**
+     * Brings a line into this core's caches, in no time.
+     *
+     * @param outer If not null, the caches above this port are left out.
+     */
+    void warmCaches(pccsim::PhysAddr address, bool dirty, RequestPort *outer);
 
     void invlpg(pccsim::VirtAddr address);
     void pageFault(pccsim::VirtAddr address);

@@ -44,14 +44,9 @@ def test_one_checkpoint_serves_other_hardware_and_policies(run):
     assert second["metrics"]["promotions"] == 1
 
 
-@pytest.mark.parametrize("cpu", ["timing", "o3"])
-def test_switch_and_restore_in_mid_walk(tmp_path, cpu):
-    # The one dump comes near the end, and must count the walks from before the checkpoint.
-    settings = {"cpu": cpu, "os.budget": "0", "pcc.interval": 39_000}
-    first, second = tmp_path / "first", tmp_path / "second"
+def whole_and_restored(first, second, settings):
+    """Core 0's counts in a run that takes a checkpoint partway, and in one that restores it."""
     launch(first, settings, {"disturb": True}, MIDWALK)
-    assert statistic({"out": first}, "drainsInMidWalk") >= 3
-    assert 2000 < statistic({"out": first}, "walker.walks") < 14_000
     # The restored guest must write these again.
     for name in ("stdout.0", "end", "status"):
         (first / "guest/out" / name).rename(first / name)
@@ -61,11 +56,33 @@ def test_switch_and_restore_in_mid_walk(tmp_path, cpu):
     assert "answer: right" in (first / "stdout.0").read_text()
     assert "answer: right" in (second / "guest/out/stdout.0").read_text()
     regions = [json.loads((out / "engine.json").read_text())["region"] for out in (first, second)]
-    whole, restored = (region["cores"][0] for region in regions)
+    return [region["cores"][0] for region in regions]
+
+
+@pytest.mark.parametrize("cpu", ["timing", "o3"])
+def test_switch_and_restore_in_mid_walk(tmp_path, cpu):
+    # The one dump comes near the end, and must count the walks from before the checkpoint.
+    settings = {"cpu": cpu, "os.budget": "0", "pcc.interval": 39_000}
+    first, second = tmp_path / "first", tmp_path / "second"
+    whole, restored = whole_and_restored(first, second, settings)
+    assert statistic({"out": first}, "drainsInMidWalk") >= 3
+    assert 2000 < statistic({"out": first}, "walker.walks") < 14_000
     assert whole["instructions"] == restored["instructions"]
     assert whole["dumps"] == restored["dumps"] == 1
     best = next(e for e in Reading(second, "end").events() if e["event"] == "fail")
     assert int(best["value"]) >= 0.95 * restored["walks"] / 8  # the table has 8 regions
+
+
+@pytest.mark.long
+def test_a_host_keeps_its_huge_pages(tmp_path):
+    # A host that forgot them would spend its budget again.
+    settings = {"vm.enabled": True, "vm.host_pages": "pcc", "vm.interval": 1000}
+    settings |= {"vm.budget": "8MiB", "vm.promotion_cycles": 1000, "cpu": "timing"}
+    first, second = tmp_path / "first", tmp_path / "second"
+    whole, restored = whole_and_restored(first, second, settings)
+    assert statistic({"out": first}, "walker.host_promotions") == 4
+    assert whole["host_promotions"] == restored["host_promotions"] == 4
+    assert restored["host_walk_loads"] == pytest.approx(whole["host_walk_loads"], rel=0.05)
 
 
 @pytest.mark.parametrize(

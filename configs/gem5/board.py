@@ -144,3 +144,8 @@ def add_memory(system: System, spec: Spec) -> None:
         else:
             memory.add_caches(socket, spec["machine"], system.membus)
             memory.add_dram(socket, spans, spec["machine"], system.membus)
+    if spec["cpu"] != "atomic":
+        caches = spec["machine"]["cache"]
+        private = caches["l1d"]["size"] + caches["l2"]["size"]
+        system.pccsim.private_lines = private // int(system.cache_line_size)
+        system.pccsim.l3_caches = [socket.l3 for socket in system.socket for _ in socket.core]

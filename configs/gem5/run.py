@@ -8,6 +8,7 @@ paths, the guest's files, and engine.json with the outcome all belong to the spe
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -32,11 +33,18 @@ def _read_identity(folder: Path, kind: str, spec: Spec) -> Spec:
     if not (folder / _IDENTITY_FILE).exists():
         fatal(f"{folder} is not a {kind} that pccsim took")
     saved: Spec = json.loads((folder / _IDENTITY_FILE).read_text())
-    for name, value in spec["identity"].items():
-        if saved["identity"].get(name) != value:
-            was = saved["identity"].get(name)
+    for name, was in saved["identity"].items():
+        if (value := spec["identity"].get(name)) != was:
             fatal(f"the {kind} was taken with {name} {was}, and this run has {value}")
     return saved
+
+
+def _drop_memory(folder: Path) -> None:
+    """A snapshot replaces a parked guest's memory, so its checkpoint can serve any size."""
+    for memory in folder.glob("*.pmem"):
+        memory.unlink()
+    state = folder / "m5.cpt"
+    state.write_text(re.sub(r"(?m)^nbr_of_stores=\d+", "nbr_of_stores=0", state.read_text()))
 
 
 def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
@@ -44,13 +52,12 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     # A restored system starts on the atomic CPUs, so they must hold the threads.
     simulation.switch(detailed=False)
     m5.checkpoint("checkpoint")
-    note = {"identity": spec["identity"], "stage": stage}
-    Path("checkpoint", _IDENTITY_FILE).write_text(json.dumps(note))
+    identity = dict(spec["identity"])
     if spec["checkpoint_at"] == "parked":
-        # A parked guest only spins, waiting for a snapshot to replace its memory. So that memory
-        # need not be kept, and gem5 reads a short file as zeros.
-        for memory in Path("checkpoint").glob("*.pmem"):
-            memory.write_bytes(b"")
+        _drop_memory(Path("checkpoint"))
+        del identity["memory"]
+    note = {"identity": identity, "stage": stage}
+    Path("checkpoint", _IDENTITY_FILE).write_text(json.dumps(note))
 
 
 def instantiate(spec: Spec) -> tuple[Any, str]:

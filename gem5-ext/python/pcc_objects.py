@@ -80,6 +80,8 @@ class PccPlatform(SimObject):
     folder = Param.String("", "Host folder that the guest can mount as pccfs")
     walk_profile = Param.String("", "A CSV file for the ROI's walks by address and time")
     host = Param.String("", "For a virtual machine: a run's `machine` and `vm` tables, as JSON")
+    l3_caches = VectorParam.BaseCache([], "Each core's L3, which a hand-off can fill directly")
+    private_lines = Param.Unsigned(0, "How many lines a core's own data caches hold")
     report_file = Param.String(
         "",
         "If set, no script need handle events: the statistics cover the ROI, "

@@ -19,6 +19,7 @@ from pccsim.engines import checkpoints, hardware, snapshots, watch
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.snapshots import Snapshot
+from pccsim.guest import sizing
 from pccsim.guest.boot import APIC_KHZ, write_blobs
 from pccsim.guest.job import Job
 from pccsim.guest.report import read_text
@@ -156,8 +157,18 @@ class Gem5Engine:
         return self._checkpoint(plan, "loaded", Stage.LOAD, booted, out)
 
     def parked(self, plan: Plan, out: Path) -> Path:
-        """The checkpoint for a hand-off, in which each core spins until it is given a snapshot."""
-        plan = replace(plan, job=Job(load=[["park"]]))
+        """The checkpoint for a hand-off, in which each core spins until it is given a snapshot.
+
+        It keeps no memory, so it comes from a small guest, which boots and is saved sooner.
+        """
+        memory = sizing.parked_memory(plan.config)
+        machine = plan.config.machine.model_copy(update={"memory": memory})
+        plan = replace(
+            plan,
+            config=plan.config.model_copy(update={"machine": machine}),
+            boot=replace(plan.boot, topology=replace(plan.boot.topology, memory=memory)),
+            job=Job(load=[["park"]]),
+        )
         booted = self._checkpoint(plan, "booted", Stage.BOOT, None, out)
         return self._checkpoint(plan, "parked", Stage.BOOT, booted, out)
 

@@ -80,6 +80,11 @@ def memory(config: Config, measured: int = 0) -> int:
     )
 
 
+def parked_memory(config: Config) -> int:
+    """Ample for a guest that only boots."""
+    return GIB if config.kernel.debug else 256 * MIB
+
+
 def too_little_memory(config: Config, cause: str) -> PccsimError:
     fix = f"raise machine.memory from {format_size(config.machine.memory or 0)}"
     if config.os.fragmentation is not None:
