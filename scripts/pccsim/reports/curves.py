@@ -5,10 +5,19 @@ from statistics import fmean
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from pccsim.reports import labels, pareto
-from pccsim.reports.drawing import COLOURS, FILLS, HATCHES, LINES, Chart, column, engines, short
+from pccsim.reports.drawing import (
+    COLOURS,
+    FILLS,
+    HATCHES,
+    LINES,
+    Chart,
+    column,
+    engines,
+    format_ticks,
+    short,
+)
 from pccsim.schema.metrics import Row
 from pccsim.studies.study import Figure, flatten
 from pccsim.studies.table import Entry, Runs, text_of
@@ -93,14 +102,12 @@ def _draw_panel(
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if widest * len(ticks) > 36 else {}
     axes.set_xticks(range(0, len(xs), step), ticks, **slant)
     axes.set_ylabel(spec.y_label or labels.title(spec.y))
+    format_ticks(axes.yaxis, spec.y, rows)
     if labels.unit(spec.y) == "share":
-        axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
         axes.set_ylim(bottom=min(0, *(row[spec.y] for row in rows)))
     elif "speedup" in spec.y and spec.kind == "bar":
         lows = (row[spec.y] - row.get(f"{spec.y}_ci95", 0) for row in rows)
         axes.set_ylim(bottom=0.9 * min(1, *lows))
-    elif max(abs(row[spec.y]) for row in rows) > 1e4:
-        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def _panel(spec: Figure, facet: object, entries: Sequence[Entry], served: set[str]) -> list[Row]:

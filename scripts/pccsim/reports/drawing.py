@@ -7,8 +7,12 @@ from math import ceil
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from pccsim.reports import labels
+from pccsim.schema.metrics import Row
 from pccsim.studies.table import Entry
 
 STYLE: Any = {
@@ -56,6 +60,14 @@ def engines(entries: Iterable[Entry]) -> str:
 
 def short(text: object, width: int = 48) -> str:
     return "\n".join(textwrap.wrap(str(text), width, max_lines=2, placeholder=" …"))
+
+
+def format_ticks(axis: Axis, name: str, rows: Iterable[Row]) -> None:
+    """Shows a share in percent, and large values of any other metric with SI prefixes."""
+    if labels.unit(name) == "share":
+        axis.set_major_formatter(PercentFormatter(1, symbol=""))
+    elif max(abs(row[name]) for row in rows) > 1e4:
+        axis.set_major_formatter(EngFormatter(sep=""))
 
 
 def wide(height: float) -> tuple[Figure, Axes]:

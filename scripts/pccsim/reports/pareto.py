@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from pccsim.reports import labels
-from pccsim.reports.drawing import COLOURS, FILLS, short
+from pccsim.reports.drawing import COLOURS, FILLS, format_ticks, short
 from pccsim.schema.metrics import Row
 from pccsim.studies.study import Figure
 
@@ -46,8 +45,5 @@ def draw_panel(axes: Axes, spec: Figure, rows: Sequence[Row], series: Sequence[o
             label=short(f" {labels.value(spec.series, name)}", 24) if series else "",
         )
     axes.set_ylabel(spec.y_label or labels.title(spec.y))
-    for axis, name in ((axes.xaxis, spec.x), (axes.yaxis, spec.y)):
-        if labels.unit(name) == "share":
-            axis.set_major_formatter(PercentFormatter(1, symbol=""))
-        elif max(abs(row[name]) for row in rows) > 1e4:
-            axis.set_major_formatter(EngFormatter(sep=""))
+    format_ticks(axes.xaxis, spec.x, rows)
+    format_ticks(axes.yaxis, spec.y, rows)
