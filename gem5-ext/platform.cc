@@ -63,7 +63,8 @@ sendPccInterrupt(System &system, unsigned core, uint8_t vector)
 PccPlatform::PccPlatform(const PccPlatformParams &p)
     : SimObject(p), model(*this, p.folder), system(*p.system),
       walkProfile(p.walk_profile), reportFile(p.report_file),
-      l3Caches(p.l3_caches), privateLines(p.private_lines)
+      exitOwedAtRoi(p.exit_at_roi), l3Caches(p.l3_caches),
+      privateLines(p.private_lines)
 {
     if (!p.host.empty())
         orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.host)); });
@@ -309,6 +310,8 @@ PccPlatform::handleWithoutScript(pccsim::Engine::Event event)
     if (event == Kind::MeasureStart || event == Kind::MeasureStop) {
         statistics::schedStatEvent(event == Kind::MeasureStop,
                                    event == Kind::MeasureStart);
+        if (std::exchange(exitOwedAtRoi, false))
+            exitSimLoop("workbegin");
     } else if (event == Kind::Done) {
         orFatal(name(), [&] { model.roi.writeOutcome(reportFile, "done"); });
         exitSimLoop("m5_exit instruction encountered");

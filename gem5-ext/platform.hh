@@ -103,6 +103,7 @@ class PccPlatform : public SimObject, private pccsim::Engine
     System &system;
     const std::string walkProfile;
     const std::string reportFile;
+    bool exitOwedAtRoi;
     const std::vector<BaseCache *> l3Caches;
     const size_t privateLines;
     std::vector<PccWalker *> walkers;

@@ -35,22 +35,8 @@ template <class Arg, class Action>
 void
 PccRetireMonitor::listen(const char *probe, Action action)
 {
-    struct Listener : ProbeListenerArgBase<Arg>
-    {
-        Listener(ProbeManager *manager, const char *probe, Action action)
-            : ProbeListenerArgBase<Arg>(manager, probe), action(action)
-        {}
-
-        void
-        notify(const Arg &value) override
-        {
-            action(value);
-        }
-
-        Action action;
-    };
     listeners.push_back(
-        std::make_unique<Listener>(cpu.getProbeManager(), probe, action));
+        listenToProbe<Arg>(cpu.getProbeManager(), probe, action));
 }
 
 PccRetireMonitor::PccRetireMonitor(ThreadContext &tc, PccMMU &mmu)

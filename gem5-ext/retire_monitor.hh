@@ -4,13 +4,12 @@
 #ifndef __PCCSIM_GEM5_EXT_RETIRE_MONITOR_HH__
 #define __PCCSIM_GEM5_EXT_RETIRE_MONITOR_HH__
 
-#include <memory>
 #include <vector>
 
 #include "base/statistics.hh"
 #include "base/types.hh"
+#include "gem5-ext/versions.hh"
 #include "model/counters.hh"
-#include "sim/probe/probe.hh"
 
 namespace gem5
 {
@@ -45,7 +44,7 @@ class PccRetireMonitor
 
     BaseCPU &cpu;
     PccWalker &walker;
-    std::vector<std::unique_ptr<ProbeListener>> listeners;
+    std::vector<PccListener> listeners;
     /** Null on an O3 CPU, which decodes ahead of what it retires. */
     const PccDecoder *inOrderDecoder = nullptr;
     bool userMode = false;

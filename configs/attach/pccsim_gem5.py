@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import m5.objects
-from m5.defines import buildEnv
 from m5.objects import DerivedClockDomain, SrcClockDomain, SubSystem
 from m5.util import fatal
 
@@ -24,12 +23,12 @@ _ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(_ROOT / "gem5-ext" / "python"))
 
 import pcc_loader  # noqa: E402
+import pcc_versions  # noqa: E402
 from pcc_objects import PccDecoder, PccMMU, PccPlatform, PccPortMux  # noqa: E402
 
 Spec = dict[str, Any]
 
-# gem5 v24.0's standard library cannot start in a build without Ruby unless this names a protocol.
-buildEnv["PROTOCOL"] = buildEnv.get("PROTOCOL") or "MI_example"
+pcc_versions.allow_library_without_ruby()
 
 
 def _our_modules() -> tuple[Any, Any]:
@@ -46,12 +45,6 @@ def _our_modules() -> tuple[Any, Any]:
 
 
 our_board, our_cpus = _our_modules()
-
-
-def _refuse_ruby(system: Any) -> None:
-    kinds = (kind.__name__ for each in system.descendants() for kind in type(each).__mro__)
-    if any("Ruby" in kind for kind in kinds):
-        fatal("pccsim does not work with Ruby: use the classic caches")
 
 
 def _core_clock(system: Any, cpu: Any) -> Any:
@@ -79,6 +72,21 @@ def _check(system: Any, cpus: Sequence[Any], spec: Spec) -> None:
         fatal(f"the script builds another machine than the run's; add {' '.join(wrong)}")
 
 
+def _share_cache(core: SubSystem, cpu: Any) -> None:
+    """Connects the walker and the dump unit to the cache that the CPU's loads go to."""
+    cache_port = cpu.dcache_port.peer
+    if cache_port.name == "in_ports":
+        # This is a Ruby sequencer. It refuses a locked line, so behind a shared port a walk
+        # could block the very store that would unlock it.
+        core.walker.port = core.dump_unit.port = cache_port.simobj.in_ports
+        return
+    core.mux = PccPortMux()
+    cpu.dcache_port.peer = cache_port.peer = None
+    core.mux.mem_side = cache_port
+    for port in (cpu.dcache_port, core.walker.port, core.dump_unit.port):
+        core.mux.cpu_side = port
+
+
 def _wire(system: Any, cpu: Any, spec: Spec) -> None:
     number = int(cpu.cpu_id)
     if not 0 <= number < len(system.pcc_core):
@@ -97,12 +105,7 @@ def _wire(system: Any, cpu: Any, spec: Spec) -> None:
     # The script has the simulation loop, so a program's m5 ops are its to handle.
     cpu.decoder = [PccDecoder(isa=cpu.isa[0])]
     if not cpu.switched_out:
-        core.mux = PccPortMux()
-        cache_port = cpu.dcache_port.peer
-        cpu.dcache_port.peer = cache_port.peer = None
-        core.mux.mem_side = cache_port
-        for port in (cpu.dcache_port, core.walker.port, core.dump_unit.port):
-            core.mux.cpu_side = port
+        _share_cache(core, cpu)
 
 
 def _give_guest(system: Any, cpus: Sequence[Any], spec: Spec, folder: Path) -> None:
@@ -120,12 +123,18 @@ def _give_guest(system: Any, cpus: Sequence[Any], spec: Spec, folder: Path) -> N
 
 
 def attach(
-    system: Any, cpus: Sequence[Any] = (), *, spec: str | None = None, guest: bool = True
+    system: Any,
+    cpus: Sequence[Any] = (),
+    *,
+    spec: str | None = None,
+    guest: bool = True,
+    exit_at_roi: bool = False,
 ) -> list[SubSystem]:
     """Returns a SubSystem for each core, whose pcc, walker and dump_unit take any parameter.
 
     `system` is a standard-library board, or else a System whose `cpus` are connected already.
-    With `guest` off, the script keeps its own kernel and workload.
+    With `guest` off, the script keeps its own kernel and workload. With `exit_at_roi`, the
+    simulation exits once as "workbegin", where the region of interest starts.
     """
     named = spec or os.environ.get("PCCSIM_SPEC")
     if not named:
@@ -133,7 +142,6 @@ def attach(
     path = Path(str(named)).resolve()
     settings = json.loads(path.read_text())
     pcc_loader.load(settings["module"])
-    _refuse_ruby(system)
     library = not cpus
     if library:
         processor = system.get_processor()
@@ -141,7 +149,9 @@ def attach(
         cpus = [core.get_simobject() for core in cores]
         system._set_fullsystem(True)
 
-    system.pccsim = PccPlatform(report_file=str(path.parent / "engine.json"))
+    system.pccsim = PccPlatform(
+        report_file=str(path.parent / "engine.json"), exit_at_roi=exit_at_roi
+    )
     if settings["profile"]["walks"]:
         system.pccsim.walk_profile = str(path.parent / "walks.csv")
     system.pcc_core = [SubSystem() for cpu in cpus if not cpu.switched_out]

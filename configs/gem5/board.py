@@ -5,7 +5,6 @@ from typing import Any
 import cpus
 import memory
 from m5.objects import (
-    AddrRange,
     BadAddr,
     Bridge,
     DerivedClockDomain,
@@ -18,7 +17,7 @@ from m5.objects import (
     X86E820Entry,
     X86FsLinux,
 )
-from m5.params import NULL
+from m5.params import NULL, AddrRange
 from m5.SimObject import SimObjectCliWrapper
 from m5.util import fatal
 from pcc_objects import PccPlatform
@@ -34,6 +33,15 @@ _M5OPS = 0xFFFF0000
 
 def cores_of(system: System) -> list[SubSystem]:
     return [core for socket in system.socket for core in socket.core]
+
+
+def uses_ruby(spec: Spec) -> bool:
+    return bool(spec["gem5"].get("caches") == "ruby")
+
+
+def _starts_cacheless(spec: Spec) -> bool:
+    """Ruby's caches take no atomic accesses."""
+    return spec["cpu"] == "atomic" or uses_ruby(spec)
 
 
 def make_workload(spec: Spec) -> X86FsLinux:
@@ -85,7 +93,7 @@ def apply_params(system: System, spec: Spec) -> None:
 
 def _add_cpus(system: System, core: SubSystem, number: int, spec: Spec) -> None:
     stock = spec.get("stock_mmu", False)
-    first = "cacheless" if spec["cpu"] == "atomic" else "atomic"
+    first = "cacheless" if _starts_cacheless(spec) else "atomic"
     core.cpu = cpus.make_cpu(first, spec["machine"], number, None if stock else core.walker)
     if stock:
         core.cpu.mmu.connectWalkerPorts(system.membus.cpu_side_ports, system.membus.cpu_side_ports)
@@ -105,7 +113,7 @@ def build(spec: Spec) -> System:
     """Every core starts on the atomic CPU; `detailed` is the model to switch to."""
     machine = spec["machine"]
     system = System(
-        mem_mode="atomic_noncaching" if spec["cpu"] == "atomic" else "atomic",
+        mem_mode="atomic_noncaching" if _starts_cacheless(spec) else "atomic",
         mem_ranges=[AddrRange(start, size=size) for _, start, size in spec["spans"]],
         m5ops_base=_M5OPS,
         workload=make_workload(spec),
@@ -120,7 +128,6 @@ def build(spec: Spec) -> System:
     profiled = spec.get("profile", {}).get("walks") and not spec.get("windows")
     system.pccsim = PccPlatform(folder="guest", walk_profile="walks.csv" if profiled else "")
     system.membus = memory.make_membus(machine)
-    system.system_port = system.membus.cpu_side_ports
     _add_devices(system, machine["cores"])
     if spec.get("terminal") or spec.get("gdb"):
         # With listeners on, it would otherwise open a TCP port.
@@ -137,6 +144,14 @@ def build(spec: Spec) -> System:
 
 def add_memory(system: System, spec: Spec) -> None:
     """Call it once the system has its Root, since node links name sockets by their paths."""
+    if uses_ruby(spec):
+        # A gem5 without Ruby cannot import it.
+        import ruby_memory
+
+        spans = [(start, size) for _, start, size in spec["spans"]]
+        ruby_memory.add(system, system.socket[0], spans, spec["machine"])
+        return
+    system.system_port = system.membus.cpu_side_ports
     for node, socket in enumerate(system.socket):
         spans = [(start, size) for owner, start, size in spec["spans"] if owner == node]
         if spec["cpu"] == "atomic":

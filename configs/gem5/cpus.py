@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import pcc_versions
 from m5.objects import X86O3CPU, X86AtomicSimpleCPU, X86NonCachingSimpleCPU, X86TimingSimpleCPU
 from m5.util import fatal
 from pcc_objects import (
@@ -43,7 +44,7 @@ def _size_pipeline(cpu: X86O3CPU, core: Spec) -> None:
         setattr(cpu, f"{stage}Width", core["width"])
     cpu.issueWidth = cpu.wbWidth = min(2 * core["width"], 12)
     cpu.numROBEntries = core["rob"]
-    cpu.numIQEntries = core["issue_queue"]
+    pcc_versions.size_issue_queue(cpu, core["issue_queue"])
     cpu.LQEntries = core["load_queue"]
     cpu.SQEntries = core["store_queue"]
     # Enough that registers never limit the pipeline before the reorder buffer does.

@@ -8,7 +8,6 @@ Not modelled: a line that another socket's cache supplies pays no remote latency
 from typing import Any
 
 from m5.objects import (
-    AddrRange,
     Cache,
     L2XBar,
     MemCtrl,
@@ -17,6 +16,7 @@ from m5.objects import (
     SubSystem,
     SystemXBar,
 )
+from m5.params import AddrRange
 from pcc_objects import (
     PccFillBuffers,
     PccHashedDram,
@@ -103,14 +103,18 @@ def _channel(start: int, size: int, index: int, machine: Spec) -> MemCtrl:
     )
 
 
-def add_dram(socket: SubSystem, spans: list[Any], machine: Spec, membus: SystemXBar) -> None:
-    dram = machine["dram"]
-    remote_ns = (dram["remote_ratio"] - 1) * dram["latency_ns"]
+def add_channels(socket: SubSystem, spans: list[Any], machine: Spec) -> None:
     socket.channel = [
         _channel(start, size, index, machine)
         for start, size in spans
-        for index in range(dram["channels"])
+        for index in range(machine["dram"]["channels"])
     ]
+
+
+def add_dram(socket: SubSystem, spans: list[Any], machine: Spec, membus: SystemXBar) -> None:
+    dram = machine["dram"]
+    remote_ns = (dram["remote_ratio"] - 1) * dram["latency_ns"]
+    add_channels(socket, spans, machine)
     socket.link = [
         PccNodeLink(local_objects=[socket.path()], remote_latency=f"{remote_ns:.3f}ns")
         for _ in socket.channel

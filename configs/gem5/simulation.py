@@ -24,7 +24,8 @@ class Simulation:
         self.detailed = False
         self.sampler: Any = None
         """Kept here so that it lasts from one part of the region of interest to the next."""
-        self._links = [] if spec["cpu"] == "atomic" else [k for s in system.socket for k in s.link]
+        self._ruby = board.uses_ruby(spec)
+        self._links = [link for socket in system.socket for link in getattr(socket, "link", [])]
         self._ticks_per_cycle = system.clk_domain.clock[0].getValue()
         self._stage = stage
         self._pending: list[str] = []
@@ -59,7 +60,8 @@ class Simulation:
         return event
 
     def switch(self, *, detailed: bool) -> None:
-        if detailed != self.detailed:
+        """Ruby cannot write its caches back, so under it the detailed CPU runs on to the end."""
+        if detailed != self.detailed and (detailed or not self._ruby):
             if not self._started:
                 # gem5 starts its objects when it first simulates, which O3 fails after a switch.
                 m5.simulate(0)

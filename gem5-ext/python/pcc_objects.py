@@ -9,6 +9,7 @@ its Param line here.
 import json
 from typing import Any
 
+import pcc_versions
 from m5.objects.Cache import Cache
 from m5.objects.ClockedObject import ClockedObject
 from m5.objects.DRAMInterface import DDR4_2400_16x4
@@ -87,6 +88,7 @@ class PccPlatform(SimObject):
         "If set, no script need handle events: the statistics cover the ROI, "
         "its report goes to this file, and the guest's end is an m5_exit",
     )
+    exit_at_roi = Param.Bool(False, "With report_file: exit as workbegin when the ROI first starts")
 
 
 class PccUnit(SimObject):
@@ -275,8 +277,11 @@ class PccLinePrefetcher(StridePrefetcher):
     cxx_class = "gem5::PccLinePrefetcher"
     cxx_header = "gem5-ext/line_prefetcher.hh"
 
-    by_line = Param.Bool(True, "If false, it trains on byte addresses, as gem5's own does")
+    by_line = Param.Bool(True, "If false, it trains on byte addresses, as v24.0's own does")
     within_page = Param.Bool(True, "If false, training goes on into the next physical page")
+
+
+pcc_versions.defer_to_by_line(PccLinePrefetcher)
 
 
 class PccHashedDram(DDR4_2400_16x4):

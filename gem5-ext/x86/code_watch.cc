@@ -62,8 +62,9 @@ CodeWatch::CodeWatch(o3::CPU &cpu)
     : cpu(cpu),
       storeQueueEntries(
           static_cast<const BaseO3CPUParams &>(cpu.params()).SQEntries),
-      fetchListener(cpu.getProbeManager(), "FetchRequest",
-                    [this](const RequestPtr &req) { fetchSent(req); }),
+      fetchListener(listenToProbe<RequestPtr>(
+          cpu.getProbeManager(), "FetchRequest",
+          [this](const RequestPtr &req) { fetchSent(req); })),
       refetch(std::make_shared<Restart>([this](Addr) { pipelineEmptied(); })),
       // O3 stops fetching at an instruction that is marked as a quiesce.
       barrier(faulting("refetch", {}, refetch, {StaticInst::IsQuiesce}))

@@ -22,8 +22,8 @@
 #include "base/types.hh"
 #include "cpu/inst_seq.hh"
 #include "cpu/static_inst.hh"
+#include "gem5-ext/versions.hh"
 #include "mem/request.hh"
-#include "sim/probe/probe.hh"
 
 namespace gem5
 {
@@ -65,7 +65,7 @@ class CodeWatch
 
     o3::CPU &cpu;
     const unsigned storeQueueEntries;
-    ProbeListenerArgFunc<RequestPtr> fetchListener;
+    const PccListener fetchListener;
     /** It waits for all earlier stores, and then has O3 fetch afresh. */
     const Fault refetch;
     const StaticInstPtr barrier;

@@ -50,6 +50,12 @@ class Gem5:
     def tested(self) -> bool:
         return self.version.startswith(TESTED)
 
+    @property
+    def has_ruby(self) -> bool:
+        """Whether it has the protocol MESI_Two_Level, alone or among others."""
+        options = self.binary.parent / "gem5.build/config"
+        return options.exists() and b"RUBY_PROTOCOL_MESI_Two_Level=y" in options.read_bytes()
+
     def _variables(self) -> list[str]:
         return [f"GEM5={self.binary}", f"GEM5_SOURCE={self.tree}"]
 

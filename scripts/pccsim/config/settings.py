@@ -295,6 +295,8 @@ class Gem5(Group):
     """Reuse checkpoints of the booted guest and of the loaded workload."""
     load: Literal["gem5", "qemu"] = setting(LOAD, "gem5")
     """Which simulator boots and loads. QEMU is far faster, and then hands the guest to gem5."""
+    caches: Literal["classic", "ruby"] = setting(WINDOW, "classic")
+    """gem5's classic caches, or Ruby's MESI_Two_Level, which needs a gem5 built with it."""
     script: OptionalFile = setting(WINDOW, None, FILE)
     """Your own gem5 script, which calls pccsim_gem5.attach()."""
     params: Lines = setting(WINDOW, ())
@@ -435,6 +437,21 @@ class Config(Group):
             raise ValueError("qemu.model_kernel=false needs --engine qemu")
         if self.sample.enabled and self.cpu == "atomic":
             raise ValueError("sampling needs cpu=timing or cpu=o3")
+        return self
+
+    @model_validator(mode="after")
+    def _ruby_can(self) -> Self:
+        obstacles = {
+            "needs --engine gem5, and cpu=timing or cpu=o3": self.cpu == "atomic",
+            "cannot be sampled, since nothing but a detailed CPU can warm Ruby's caches": (
+                self.sample.enabled
+            ),
+            "models one socket": self.machine.sockets > 1,
+            "is not for gem5.script, which builds its own caches": self.gem5.script,
+        }
+        for obstacle, present in obstacles.items():
+            if present and self.gem5.caches == "ruby":
+                raise ValueError(f"gem5.caches=ruby {obstacle}")
         return self
 
     @model_validator(mode="after")

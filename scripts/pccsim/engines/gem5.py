@@ -198,6 +198,12 @@ class Gem5Engine:
 
     def simulate(self, plan: Plan, out: Path) -> Outcome:
         settings = plan.config.gem5
+        if settings.caches == "ruby" and not self.gem5.has_ruby:
+            raise PccsimError(
+                f"gem5.caches=ruby needs MESI_Two_Level, which {self.gem5.binary} lacks"
+            )
+        if settings.caches == "ruby" and plan.gdb:
+            raise PccsimError("gdb cannot read memory under gem5.caches=ruby")
         try:
             if settings.script:
                 return self._own_script(plan, Path(settings.script), out)

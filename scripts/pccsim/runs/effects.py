@@ -132,6 +132,10 @@ def _unread_in(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("gem5.", "machine.core.", *_TIMING), "QEMU counts events, and has no timing"
     elif config.cpu == "atomic":
         yield _TIMING, "gem5's atomic CPU has no timing"
+    elif config.gem5.caches == "ruby":
+        levels = (f"machine.cache.{level}." for level in ("l1i", "l1d", "l3"))
+        tuning = (level + name for level in levels for name in ("latency", "mshrs", "prefetch"))
+        yield ("machine.cache.l2.", *tuning), "Ruby takes only the L1s' and the L3's sizes and ways"
     if config.cpu != "o3":
         yield ("pcc.train_on_wrong_path",), "only the O3 CPU follows wrong paths"
     if not _uses_seed(config):

@@ -1,0 +1,51 @@
+// What differs in C++ between the versions of gem5. python/pcc_versions.py has
+// the rest.
+
+#ifndef __PCCSIM_GEM5_EXT_VERSIONS_HH__
+#define __PCCSIM_GEM5_EXT_VERSIONS_HH__
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "sim/probe/probe.hh"
+
+namespace gem5
+{
+
+/** It listens to its probe until it is destroyed. */
+using PccListener = std::shared_ptr<ProbeListener>;
+
+/** Calls `action` with each Arg that the probe reports. */
+template <class Arg, class Manager, class Action>
+PccListener
+listenToProbe(Manager *manager, const std::string &probe, Action action)
+{
+    struct Listener : ProbeListenerArgBase<Arg>
+    {
+        using ProbeListenerArgBase<Arg>::ProbeListenerArgBase;
+
+        void
+        notify(const Arg &value) override
+        {
+            (*action)(value);
+        }
+
+        std::optional<Action> action;
+    };
+
+    // From v25.0, the manager connects a listener, which once did so itself.
+    std::shared_ptr<Listener> listener;
+    if constexpr (std::is_constructible_v<Listener, Manager *, std::string>)
+        listener = std::make_shared<Listener>(manager, probe);
+    else
+        listener = manager->template connect<Listener>(probe);
+    listener->action.emplace(std::move(action));
+    return listener;
+}
+
+} // namespace gem5
+
+#endif // __PCCSIM_GEM5_EXT_VERSIONS_HH__
