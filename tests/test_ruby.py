@@ -12,7 +12,10 @@ from pccsim.support.paths import SOURCES
 
 RUBY = {"gem5.caches": "ruby", "cpu": "timing"}
 TWO_CORES = {"machine.cores": 2, "pcc.interval": 10_000, "os.budget": "4MiB"}
-GUPS = "gups:size=16MiB,updates=60k,threads=2"
+SCALED = {"engine": "gem5", "machine": "haswell-scaled"}
+# One thread walks on while the other's core promotes, which takes longer under Ruby. That adds
+# some 1,400 walks, so the run must be long enough for them to be under 2%.
+GUPS = "gups:size=6MiB,updates=300k,threads=2"
 
 
 @pytest.fixture
@@ -48,11 +51,10 @@ def test_a_gem5_without_ruby_is_named(run, monkeypatch):
 def test_the_loop_closes_with_the_walks_of_the_classic_caches(run, cpu):
     settings = TWO_CORES | {"cpu": cpu, "gem5.load": "qemu"}
     results = [
-        run("pcc", GUPS, settings | {"gem5.caches": caches}, engine="gem5")
+        run("pcc", GUPS, settings | {"gem5.caches": caches}, **SCALED)
         for caches in ("ruby", "classic")
     ]
     ours, classic = (result["metrics"] for result in results)
-    print(ours["walks"], classic["walks"])
     assert "answer: right" in results[0]["stdout"]
     assert ours["huge_bytes"] == 4 * MIB
     assert ours["interrupts"] == ours["dumps"] > 0
@@ -80,7 +82,7 @@ def test_every_tlb_hit_is_one_that_x86_allows(run, cpu):
 @pytest.mark.usefixtures("ruby")
 def test_attach_works_on_a_board_with_ruby(run):
     script = {"gem5.script": SOURCES / "examples/ruby_board.py", "cpu": "timing"}
-    result = run("pcc", GUPS, TWO_CORES | script, engine="gem5")
+    result = run("pcc", GUPS.replace("300k", "40k"), TWO_CORES | script, **SCALED)
     assert "answer: right" in result["stdout"]
     assert result["metrics"]["huge_bytes"] == 4 * MIB
     assert re.search(r"L1Dcache\.m_demand_hits +[1-9]", (result["out"] / "stats.txt").read_text())

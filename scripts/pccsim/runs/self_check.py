@@ -16,10 +16,12 @@ from pccsim.support.errors import PccsimError
 from pccsim.support.paths import cache_root
 
 _UPDATES = 20_000
-_GUPS = [f"gups:size=16MiB,updates={_UPDATES}"]
-_REGIONS = 8
-# The L2 TLB reaches a quarter of the table.
-_WALKS = 0.75 * _UPDATES
+_GUPS = [f"gups:size=4MiB,updates={_UPDATES}"]
+_REGIONS = 2
+# Small TLBs let the table be small, and so quick to fill and to check.
+_MACHINE = "haswell-scaled"
+# The L2 TLB reaches a sixteenth of the table.
+_WALKS = 15 / 16 * _UPDATES
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ def _failure(build: Gem5, step: str, source: str, cause: object) -> PccsimError:
 def _take(build: Gem5, step: _Step, carry_out: CarryOut, out: Path) -> None:
     config = resolve(
         engine="gem5",
+        machine=_MACHINE,
         policy=step.policy,
         workload=() if step.command else _GUPS,
         command=step.command,
