@@ -13,9 +13,7 @@ from pccsim.support.paths import SOURCES
 RUBY = {"gem5.caches": "ruby", "cpu": "timing"}
 TWO_CORES = {"machine.cores": 2, "pcc.interval": 10_000, "os.budget": "4MiB"}
 SCALED = {"engine": "gem5", "machine": "haswell-scaled"}
-# One thread walks on while the other's core promotes, which takes longer under Ruby. That adds
-# some 1,400 walks, so the run must be long enough for them to be under 2%.
-GUPS = "gups:size=6MiB,updates=300k,threads=2"
+GUPS = "gups:size=6MiB,updates=40k,threads=2"
 
 
 @pytest.fixture
@@ -44,20 +42,31 @@ def test_a_gem5_without_ruby_is_named(run, monkeypatch):
         run("base", "gups:size=4MiB,updates=1k", RUBY, engine="gem5")
 
 
+def under_both(run, policy, cpu):
+    settings = TWO_CORES | {"cpu": cpu, "gem5.load": "qemu"}
+    for caches in ("ruby", "classic"):
+        result = run(policy, GUPS, settings | {"gem5.caches": caches}, **SCALED)
+        assert "answer: right" in result["stdout"]
+        yield result
+
+
 @pytest.mark.gem5
 @pytest.mark.long
 @pytest.mark.usefixtures("ruby")
 @pytest.mark.parametrize("cpu", ["timing", "o3"])
-def test_the_loop_closes_with_the_walks_of_the_classic_caches(run, cpu):
-    settings = TWO_CORES | {"cpu": cpu, "gem5.load": "qemu"}
-    results = [
-        run("pcc", GUPS, settings | {"gem5.caches": caches}, **SCALED)
-        for caches in ("ruby", "classic")
-    ]
-    ours, classic = (result["metrics"] for result in results)
-    assert "answer: right" in results[0]["stdout"]
-    assert ours["huge_bytes"] == 4 * MIB
-    assert ours["interrupts"] == ours["dumps"] > 0
+def test_the_loop_closes(run, cpu):
+    ours, classic = under_both(run, "pcc", cpu)
+    assert ours["metrics"]["huge_bytes"] == 4 * MIB
+    assert ours["metrics"]["interrupts"] == ours["metrics"]["dumps"] > 0
+    # Core 1 promotes. Core 0 walks on meanwhile, so its count depends on how long a copy takes.
+    assert ours["cores"][1]["walks"] == pytest.approx(classic["cores"][1]["walks"], rel=0.02)
+
+
+@pytest.mark.gem5
+@pytest.mark.long
+@pytest.mark.usefixtures("ruby")
+def test_the_walks_are_those_of_the_classic_caches(run):
+    ours, classic = (result["metrics"] for result in under_both(run, "base", "timing"))
     assert ours["walks"] == pytest.approx(classic["walks"], rel=0.02)
     # Ruby does not say which of its requests to memory were a walker's.
     assert classic["local_table_requests"] > 0
@@ -82,7 +91,7 @@ def test_every_tlb_hit_is_one_that_x86_allows(run, cpu):
 @pytest.mark.usefixtures("ruby")
 def test_attach_works_on_a_board_with_ruby(run):
     script = {"gem5.script": SOURCES / "examples/ruby_board.py", "cpu": "timing"}
-    result = run("pcc", GUPS.replace("300k", "40k"), TWO_CORES | script, **SCALED)
+    result = run("pcc", GUPS, TWO_CORES | script, **SCALED)
     assert "answer: right" in result["stdout"]
     assert result["metrics"]["huge_bytes"] == 4 * MIB
     assert re.search(r"L1Dcache\.m_demand_hits +[1-9]", (result["out"] / "stats.txt").read_text())
