@@ -253,8 +253,11 @@ PccPlatform::watchPolicy(bool on)
 bool
 PccPlatform::isMemory(pccsim::PhysAddr address, size_t size) const
 {
-    return !size || (system.isMemAddr(raw(address)) &&
-                     system.isMemAddr(raw(address) + size - 1));
+    // A node's memory covers the fourth gigabyte, which belongs to devices.
+    const Addr first = raw(address), last = first + size - 1;
+    const bool in_hole = first < 4ULL << 30 && last >= 3ULL << 30;
+    return !size ||
+           (!in_hole && system.isMemAddr(first) && system.isMemAddr(last));
 }
 
 bool

@@ -84,10 +84,11 @@ class PccPlatform : public SimObject, private pccsim::Engine
     void serialize(CheckpointOut &cp) const override;
     void unserialize(CheckpointIn &cp) override;
 
+    bool isMemory(pccsim::PhysAddr address, size_t size) const;
+
     pccsim::Platform model;
 
   private:
-    bool isMemory(pccsim::PhysAddr address, size_t size) const;
     bool readMemory(pccsim::PhysAddr address, void *data,
                     size_t size) override;
     bool writeMemory(pccsim::PhysAddr address, const void *data,

@@ -107,7 +107,7 @@ PccWalker::requestFor(const Walk &walk) const
 std::optional<uint64_t>
 PccWalker::AtomicMemory::read(const Walk &walk)
 {
-    if (!walker.system.isMemAddr(raw(walk.entryAddress())))
+    if (!walker.platform.isMemory(walk.entryAddress(), 1))
         return std::nullopt;
     uint64_t value = 0;
     walker.atomicRead->setPaddr(raw(walk.entryAddress()));
@@ -157,7 +157,7 @@ PccWalker::warmCaches(pccsim::PhysAddr address, bool dirty, RequestPort *outer)
 uint64_t
 PccWalker::peek(pccsim::PhysAddr address) const
 {
-    return system.isMemAddr(raw(address))
+    return platform.isMemory(address, 1)
                ? system.physProxy.read<uint64_t>(raw(address))
                : 0;
 }

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/trace.hh"
+#include "gem5-ext/platform.hh"
 #include "gem5-ext/walker.hh"
 #include "mem/packet_access.hh"
-#include "sim/system.hh"
 
 namespace gem5
 {
@@ -138,7 +138,7 @@ PccWalker::send(InFlight &flight, Cycles delay)
     Walk &walk = flight.walk;
     // A wrong path can lead through a freed table to anywhere.
     if (walk.need() != Walk::Need::Nothing &&
-        !system.isMemAddr(raw(walk.entryAddress())))
+        !platform.isMemory(walk.entryAddress(), 1))
         walk.abort();
     if (walk.need() == Walk::Need::Nothing)
         return false;

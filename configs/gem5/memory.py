@@ -11,6 +11,7 @@ from m5.objects import (
     Cache,
     L2XBar,
     MemCtrl,
+    RangeAddrMapper,
     SimpleMemory,
     SnoopFilter,
     SubSystem,
@@ -92,22 +93,37 @@ def add_caches(socket: SubSystem, machine: Spec, membus: SystemXBar) -> None:
         core.l2.mem_side = socket.bus.cpu_side_ports
 
 
-def _channel(start: int, size: int, index: int, machine: Spec) -> MemCtrl:
-    dram, bits = machine["dram"], machine["dram"]["channels"].bit_length() - 1
-    masks = [1 << _CHANNEL_BIT + bit for bit in range(bits)]
-    rest = dram["controller_ns"]
-    return MemCtrl(
-        dram=PccHashedDram(range=AddrRange(start, size=size, masks=masks, intlvMatch=index)),
-        static_frontend_latency=f"{rest / 2:.3f}ns",
-        static_backend_latency=f"{rest / 2:.3f}ns",
+def _range(start: int, size: int, channel: int, channels: int) -> AddrRange:
+    masks = [1 << _CHANNEL_BIT + bit for bit in range(channels.bit_length() - 1)]
+    return AddrRange(start, size=size, masks=masks, intlvMatch=channel)
+
+
+def _whole(spans: list[Any], channel: int = 0, channels: int = 1) -> AddrRange:
+    """A node that crosses the hole at 3GiB has two spans, which must share its channels."""
+    (first, _), (last, size) = spans[0], spans[-1]
+    return _range(first, last + size - first, channel, channels)
+
+
+def _without_hole(memory: Any, spans: list[Any], channel: int = 0, channels: int = 1) -> Any:
+    """Returns a port of `memory` that leaves the addresses between the spans to the devices."""
+    if len(spans) == 1:
+        return memory.port
+    ranges = [_range(start, size, channel, channels) for start, size in spans]
+    memory.spans = RangeAddrMapper(
+        original_ranges=ranges, remapped_ranges=ranges, mem_side_port=memory.port
     )
+    return memory.spans.cpu_side_port
 
 
 def add_channels(socket: SubSystem, spans: list[Any], machine: Spec) -> None:
+    channels, rest = machine["dram"]["channels"], machine["dram"]["controller_ns"]
     socket.channel = [
-        _channel(start, size, index, machine)
-        for start, size in spans
-        for index in range(machine["dram"]["channels"])
+        MemCtrl(
+            dram=PccHashedDram(range=_whole(spans, index, channels)),
+            static_frontend_latency=f"{rest / 2:.3f}ns",
+            static_backend_latency=f"{rest / 2:.3f}ns",
+        )
+        for index in range(channels)
     ]
 
 
@@ -119,16 +135,15 @@ def add_dram(socket: SubSystem, spans: list[Any], machine: Spec, membus: SystemX
         PccNodeLink(local_objects=[socket.path()], remote_latency=f"{remote_ns:.3f}ns")
         for _ in socket.channel
     ]
-    for link, channel in zip(socket.link, socket.channel, strict=True):
+    for index, link in enumerate(socket.link):
         link.cpu_side_port = membus.mem_side_ports
-        link.mem_side_port = channel.port
+        link.mem_side_port = _without_hole(socket.channel[index], spans, index, dram["channels"])
 
 
 def add_plain_memory(socket: SubSystem, spans: list[Any], membus: SystemXBar) -> None:
     """For the atomic CPU alone, which has no use for caches."""
-    socket.memory = [SimpleMemory(range=AddrRange(start, size=size)) for start, size in spans]
-    for memory in socket.memory:
-        memory.port = membus.mem_side_ports
+    socket.memory = [SimpleMemory(range=_whole(spans))]
+    membus.mem_side_ports = _without_hole(socket.memory[0], spans)
     for core in socket.core:
         for port in (core.cpu.icache_port, core.cpu.dcache_port):
             membus.cpu_side_ports = port

@@ -196,14 +196,20 @@ class Gem5Engine:
             outcome.timing = {"cycles": sum(getattr(core, f"{name}_cycles") for name in accounts)}
         return outcome
 
+    def _check_ruby(self, plan: Plan) -> None:
+        obstacles = {
+            f"needs MESI_Two_Level, which {self.gem5.binary} lacks": not self.gem5.has_ruby,
+            "takes at most 3GiB of memory": len(plan.boot.topology.spans()) > 1,
+            "does not let gdb read memory": plan.gdb,
+        }
+        for obstacle, present in obstacles.items():
+            if present:
+                raise PccsimError(f"gem5.caches=ruby {obstacle}")
+
     def simulate(self, plan: Plan, out: Path) -> Outcome:
         settings = plan.config.gem5
-        if settings.caches == "ruby" and not self.gem5.has_ruby:
-            raise PccsimError(
-                f"gem5.caches=ruby needs MESI_Two_Level, which {self.gem5.binary} lacks"
-            )
-        if settings.caches == "ruby" and plan.gdb:
-            raise PccsimError("gdb cannot read memory under gem5.caches=ruby")
+        if settings.caches == "ruby":
+            self._check_ruby(plan)
         try:
             if settings.script:
                 return self._own_script(plan, Path(settings.script), out)
