@@ -29,6 +29,20 @@ makeCore(const PccWalkerParams &p)
     });
 }
 
+/** Ruby cannot always read a line that is on its way between caches. */
+std::optional<uint64_t>
+tryToRead(System &system, pccsim::PhysAddr address)
+{
+    uint64_t value = 0;
+    Packet pkt(std::make_shared<Request>(raw(address), sizeof(value), 0,
+                                         Request::funcRequestorId),
+               MemCmd::ReadReq);
+    pkt.dataStatic(&value);
+    pkt.setSuppressFuncError();
+    system.getSystemPort().sendFunctional(&pkt);
+    return pkt.isError() ? std::nullopt : std::optional(value);
+}
+
 } // namespace
 
 PccWalker::PccWalker(const PccWalkerParams &p)
@@ -48,6 +62,8 @@ PccWalker::PccWalker(const PccWalkerParams &p)
                "TLB hits compared with the page tables"),
       ADD_STAT(staleHits, statistics::units::Count::get(),
                "Of those, the ones that were stale as x86 allows"),
+      ADD_STAT(unreadableHits, statistics::units::Count::get(),
+               "Of those, the ones whose tables Ruby could not read"),
       ADD_STAT(drainsInMidWalk, statistics::units::Count::get(),
                "Drains that had to wait for a walk")
 {
@@ -220,9 +236,20 @@ PccWalker::checkHit(const pccsim::Access &access,
         return;
 
     using Verdict = pccsim::TlbChecker::Verdict;
-    const Verdict verdict = checker->judge(
-        access.address, mapping.withReach(access.address, 0), core.paging.root,
-        [this](pccsim::PhysAddr at) { return peek(at); });
+    bool readable = true;
+    const Verdict verdict =
+        checker->judge(access.address, mapping.withReach(access.address, 0),
+                       core.paging.root, [&](pccsim::PhysAddr at) {
+                           const auto entry = platform.isMemory(at, 1)
+                                                  ? tryToRead(system, at)
+                                                  : 0;
+                           readable = readable && entry;
+                           return entry.value_or(0);
+                       });
+    if (!readable) {
+        ++unreadableHits;
+        return;
+    }
     panic_if(verdict == Verdict::Wrong,
              "%s: the TLB maps %#x to %#x, which x86 no longer allows", name(),
              raw(access.address), raw(mapping.translate(access.address)));

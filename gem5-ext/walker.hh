@@ -191,6 +191,7 @@ class PccWalker : public ClockedObject
     std::deque<statistics::Value> counterStats;
     statistics::Scalar checkedHits;
     statistics::Scalar staleHits;
+    statistics::Scalar unreadableHits;
     statistics::Scalar drainsInMidWalk;
 };
 

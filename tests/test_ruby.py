@@ -84,6 +84,7 @@ def test_every_tlb_hit_is_one_that_x86_allows(run, cpu):
     result = run("pcc", what, settings, engine="gem5", workload=["program:region=markers"])
     assert "answer: right" in result["stdout"]
     assert statistic(result, "checkedHits") > 1_000_000
+    assert statistic(result, "unreadableHits") < 1000
 
 
 @pytest.mark.gem5
