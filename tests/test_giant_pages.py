@@ -36,7 +36,13 @@ def gups(run, policy, size, settings=(), **choices):
 @pytest.mark.long
 def test_trident_removes_the_walks_that_huge_pages_leave(run, engine):
     loaded = {"gem5.load": "qemu", "gem5.check_hits": True} if engine == "gem5" else {}
-    thp, trident = (gups(run, name, "2GiB", loaded, engine=engine) for name in ("thp", "trident"))
+    # To check its answer, gups reads its whole table, which would take gem5 twenty minutes.
+    what = "gather:size=2GiB,reads=200k" if engine == "gem5" else "gups:size=2GiB,updates=200k"
+    thp, trident = (
+        run(name, what, DEFAULT_MEMORY | loaded, machine="haswell-scaled", engine=engine)
+        for name in ("thp", "trident")
+    )
+    assert "answer: right" in trident["stdout"]
     # The TLBs reach about 128MiB of the 2GiB with huge pages.
     assert thp["metrics"]["walks"] == pytest.approx(0.94 * 200_000, rel=0.04)
     assert trident["metrics"]["walks"] < 0.05 * thp["metrics"]["walks"]
