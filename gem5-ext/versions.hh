@@ -5,7 +5,6 @@
 #define __PCCSIM_GEM5_EXT_VERSIONS_HH__
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -33,7 +32,7 @@ listenToProbe(Manager *manager, const std::string &probe, Action action)
             (*action)(value);
         }
 
-        std::optional<Action> action;
+        std::unique_ptr<Action> action;
     };
 
     // From v25.0, the manager connects a listener, which once did so itself.
@@ -42,7 +41,7 @@ listenToProbe(Manager *manager, const std::string &probe, Action action)
         listener = std::make_shared<Listener>(manager, probe);
     else
         listener = manager->template connect<Listener>(probe);
-    listener->action.emplace(std::move(action));
+    listener->action = std::make_unique<Action>(std::move(action));
     return listener;
 }
 
