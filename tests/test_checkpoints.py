@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -101,6 +102,16 @@ def test_another_machines_checkpoint_is_refused(run, tmp_path, settings, words):
 def test_another_kernels_checkpoint_is_refused(tmp_path):
     with pytest.raises(PccsimError, match="the checkpoint was taken with kernel"):
         launch(tmp_path / "other", {}, {"identity": {"kernel": "another"}})
+
+
+def test_another_builds_checkpoint_is_refused(run, tmp_path):
+    taken = Path(spec_of(run("base", GUPS, engine="gem5"))["restore"])
+    note = json.loads((taken / "pccsim.json").read_text())
+    assert gem5.find().version in note["build"]
+    copy = shutil.copytree(taken.parent, tmp_path / "copy") / taken.name
+    (copy / "pccsim.json").write_text(json.dumps(note | {"build": "gem5 23.0"}))
+    with pytest.raises(PccsimError, match=r"the checkpoint was taken by gem5 23\.0, and this is"):
+        launch(tmp_path / "other", {}, {"restore": str(copy)})
 
 
 def test_the_script_runs_under_plain_gem5(run, tmp_path):

@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "gem5-ext" / "pytho
 import board
 import m5
 import pcc_loader
+from _m5 import core
 from m5.objects import Root
 from m5.util import fatal
 from sampling import Sampler
@@ -26,13 +27,17 @@ from simulation import Simulation
 
 Spec = dict[str, Any]
 _IDENTITY_FILE = "pccsim.json"
+_BUILD = f"gem5 {core.gem5Version}, compiled {core.compileDate}"
 
 
 def _read_identity(folder: Path, kind: str, spec: Spec) -> Spec:
-    """Refuses a guest of another machine, which gem5 would restore in part."""
+    """Refuses a guest of another machine or build, which gem5 would restore in part."""
     if not (folder / _IDENTITY_FILE).exists():
         fatal(f"{folder} is not a {kind} that pccsim took")
     saved: Spec = json.loads((folder / _IDENTITY_FILE).read_text())
+    # A snapshot names no build, because it is QEMU's.
+    if saved.get("build", _BUILD) != _BUILD:
+        fatal(f"the {kind} was taken by {saved['build']}, and this is {_BUILD}")
     for name, was in saved["identity"].items():
         if (value := spec["identity"].get(name)) != was:
             fatal(f"the {kind} was taken with {name} {was}, and this run has {value}")
@@ -56,7 +61,7 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     if spec["checkpoint_at"] == "parked":
         _drop_memory(Path("checkpoint"))
         del identity["memory"]
-    note = {"identity": identity, "stage": stage}
+    note = {"identity": identity, "stage": stage, "build": _BUILD}
     Path("checkpoint", _IDENTITY_FILE).write_text(json.dumps(note))
 
 

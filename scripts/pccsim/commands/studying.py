@@ -88,6 +88,9 @@ def benchmark(
     graph: Annotated[str, typer.Option(help="kron:SCALE.")] = "kron:18",
     gem5: o.Gem5 = None,
     out: o.Out = None,
+    against: Annotated[
+        list[Path] | None, typer.Option(help="Another build of gem5 to compare. Repeat for more.")
+    ] = None,
 ) -> None:
     """Measure both engines' host time and memory."""
-    print(speed.benchmark(graph, out or o.new_folder("benchmark"), gem5))
+    print(speed.benchmark(graph, out or o.new_folder("benchmark"), gem5, against or []))

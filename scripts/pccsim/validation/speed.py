@@ -1,5 +1,6 @@
 """The benchmark of host time and memory. Each ratio's two sides take turns in one run."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -13,7 +14,7 @@ from pccsim.schema.outcome import Outcome
 from pccsim.support import cache, claims
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import GIB, MIB
-from pccsim.validation import files, page
+from pccsim.validation import builds, files, page
 
 _REPEATS = 3
 _LARGE = "kron:20"
@@ -65,9 +66,10 @@ def _over_bare(graph: str, out: Path) -> tuple[float, int, page.Row]:
     return ours, turns[0].peak_bytes or 0, page.at_most(figure, ours / bare, 2, "{:.2f}")
 
 
-def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
-    """Writes benchmark.md in `out`, and returns it."""
+def benchmark(graph: str, out: Path, gem5: Path | None, against: Sequence[Path] = ()) -> str:
+    """Writes benchmark.md in `out`, and returns it. `against` names other builds of gem5."""
     engine = Gem5Engine(gem5)
+    others = [Gem5Engine(binary).gem5 for binary in against]
     out = claims.claim(out)
     output = files.output_row(out)
     on_qemu, on_gem5 = _plan("qemu", "pcc", graph), _plan("gem5", "pcc", graph)
@@ -108,5 +110,7 @@ def benchmark(graph: str, out: Path, gem5: Path | None) -> str:
         f"memory is the guest's, plus the inputs, plus 1GiB. {files.METHOD}"
     )
     text = page.markdown("Host time and memory", method, page.COMPARED, rows)
+    if others:
+        text += "\n" + builds.compare([engine.gem5, *others], graph, _REPEATS, out / "builds")
     cache.write_atomically(out / "benchmark.md", text)
     return text
