@@ -99,9 +99,10 @@ def test_another_machines_checkpoint_is_refused(run, tmp_path, settings, words):
         launch(tmp_path / "other", settings, {"restore": restore})
 
 
-def test_another_kernels_checkpoint_is_refused(tmp_path):
+def test_another_kernels_checkpoint_is_refused(run, tmp_path):
+    identity = spec_of(run("base", GUPS, engine="gem5"))["identity"] | {"kernel": "another"}
     with pytest.raises(PccsimError, match="the checkpoint was taken with kernel"):
-        launch(tmp_path / "other", {}, {"identity": {"kernel": "another"}})
+        launch(tmp_path / "other", {}, {"identity": identity})
 
 
 def test_another_builds_checkpoint_is_refused(run, tmp_path):
