@@ -267,7 +267,16 @@ def test_a_moved_bundle_runs_with_no_root_and_no_network(pccsim, tmp_path):
 
 
 @pytest.mark.gem5
+def test_debug_flags_are_refused_by_a_build_that_cannot_trace(run, monkeypatch):
+    monkeypatch.setattr(gem5.Gem5, "traces", False)
+    with pytest.raises(PccsimError, match=r"gem5\.fast has no tracing"):
+        run("pcc", "gups", {"gem5.debug_flags": "PCC"}, engine="gem5")
+
+
+@pytest.mark.gem5
 def test_debug_flags_cover_the_region_alone(run):
+    if not gem5.find().traces:
+        pytest.skip("gem5.fast has no tracing, so debug flags are NOT TESTED here")
     settings = {"gem5.debug_flags": "PCC,PCCWalk", "gem5.load": "qemu", "pcc.interval": 1500}
     result = run("pcc", "gups:size=16MiB,updates=1k", settings, engine="gem5")
     lines = re.findall(r"^ *\d+: \S*walker: ", (result["out"] / "gem5.log").read_text(), re.M)

@@ -51,6 +51,11 @@ class Gem5:
         return self.version.startswith(TESTED)
 
     @property
+    def traces(self) -> bool:
+        """Whether its debug flags print anything."""
+        return self.binary.suffix != ".fast"
+
+    @property
     def has_ruby(self) -> bool:
         """Whether it has the protocol MESI_Two_Level, alone or among others."""
         options = self.binary.parent / "gem5.build/config"

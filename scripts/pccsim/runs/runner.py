@@ -176,6 +176,8 @@ def carry_out(
     """
     engine = engine_for(config, gem5)
     refuse_inside_inputs(out, [config])
+    if config.gem5.debug_flags and not gem5_builds.find(gem5).traces:
+        raise PccsimError("gem5.debug_flags needs gem5.opt, because gem5.fast has no tracing")
     if config.engine == "gem5" and not trusting and not gem5_builds.find(gem5).tested:
         check_gem5(gem5)
     result = Run(schema=SCHEMA, status="ok", engine=config.engine, config=config)
