@@ -7,6 +7,19 @@ PccLinePrefetcher::PccLinePrefetcher(const PccLinePrefetcherParams &p)
     : Stride(p), byLine(p.by_line), withinPage(p.within_page)
 {}
 
+// The develop branch before v25.0 would report every hit and fill as a miss.
+void
+PccLinePrefetcher::regProbeListeners()
+{
+    if (!probeManager)
+        return;
+    for (const bool miss : {true, false}) {
+        accesses.push_back(listenToProbe<CacheAccessProbeArg>(
+            probeManager, miss ? "Miss" : "Hit",
+            [this, miss](const auto &access) { probeNotify(access, miss); }));
+    }
+}
+
 void
 PccLinePrefetcher::calculatePrefetch(const PrefetchInfo &access,
                                      std::vector<AddrPriority> &addresses,

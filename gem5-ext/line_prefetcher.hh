@@ -12,6 +12,7 @@
 
 #include <vector>
 
+#include "gem5-ext/versions.hh"
 #include "mem/cache/prefetch/stride.hh"
 #include "params/PccLinePrefetcher.hh"
 
@@ -23,6 +24,8 @@ class PccLinePrefetcher : public prefetch::Stride
   public:
     explicit PccLinePrefetcher(const PccLinePrefetcherParams &p);
 
+    void regProbeListeners() override;
+
     void calculatePrefetch(const PrefetchInfo &access,
                            std::vector<AddrPriority> &addresses,
                            const CacheAccessor &cache) override;
@@ -30,6 +33,7 @@ class PccLinePrefetcher : public prefetch::Stride
   private:
     const bool byLine;
     const bool withinPage;
+    std::vector<PccListener> accesses;
 };
 
 } // namespace gem5
