@@ -18,6 +18,8 @@ Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
     for (std::string name; in >> name >> count;) {
         if (name == "loaded")
             whenLoaded = true;
+        else if (name == "reading")
+            readings.push_back(count);
         else
             points[Counters::workNamed(name)].push_back(count);
     }
@@ -34,13 +36,38 @@ Handoff::until(Counters::Id work, const std::optional<Counters> &now) const
 uint64_t
 Handoff::until(Counters::Id work)
 {
-    return until(work, platform.roi.measured());
+    const std::optional<Counters> now = platform.roi.measured();
+    const uint64_t left = until(work, now);
+    if (!now || work != Counters::Instructions || readings.empty())
+        return left;
+    const uint64_t next = readings.front();
+    return std::min(left, next - std::min(next, (*now)[work]));
+}
+
+void
+Handoff::takeReading()
+{
+    Counters now;
+    for (unsigned core = 0; core < platform.cores.size(); core++)
+        now += platform.roi.measuredOn(core);
+    nlohmann::ordered_json line = {
+        {"cache_misses", recentLines.missesSoFar()}};
+    for (const Counters::Id id : {Counters::Instructions, Counters::Accesses,
+                                  Counters::L1Misses, Counters::Walks})
+        line[Counters::info[id].name] = now[id];
+    writeFile("readings.jsonl", line.dump() + "\n", std::ios::app);
+    while (!readings.empty() &&
+           readings.front() <= now[Counters::Instructions])
+        readings.pop_front();
 }
 
 bool
 Handoff::check()
 {
     const std::optional<Counters> now = platform.roi.measured();
+    if (now && !readings.empty() &&
+        readings.front() <= (*now)[Counters::Instructions])
+        takeReading();
     const auto reached = [&](Counters::Id work) { return !until(work, now); };
     if (std::none_of(Counters::work.begin(), Counters::work.end(), reached))
         return false;

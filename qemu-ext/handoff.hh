@@ -4,6 +4,9 @@
 // order. The counter is one of Counters::work, and the count is its total in
 // the region of interest. "loaded 0" is the moment at which the workload has
 // loaded. Each snapshot adds a line of JSON to snapshots/taken.
+//
+// "reading COUNT" asks only for the counters at that many user instructions,
+// which go to readings.jsonl. So do those at both ends of the region.
 
 #ifndef PCCSIM_QEMU_EXT_HANDOFF_HH
 #define PCCSIM_QEMU_EXT_HANDOFF_HH
@@ -28,6 +31,7 @@ class Handoff
     /** Says whether a point is reached, and if so asks the guest to park. */
     bool check();
 
+    void takeReading();
     void loaded();
     void parkFailed();
     /** Takes the snapshot. Returns whether the run is to end with it. */
@@ -44,6 +48,7 @@ class Handoff
     size_t warmLines;
     SnapshotWriter writer;
     std::array<std::deque<uint64_t>, Counters::Count> points;
+    std::deque<uint64_t> readings;
     bool whenLoaded = false;
     unsigned taken = 0;
 };

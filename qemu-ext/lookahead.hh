@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "qemu-ext/guest.hh"
+#include "qemu-ext/soft_tlb.hh"
 
 namespace pccsim
 {
@@ -40,9 +41,12 @@ class Lookahead
         }
     }
 
+    SoftTlb qemuTlb;
+
   private:
     /** How many elements of b to look ahead by. */
-    static constexpr unsigned distance = 8;
+    static constexpr unsigned distance = 14;
+    static constexpr size_t batch = 8;
     static constexpr uint8_t mostTrust = 8;
 
     /** What is known of one load instruction. */
@@ -83,7 +87,9 @@ class Lookahead
         };
         if (site.array + offset(0) == site.last) {
             site.trust = std::min<uint8_t>(site.trust + 1, mostTrust);
-            prefetch(VirtAddr{site.array + offset(distance)}, root);
+            wanted[waiting++] = VirtAddr{site.array + offset(distance)};
+            if (waiting == wanted.size())
+                prefetchWanted(root);
         } else if (site.trust) {
             site.trust--;
         } else {
@@ -92,8 +98,9 @@ class Lookahead
         }
     }
 
-    void
-    prefetch(VirtAddr address, PhysAddr table) const
+    /** The host's pointer to a byte of the guest, or null. */
+    const uint8_t *
+    find(VirtAddr address, PhysAddr table) const
     {
         for (int level = rootLevel;; level--) {
             const uint64_t slot = raw(address) >> levelShift(level) & 511;
@@ -102,22 +109,36 @@ class Lookahead
             if (host)
                 std::memcpy(&entry, host, sizeof(entry));
             if (!(entry & pte::present))
-                return;
+                return nullptr;
             table = PhysAddr{entry & pte::frame};
             if (!level || (entry & pte::leaf)) {
                 const uint64_t size = uint64_t{1} << levelShift(level);
-                // GCC would drop a loop that ends only in __builtin_prefetch.
-                asm volatile("" ::: "memory");
-                __builtin_prefetch(guest.at(table + raw(address) % size, 1));
-                return;
+                return guest.at(table + raw(address) % size, 1);
             }
         }
+    }
+
+    /** A prefetch waits for the host's own page walk, and a batch's overlap.
+     */
+    void
+    prefetchWanted(PhysAddr root)
+    {
+        std::array<const uint8_t *, batch> found{};
+        for (const VirtAddr address : wanted)
+            qemuTlb.prefetch(address);
+        for (size_t i = 0; i < batch; i++)
+            found[i] = find(wanted[i], root);
+        for (const uint8_t *host : found)
+            __builtin_prefetch(host);
+        waiting = 0;
     }
 
     const Guest &guest;
     std::array<Site, 512> sites;
     /** The latest two loads that were part of a pass through an array. */
     std::array<Stream, 2> streams;
+    std::array<VirtAddr, batch> wanted{};
+    size_t waiting = 0;
 };
 
 } // namespace pccsim

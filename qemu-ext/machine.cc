@@ -22,7 +22,7 @@ Machine::Machine(const Options &options)
     for (unsigned number = 0; number < cores; number++) {
         if (trackers.empty() || !hardware["pcc"].get<bool>("shared"))
             trackers.push_back(makeTracker(hardware));
-        Vcpu &vcpu = vcpus.emplace_back(*trackers.back(), hardware,
+        Vcpu &vcpu = vcpus.emplace_back(guest, *trackers.back(), hardware,
                                         number * sockets / cores);
         vcpu.core.addPlugin(hardware);
         vcpu.core.peek = [this](const Walk &walk) {
@@ -120,7 +120,7 @@ Machine::timerExpired(unsigned number, bool user)
     Vcpu &vcpu = vcpus[number];
     if (const uint64_t now = countsOf(number).userInstructions;
         now >= vcpu.nextTlbGrowth) {
-        growQemuTlb(number);
+        vcpu.lookahead.qemuTlb.findIn(growQemuTlb(number));
         vcpu.nextTlbGrowth = now + vcpu.tlbGrowthGap;
         vcpu.tlbGrowthGap =
             std::min(vcpu.tlbGrowthGap * 3 / 2, longestGrowthGap);
@@ -333,9 +333,13 @@ Machine::announce(Event event)
             vcpu.nextTlbGrowth = 0;
             vcpu.tlbGrowthGap = shortestGrowthGap;
         }
+        if (handoff)
+            handoff->takeReading();
         break;
     case Event::MeasureStop:
         stage = "finish";
+        if (handoff)
+            handoff->takeReading();
         setLoaded(false);
         break;
     case Event::Done:

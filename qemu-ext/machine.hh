@@ -58,8 +58,9 @@ class Machine : public Engine
     /**
      * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
      * grows only when flushed, and its misses would take most of a run.
+     * Returns QEMU's state of that vCPU, or null.
      */
-    std::function<void(unsigned)> growQemuTlb;
+    std::function<const void *(unsigned)> growQemuTlb;
     /** Makes QEMU go on to the next vCPU after the current block. */
     std::function<void(unsigned)> endTurn;
 
@@ -96,7 +97,8 @@ class Machine : public Engine
         if (observing)
             observe(number, access, outcome);
         if (access.kind == Kind::Load && access.user)
-            lookahead.load(access, bytes, outcome.mapping, core.paging.root);
+            vcpu.lookahead.load(access, bytes, outcome.mapping,
+                                core.paging.root);
         const VirtAddr last{raw(access.address) + bytes - 1};
         if (pageNumber(last, PageSize::Base) !=
             pageNumber(access.address, PageSize::Base))
@@ -145,13 +147,15 @@ class Machine : public Engine
 
     struct Vcpu
     {
-        Vcpu(Tracker &tracker, const JsonTable &hardware, unsigned node)
+        Vcpu(const Guest &guest, Tracker &tracker, const JsonTable &hardware,
+             unsigned node)
             : dump(tracker, DumpConfig::read(hardware)),
-              core(CoreConfig::read(hardware, node), dump)
+              core(CoreConfig::read(hardware, node), dump), lookahead(guest)
         {}
 
         DumpControl dump;
         Core core;
+        Lookahead lookahead;
         uint64_t chargedKernelInstructions = 0;
         uint64_t lastAccess = 0;
         /** In the kernel, then in user mode: its pc and the count after it. */
@@ -179,7 +183,6 @@ class Machine : public Engine
     [[noreturn]] void finish(const char *status);
 
     PageTables tables;
-    Lookahead lookahead{guest};
     std::vector<std::unique_ptr<Tracker>> trackers;
     std::deque<Vcpu> vcpus;
     std::vector<Vcpu *> byNumber;

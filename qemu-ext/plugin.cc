@@ -309,12 +309,13 @@ cpuState(unsigned vcpu)
     return find ? find(static_cast<int>(vcpu)) : nullptr;
 }
 
-void
+const void *
 flushQemuTlb(unsigned vcpu)
 {
     static const auto flush = internal<void(void *)>("tlb_flush");
     if (flush && cpuState(vcpu))
         flush(cpuState(vcpu));
+    return cpuState(vcpu);
 }
 
 void

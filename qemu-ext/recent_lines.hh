@@ -30,20 +30,35 @@ class RecentLines
             socketShift++;
     }
 
-    /** A use is recorded a little later, so that the host can prefetch. */
+    /**
+     * A use is recorded a batch later, so that the host can prefetch. A
+     * prefetch waits for the host's own page walk, and a batch's overlap.
+     */
     void
     touch(PhysAddr address, unsigned core, bool store)
     {
         const uint64_t line = raw(address) >> lineShift << socketShift;
-        if (line >> blockShift >= blocks.size() || !blocks[line >> blockShift])
-            addBlock(line >> blockShift);
+        const uint64_t number = line >> blockShift;
+        if (number >= blocks.size() || !blocks[number].stamps)
+            addBlock(number);
         Use &use = waiting[touches++ % waiting.size()];
         record(use);
-        Block &block = *blocks[line >> blockShift];
+        Block &block = blocks[number];
         block.latest = touches << 9 | 511;
-        use = {&block.stamps[line % block.stamps.size()], socketOf[core],
+        use = {&(*block.stamps)[line % block.stamps->size()], socketOf[core],
                touches << 9 | core << 1 | store};
-        __builtin_prefetch(use.slots, 1);
+        if (touches % batch == 0) {
+            const Use *first = &use + 1 - batch;
+            for (size_t i = 0; i < batch; i++)
+                __builtin_prefetch(first[i].slots, 1);
+        }
+    }
+
+    /** How many uses so far were of lines that had left the caches. */
+    uint64_t
+    missesSoFar() const
+    {
+        return epoch * step + misses;
     }
 
     /** The lines that were used last, the oldest of them first. */
@@ -64,10 +79,10 @@ class RecentLines
             used.resize(count);
         };
         for (uint64_t number = 0; number < blocks.size(); number++) {
-            if (!blocks[number] || blocks[number]->latest <= floor)
+            if (blocks[number].latest <= floor)
                 continue;
             uint64_t line = number << blockShift;
-            for (const uint64_t stamp : blocks[number]->stamps) {
+            for (const uint64_t stamp : *blocks[number].stamps) {
                 if (stamp > floor)
                     used.emplace_back(stamp, line);
                 line++;
@@ -92,6 +107,9 @@ class RecentLines
   private:
     static constexpr unsigned lineShift = 6;
     static constexpr unsigned blockShift = 15;
+    static constexpr size_t batch = 32;
+
+    using Stamps = std::array<uint64_t, 1 << blockShift>;
 
     /** The lines of 2MB of memory, or of less if there are several sockets. */
     struct Block
@@ -99,7 +117,7 @@ class RecentLines
         /** No stamp in the block is later. */
         uint64_t latest = 0;
         /** For each line: the time of its last use, the core, a dirty bit. */
-        std::array<uint64_t, 1 << blockShift> stamps{};
+        std::unique_ptr<Stamps> stamps;
     };
 
     struct Use
@@ -113,7 +131,7 @@ class RecentLines
     addBlock(uint64_t number)
     {
         blocks.resize(std::max(blocks.size(), number + 1));
-        blocks[number] = std::make_unique<Block>();
+        blocks[number].stamps = std::make_unique<Stamps>();
     }
 
     void
@@ -138,8 +156,8 @@ class RecentLines
 
     std::vector<unsigned> socketOf;
     unsigned socketShift = 0;
-    std::vector<std::unique_ptr<Block>> blocks;
-    std::array<Use, 16> waiting{};
+    std::vector<Block> blocks;
+    std::array<Use, 2 * batch> waiting{};
     uint64_t touches = 0;
     uint64_t floor = 0;
     size_t lastCount = 0;

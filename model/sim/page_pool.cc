@@ -1,8 +1,16 @@
 #include "model/sim/page_pool.hh"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <string_view>
+
+#include "model/sim/page_patch.hh"
 
 namespace pccsim
 {
@@ -17,21 +25,44 @@ hashOf(const void *data, size_t size)
         {static_cast<const char *>(data), size});
 }
 
+/** A row of the file `hashes`. */
+struct Row
+{
+    PagePool::Content content;
+    PagePool::Place place = 0;
+};
+
+template <class Bytes>
+void
+append(std::ofstream &out, const Bytes *data, size_t size)
+{
+    out.write(reinterpret_cast<const char *>(data),
+              static_cast<std::streamsize>(size));
+}
+
+[[noreturn]] void
+cannotRead(const std::filesystem::path &folder)
+{
+    throw std::runtime_error("cannot read the pages in " + folder.string() +
+                             ": " + std::strerror(errno));
+}
+
 } // namespace
 
 PagePool::PagePool(const std::filesystem::path &folder)
     : pages(folder / "pages", std::ios::binary),
+      patches(folder / "patches", std::ios::binary),
       hashes(folder / "hashes", std::ios::binary)
 {
+    earlierPages.rdbuf()->pubsetbuf(nullptr, 0);
+    earlierPages.open(folder / "pages", std::ios::binary);
     for (Place file = 1;; file++) {
         std::ifstream in(folder / ("hashes." + std::to_string(file)),
                          std::ios::binary);
         if (!in)
             return;
-        Content content;
-        for (Place place = file << 32;
-             in.read(reinterpret_cast<char *>(&content), sizeof(content));)
-            places.try_emplace(content, place++);
+        for (Row row; in.read(reinterpret_cast<char *>(&row), sizeof(row));)
+            places.try_emplace(row.content, row.place | file << 32);
     }
 }
 
@@ -51,29 +82,113 @@ PagePool::contentOf(const uint8_t *bytes)
     return {hashOf(bytes, pageBytes), hashOf(sums.data(), sizeof(sums))};
 }
 
-std::string
-PagePool::fileOf(Place place)
+PagePool::Place
+PagePool::store(const uint8_t *bytes, Place like)
 {
-    return place >> 32 ? "pages." + std::to_string(place >> 32) : "pages";
+    if (like < flushedPages && nextWord <= UINT32_MAX) {
+        std::array<uint8_t, pageBytes> earlier{};
+        earlierPages.seekg(static_cast<std::streamoff>(like * pageBytes));
+        earlierPages.read(reinterpret_cast<char *>(earlier.data()), pageBytes);
+        PagePatch patch{like};
+        if (earlierPages && patch.compare(earlier.data(), bytes)) {
+            append(patches, &patch, patch.bytes());
+            const Place place = patched | nextWord;
+            nextWord += patch.bytes() / PagePatch::wordBytes;
+            return place;
+        }
+    }
+    append(pages, bytes, pageBytes);
+    return nextPage++;
 }
 
 PagePool::Place
-PagePool::add(const Content &content, const uint8_t *bytes)
+PagePool::add(const Content &content, const uint8_t *bytes, Place &like)
 {
-    const auto [found, fresh] = places.try_emplace(content, next);
+    const auto [found, fresh] = places.try_emplace(content);
+    Place &place = found->second;
     if (fresh) {
-        pages.write(reinterpret_cast<const char *>(bytes), pageBytes);
-        hashes.write(reinterpret_cast<const char *>(&content),
-                     sizeof(content));
-        next++;
+        const Row row{content, place = store(bytes, like)};
+        append(hashes, &row, sizeof(row));
     }
-    return found->second;
+    // A patch starts from a whole page of its own run, since other runs' files
+    // have other numbers in each folder that links to them.
+    if (place < nextPage)
+        like = place;
+    return place;
 }
 
 bool
 PagePool::flush()
 {
-    return pages.flush() && hashes.flush();
+    flushedPages = nextPage;
+    return pages.flush() && patches.flush() && hashes.flush();
+}
+
+PoolReader::PoolReader(std::filesystem::path folder)
+    : folder(std::move(folder))
+{}
+
+PoolReader::~PoolReader()
+{
+    for (const auto &[number, file] : files) {
+        munmap(file.bytes, file.size);
+        close(file.descriptor);
+    }
+}
+
+const PoolReader::File &
+PoolReader::fileOf(PagePool::Place place)
+{
+    const auto [found, fresh] = files.try_emplace(place >> 32);
+    File &file = found->second;
+    if (!fresh)
+        return file;
+    std::string name = place & PagePool::patched ? "patches" : "pages";
+    if (const uint64_t run = (place & ~PagePool::patched) >> 32)
+        name += "." + std::to_string(run);
+    file.descriptor = open((folder / name).c_str(), O_RDONLY);
+    struct stat status = {};
+    if (fstat(file.descriptor, &status) || !status.st_size)
+        return file;
+    void *bytes = mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED,
+                       file.descriptor, 0);
+    if (bytes == MAP_FAILED)
+        cannotRead(folder);
+    file.bytes = static_cast<uint8_t *>(bytes);
+    file.size = status.st_size;
+    return file;
+}
+
+bool
+PoolReader::load(PagePool::Place place, uint8_t *host, uint64_t bytes,
+                 bool map)
+{
+    const File &file = fileOf(place);
+    const uint64_t number = place & UINT32_MAX;
+    if (place & PagePool::patched) {
+        const uint64_t at = std::min(number * PagePatch::wordBytes, file.size);
+        const uint64_t room = std::min(sizeof(PagePatch), file.size - at);
+        PagePatch patch;
+        std::copy_n(file.bytes + at, room,
+                    reinterpret_cast<uint8_t *>(&patch));
+        const PagePool::Place first = (place ^ PagePool::patched) - number;
+        if (patch.bytes() > room || patch.base > UINT32_MAX ||
+            !load(first + patch.base, host, bytes, false))
+            return false;
+        patch.apply(host);
+        return true;
+    }
+    const uint64_t at = number * PagePool::pageBytes;
+    if (at + bytes > file.size)
+        return false;
+    if (!map) {
+        std::memcpy(host, file.bytes + at, bytes);
+    } else if (mmap(host, bytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file.descriptor,
+                    static_cast<off_t>(at)) == MAP_FAILED) {
+        cannotRead(folder);
+    }
+    return true;
 }
 
 } // namespace pccsim

@@ -1,12 +1,7 @@
 #include "model/sim/snapshot.hh"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "model/pcc_abi.h"
 
@@ -19,7 +14,7 @@ namespace
 namespace fs = std::filesystem;
 
 constexpr uint64_t pageBytes = PagePool::pageBytes;
-constexpr uint64_t signature = PCC_SIGNATURE + 2;
+constexpr uint64_t signature = PCC_SIGNATURE + 3;
 constexpr std::array<uint8_t, pageBytes> zeros{};
 // Checking every page of a large guest would take longer than a window does.
 constexpr uint64_t checkedPages = 2048;
@@ -69,50 +64,6 @@ readWords(const fs::path &file)
     return state;
 }
 
-/** The files of a pool, which are opened as they are needed. */
-class PoolReader
-{
-  public:
-    explicit PoolReader(fs::path snapshot) : snapshot(std::move(snapshot)) {}
-    PoolReader(const PoolReader &) = delete;
-    PoolReader &operator=(const PoolReader &) = delete;
-
-    ~PoolReader()
-    {
-        for (const auto &[number, file] : files)
-            close(file.first);
-    }
-
-    void
-    load(PagePool::Place place, uint8_t *host, uint64_t bytes, bool map)
-    {
-        const auto [found, fresh] = files.try_emplace(place >> 32);
-        auto &[file, size] = found->second;
-        if (fresh) {
-            const fs::path path =
-                snapshot.parent_path() / PagePool::fileOf(place);
-            file = open(path.c_str(), O_RDONLY);
-            size = lseek(file, 0, SEEK_END);
-        }
-        const auto at = static_cast<off_t>((place & UINT32_MAX) * pageBytes);
-        const auto length = static_cast<off_t>(bytes);
-        if (at + length > size)
-            refuse(snapshot, "its file of pages is missing or cut short");
-        if (map ? mmap(host, bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file,
-                       at) == MAP_FAILED
-                : pread(file, host, bytes, at) != length) {
-            throw std::runtime_error("cannot read " + snapshot.string() +
-                                     ": " + std::strerror(errno));
-        }
-    }
-
-  private:
-    fs::path snapshot;
-    /** By number: the file's descriptor and its size. */
-    std::map<uint64_t, std::pair<int, off_t>> files;
-};
-
 void
 readMemory(const fs::path &file, State &state, const MemoryFinder &find)
 {
@@ -122,14 +73,15 @@ readMemory(const fs::path &file, State &state, const MemoryFinder &find)
     std::sort(extents.begin(), extents.end(),
               [](Extent a, Extent b) { return a.count > b.count; });
 
-    PoolReader pool(file);
+    PoolReader pool(file.parent_path());
     size_t seen = 0;
     for (auto [first, count, place] : extents) {
         const bool map = seen++ < mostMappings && count >= shortestMapping;
         while (count) {
             const auto [host, room] = find(PhysAddr{first * pageBytes});
             const uint64_t part = std::min(count, room / pageBytes);
-            pool.load(place, host, part * pageBytes, map);
+            if (!pool.load(place, host, part * pageBytes, map))
+                refuse(file, "its file of pages is missing or cut short");
             first += part;
             place += part;
             count -= part;
@@ -154,10 +106,12 @@ SnapshotWriter::setPage(PhysAddr address, const uint8_t *bytes)
     const uint64_t number = raw(address) / pageBytes;
     if (number >= pages.size())
         pages.resize(number + 1);
-    pages[number] = {};
+    Page &page = pages[number];
+    page.place = allZeros;
     if (std::memcmp(bytes, zeros.data(), pageBytes) != 0) {
         const PagePool::Content content = PagePool::contentOf(bytes);
-        pages[number] = {pool.add(content, bytes), content.second};
+        page.place = pool.add(content, bytes, page.like);
+        page.hash = content.second;
     }
 }
 

@@ -45,11 +45,12 @@ class SnapshotWriter
     void finish(const std::string &name, const Snapshot &snapshot);
 
   private:
-    static constexpr PagePool::Place allZeros = UINT64_MAX;
+    static constexpr PagePool::Place allZeros = PagePool::nowhere;
 
     struct Page
     {
         PagePool::Place place = allZeros;
+        PagePool::Place like = PagePool::nowhere;
         uint64_t hash = 0;
     };
 

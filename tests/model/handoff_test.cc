@@ -106,7 +106,43 @@ TEST_F(Snapshots, ShareUnchangedPagesAndHoldNoZeros)
     writer.finish("b", {});
     EXPECT_EQ(read("a"), first);
     EXPECT_EQ(read("b"), memory);
-    EXPECT_EQ(fs::file_size(folder / "pages"), 12 * page4k);
+    EXPECT_EQ(fs::file_size(folder / "pages"), 11 * page4k);
+    // The earlier page's number, a bit for each word, and the one new word.
+    EXPECT_EQ(fs::file_size(folder / "patches"), 8 + 64 + 8);
+}
+
+TEST_F(Snapshots, ReadBackWhateverWordsChangeInEachRun)
+{
+    for (const char *run : {"first", "second"}) {
+        fs::create_directory(folder / run);
+        const bool borrows = run[0] == 's';
+        for (const std::string name : {"pages", "patches", "hashes"}) {
+            if (borrows) {
+                fs::create_hard_link(folder / "first" / name,
+                                     folder / run / (name + ".1"));
+            }
+        }
+        SnapshotWriter writer(folder / run);
+        std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp)
+        Memory memory;
+        for (int step = 0; step < 40; step++) {
+            for (uint64_t page = 0; page < 100; page++) {
+                std::vector<uint8_t> &bytes = memory[page * page4k];
+                bytes.resize(page4k, 1);
+                // The second run parts from the first half-way through.
+                for (uint64_t left = random() % (page + 1); left; left--)
+                    bytes[random() % page4k] = step + (borrows && step > 20);
+                writer.setPage(PhysAddr{page * page4k}, bytes.data());
+            }
+            writer.finish(std::to_string(step), {});
+            ASSERT_EQ(read(fs::path(run) / std::to_string(step)), memory);
+        }
+    }
+    EXPECT_LT(fs::file_size(folder / "first/pages"), 2000 * page4k);
+    EXPECT_LT(fs::file_size(folder / "second/patches"),
+              fs::file_size(folder / "first/patches") / 2);
+    fs::resize_file(folder / "first/patches", 100);
+    EXPECT_THROW(read("first/39"), std::invalid_argument);
 }
 
 TEST_F(Snapshots, BorrowThePagesOfAnotherRun)

@@ -91,6 +91,13 @@ def benchmark(
     against: Annotated[
         list[Path] | None, typer.Option(help="Another build of gem5 to compare. Repeat for more.")
     ] = None,
+    release: Annotated[
+        Path | None, typer.Option(help="An earlier checkout of pccsim to compare with.")
+    ] = None,
+    growth: Annotated[
+        int | None, typer.Option(min=18, help="Time sampled runs from kron:18 up to this scale.")
+    ] = None,
 ) -> None:
     """Measure both engines' host time and memory."""
-    print(speed.benchmark(graph, out or o.new_folder("benchmark"), gem5, against or []))
+    out = out or o.new_folder("benchmark")
+    print(speed.benchmark(graph, out, gem5, against or [], release=release, growth=growth))

@@ -26,7 +26,7 @@ def borrow(folder: Path, relatives: str) -> None:
         ours = folder / f"snapshots/pages.{number}"
         # Without a link, the run only stores more. The writer uses no pool that lacks its hashes.
         with suppress(OSError):
-            ours.unlink(missing_ok=True)
-            ours.hardlink_to(pages)
-            ours.with_stem("hashes").hardlink_to(pages.with_stem("hashes"))
+            for name in ("pages", "patches", "hashes"):
+                ours.with_stem(name).unlink(missing_ok=True)
+                ours.with_stem(name).hardlink_to(pages.with_stem(name))
             number += 1

@@ -16,6 +16,7 @@ from pccsim.guest import acpi
 from pccsim.guest.boot import Boot, write_blobs
 from pccsim.schema.outcome import Outcome
 from pccsim.support import cache
+from pccsim.support.units import MIB
 
 # With -icount shift=0, an instruction takes a nanosecond.
 _TSC_KHZ = 1_000_000
@@ -25,6 +26,9 @@ _CPU = (
     "qemu64,vendor=HygonGenuine,family=15,model=5,stepping=1,level=13,xlevel=0x80000008,"
     "-pni,-cx16,-svm,-hypervisor,+pdpe1gb,+rdtscp,+clflushopt,+clwb,cpuid-0xb=off"
 )
+# QEMU's TLB and our tables are large, and are read at random. With these, the host's malloc puts
+# them in huge pages.
+_HUGE_HEAP = ("hugetlb=1", "arena_max=1", f"mmap_threshold={4 * MIB}", f"top_pad={16 * MIB}")
 # Our model sees none of these on QEMU, whose own walker takes faults and sets accessed bits, and
 # which never speculates.
 _UNMEASURED = (
@@ -123,4 +127,6 @@ class QemuEngine:
             command += ["-chardev", f"socket,id=pcc,fd={fds[1]}"]
             command += ["-object", "qtest,id=pcc-qtest,chardev=pcc,log=none"]
             command += ["-plugin", "boot/plugin.so,options=boot/plugin.json"]
-            return watch.simulate("qemu", command, plan, out, env=found.env, pass_fds=fds)
+            tunables = ":".join(f"glibc.malloc.{each}" for each in _HUGE_HEAP)
+            env = {**found.env, "GLIBC_TUNABLES": tunables}
+            return watch.simulate("qemu", command, plan, out, env=env, pass_fds=fds)

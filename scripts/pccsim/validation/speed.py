@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
+from pccsim.build import gem5 as gem5_builds
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.gem5 import SCRIPTS, Gem5Engine, Spec
 from pccsim.engines.qemu import QemuEngine
@@ -14,7 +15,7 @@ from pccsim.schema.outcome import Outcome
 from pccsim.support import cache, claims
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import GIB, MIB
-from pccsim.validation import builds, files, page
+from pccsim.validation import builds, costs, files, page
 
 _REPEATS = 3
 _LARGE = "kron:20"
@@ -66,10 +67,21 @@ def _over_bare(graph: str, out: Path) -> tuple[float, int, page.Row]:
     return ours, turns[0].peak_bytes or 0, page.at_most(figure, ours / bare, 2, "{:.2f}")
 
 
-def benchmark(graph: str, out: Path, gem5: Path | None, against: Sequence[Path] = ()) -> str:
-    """Writes benchmark.md in `out`, and returns it. `against` names other builds of gem5."""
+def benchmark(
+    graph: str,
+    out: Path,
+    gem5: Path | None,
+    against: Sequence[Path] = (),
+    *,
+    release: Path | None = None,
+    growth: int | None = None,
+) -> str:
+    """Writes benchmark.md in `out`, and returns it. Each of the last three adds a section.
+
+    `against` names other builds of gem5, `release` another checkout, and `growth` a graph's scale.
+    """
     engine = Gem5Engine(gem5)
-    others = [Gem5Engine(binary).gem5 for binary in against]
+    others = [gem5_builds.find(binary) for binary in against]
     out = claims.claim(out)
     output = files.output_row(out)
     on_qemu, on_gem5 = _plan("qemu", "pcc", graph), _plan("gem5", "pcc", graph)
@@ -112,5 +124,9 @@ def benchmark(graph: str, out: Path, gem5: Path | None, against: Sequence[Path] 
     text = page.markdown("Host time and memory", method, page.COMPARED, rows)
     if others:
         text += "\n" + builds.compare([engine.gem5, *others], graph, _REPEATS, out / "builds")
+    if release:
+        text += "\n" + costs.against_release(release, _REPEATS, out / "release", engine.gem5.binary)
+    if growth:
+        text += "\n" + costs.growth(growth, out / "growth", engine.gem5.binary)
     cache.write_atomically(out / "benchmark.md", text)
     return text
