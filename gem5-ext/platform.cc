@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
 #include "arch/x86/interrupts.hh"
@@ -14,6 +15,7 @@
 #include "gem5-ext/support.hh"
 #include "gem5-ext/walker.hh"
 #include "mem/cache/base.hh"
+#include "params/BaseCache.hh"
 #include "sim/sim_exit.hh"
 #include "sim/stat_control.hh"
 #include "sim/system.hh"
@@ -123,6 +125,24 @@ PccPlatform::takeOverGuest(const std::string &file)
     warmCaches(snapshot.lines);
 }
 
+/** Says which lines the later ones would push out of an LRU cache. */
+static std::vector<bool>
+evictedFromL3(const std::vector<pccsim::WarmLine> &lines,
+              const std::vector<BaseCache *> &l3_caches, Addr line_size)
+{
+    std::vector<bool> evicted(lines.size());
+    std::map<const BaseCache *, std::vector<unsigned>> later;
+    for (size_t i = lines.size(); i-- && !l3_caches.empty();) {
+        const BaseCache *cache = l3_caches.at(lines[i].core);
+        const auto &p = static_cast<const BaseCacheParams &>(cache->params());
+        std::vector<unsigned> &sets = later[cache];
+        sets.resize(p.size / line_size / p.assoc);
+        const Addr line = raw(lines[i].address) / line_size;
+        evicted[i] = sets[line % sets.size()]++ >= p.assoc;
+    }
+    return evicted;
+}
+
 void
 PccPlatform::warmCaches(const std::vector<pccsim::WarmLine> &lines)
 {
@@ -138,12 +158,17 @@ PccPlatform::warmCaches(const std::vector<pccsim::WarmLine> &lines)
         }
     }
 
+    const Addr lineSize = system.cacheLineSize();
+    const std::vector<bool> evicted = evictedFromL3(lines, l3Caches, lineSize);
+
     // Lines that can share a set stay in order. Taking one such group at a
     // time keeps gem5's tags for it in the host's caches.
     std::array<std::vector<size_t>, 64> groups;
-    const Addr lineSize = system.cacheLineSize();
-    for (size_t i = 0; i < lines.size(); i++)
-        groups[raw(lines[i].address) / lineSize % groups.size()].push_back(i);
+    for (size_t i = 0; i < lines.size(); i++) {
+        const Addr line = raw(lines[i].address) / lineSize;
+        if (!(outer[i] && evicted[i]))
+            groups[line % groups.size()].push_back(i);
+    }
 
     // gem5's LRU orders lines by tick, so each is loaded at a different one.
     const Tick now = curTick();
