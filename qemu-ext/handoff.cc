@@ -8,8 +8,8 @@ namespace pccsim
 namespace fs = std::filesystem;
 
 Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
-                 unsigned sockets)
-    : recentLines(warm_lines, platform.cores.size(), sockets),
+                 unsigned sockets, size_t l2_lines)
+    : recentLines(warm_lines, platform.cores.size(), sockets, l2_lines),
       platform(platform), guest(guest), warmLines(warm_lines),
       writer("snapshots")
 {
@@ -50,11 +50,13 @@ Handoff::takeReading()
     Counters now;
     for (unsigned core = 0; core < platform.cores.size(); core++)
         now += platform.roi.measuredOn(core);
-    nlohmann::ordered_json line = {
-        {"cache_misses", recentLines.missesSoFar()}};
-    for (const Counters::Id id : {Counters::Instructions, Counters::Accesses,
-                                  Counters::L1Misses, Counters::Walks})
-        line[Counters::info[id].name] = now[id];
+    const nlohmann::ordered_json line = {
+        {"instructions", now[Counters::Instructions]},
+        {"walks", now[Counters::Walks]},
+        {"l2_misses", recentLines.l2Misses[0]},
+        {"l3_misses", recentLines.l3Misses[0]},
+        {"walker_l2_misses", recentLines.l2Misses[1]},
+        {"walker_l3_misses", recentLines.l3Misses[1]}};
     writeFile("readings.jsonl", line.dump() + "\n", std::ios::app);
     while (!readings.empty() &&
            readings.front() <= now[Counters::Instructions])

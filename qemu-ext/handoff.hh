@@ -24,7 +24,7 @@ class Handoff
 {
   public:
     Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
-            unsigned sockets);
+            unsigned sockets, size_t l2_lines);
 
     /** How much of this kind of work is left until its next point. */
     uint64_t until(Counters::Id work);

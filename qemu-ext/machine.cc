@@ -33,8 +33,11 @@ Machine::Machine(const Options &options)
         byNumber.push_back(&vcpu);
         platform.addCore(number, vcpu.core);
     }
-    if (options.snapshots)
-        handoff.emplace(platform, guest, options.warmLines, sockets);
+    if (options.snapshots) {
+        const JsonTable l2 = hardware["machine"]["cache"]["l2"];
+        handoff.emplace(platform, guest, options.warmLines, sockets,
+                        cores * l2.get<uint64_t>("size") / 64);
+    }
     if (handoff && options.warmLines) {
         tables.recentLines = &handoff->recentLines;
         platform.wakeups.recordTo("wakeups");

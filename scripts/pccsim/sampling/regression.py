@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pccsim.sampling.work import USER, Timed
 
 Array = NDArray[np.float64]
-COUNTS = ("walks", "cache_misses", "l1_misses")
+COUNTS = ("walks", "l2_misses", "l3_misses", "walker_l2_misses", "walker_l3_misses")
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Readings:
 def _corrected_mean(values: Array, excess: Array) -> float:
     from scipy.optimize import nnls
 
-    # No miss makes a program faster, and saying so keeps a fit to few windows in bounds.
-    mean = excess.mean(axis=0)
-    costs, _ = nnls(excess - mean, values - values.mean())
-    return float(values.mean() - mean @ costs)
+    # Evenly spread windows already follow any slow drift, so the fit is to the differences between
+    # neighbours. No miss makes a program faster, and saying so keeps a fit to few windows in bounds.
+    costs, _ = nnls(np.diff(excess, axis=0), np.diff(values))
+    return float(values.mean() - excess.mean(axis=0) @ costs)
 
 
 def correct(errors: Array, excess: Array) -> tuple[float, Array]:
