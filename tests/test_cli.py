@@ -123,3 +123,7 @@ def test_ratios_of_noise_are_blank_and_beating_ideal_is_a_warning():
     assert run_warnings.against_ideal(run(990_000), run(1_000_000), run(998_000)) == []
     (warning,) = run_warnings.against_ideal(run(9000), run(1_000_000), run(998_000))
     assert "989,000 fewer walks than ideal" in warning.message
+
+
+def test_the_benchmark_refuses_a_release_that_is_no_checkout(pccsim):
+    assert "is not a git checkout of pccsim" in refusal(pccsim("benchmark", "--release", "."))

@@ -183,9 +183,9 @@ def _regressed(seed, cost_of_a_walk):
     """A program whose walks come and go, and the error of 30 windows of it, with their interval."""
     rng = np.random.default_rng(seed)
     length, stretches = 1000, 3000
-    counted = rng.gamma(2, 50, (stretches, 3)).round()
+    counted = rng.gamma(2, 50, (stretches, 5)).round()
     cycles = (2000 + cost_of_a_walk * counted[:, 0] + rng.normal(0, 300, stretches)).round()
-    totals = np.vstack([np.zeros(3), counted.cumsum(axis=0)])
+    totals = np.vstack([np.zeros(5), counted.cumsum(axis=0)])
     rows = [*range(stretches + 1), stretches]
     readings = Readings(np.array(rows) * length, totals[rows], length)
     windows = [

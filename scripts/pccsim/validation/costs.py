@@ -22,6 +22,7 @@ from pccsim.validation import page
 _OURS = (sys.executable, "-P", "-m", "pccsim")
 # With these in the cache, a sampled run would have nothing left to simulate.
 _SIMULATED = ("snapshots", "windows", "surveys")
+_COUNTED = "compare --engine qemu"
 _SAMPLED = "compare --sample --policy base,pcc,ideal --graph kron:21"
 _POINT = "run --sample --policy pcc --set os.budget=4% --set os.schedule=paper"
 _SMALLEST_SCALE = 18
@@ -83,27 +84,32 @@ def _side_by_side(
 
 def _warm_up(program: process.Command, out: Path, gem5: Path) -> None:
     """Builds, boots and makes the graphs, in the user's own cache."""
-    for number, arguments in enumerate(("compare", f"{_SAMPLED} --set sample.windows=10")):
+    sampled = _SAMPLED.replace("base,pcc,ideal", "pcc --set sample.windows=10")
+    for number, arguments in enumerate((f"{_COUNTED} --policy pcc", sampled)):
         command = [*program, *arguments.split(), "--out", out / str(number)]
         process.run(command, f"pccsim {arguments}", env={"PCCSIM_GEM5": str(gem5)})
 
 
+def commit_of(checkout: Path) -> str:
+    if not ((checkout / "pccsim").is_file() and (checkout / ".git").exists()):
+        raise PccsimError(f"{checkout} is not a git checkout of pccsim")
+    return process.run(["git", "rev-parse", "--short", "HEAD"], "git", cwd=checkout).strip()
+
+
 def against_release(checkout: Path, repeats: int, out: Path, gem5: Path) -> str:
     """Returns a section of the benchmark's page. The two checkouts take turns."""
-    if not (checkout / "pccsim").is_file():
-        raise PccsimError(f"{checkout} is not a checkout of pccsim")
-    commit = process.run(["git", "rev-parse", "--short", "HEAD"], "git", cwd=checkout).strip()
+    commit = commit_of(checkout)
     programs = [_OURS, [checkout.absolute() / "pccsim"]]
     for number, program in enumerate(programs):
         _warm_up(program, out / f"warm-{number}", gem5)
-    counted, _ = _side_by_side(programs, "compare", repeats, out / "counted", gem5)
+    counted, _ = _side_by_side(programs, _COUNTED, repeats, out / "counted", gem5)
     sampled, last = _side_by_side(programs, _SAMPLED, repeats, out / "sampled", gem5)
     ours, theirs = map(_widest_interval, last)
     figure = f"Its widest interval of a speedup (±{ours:.3f}, ±{theirs:.3f})"
     rows = [counted, sampled, page.at_most(figure, ours / theirs, 1, "{:.2f}")]
     method = (
         f"`--release` compares this checkout with another, here at commit {commit}. Each ratio is "
-        f"ours over that one's, from the medians of {repeats} turns. The cache holds the builds, "
+        f"ours over that one's, from the medians of their turns, of which each had {repeats}. The cache holds the builds, "
         "the graphs and gem5's boots, but no survey, snapshot or window."
     )
     return page.markdown("Beside an earlier release", method, page.COMPARED, rows)

@@ -80,6 +80,8 @@ def benchmark(
 
     `against` names other builds of gem5, `release` another checkout, and `growth` a graph's scale.
     """
+    if release:
+        costs.commit_of(release)  # refuses a wrong folder before the long work
     engine = Gem5Engine(gem5)
     others = [gem5_builds.find(binary) for binary in against]
     out = claims.claim(out)
