@@ -8,8 +8,8 @@ namespace pccsim
 namespace fs = std::filesystem;
 
 Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
-                 unsigned sockets, size_t l2_lines)
-    : recentLines(warm_lines, platform.cores.size(), sockets, l2_lines),
+                 unsigned sockets)
+    : recentLines(warm_lines, platform.cores.size(), sockets),
       platform(platform), guest(guest), warmLines(warm_lines),
       writer("snapshots")
 {
@@ -18,8 +18,6 @@ Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
     for (std::string name; in >> name >> count;) {
         if (name == "loaded")
             whenLoaded = true;
-        else if (name == "reading")
-            readings.push_back(count);
         else
             points[Counters::workNamed(name)].push_back(count);
     }
@@ -36,40 +34,13 @@ Handoff::until(Counters::Id work, const std::optional<Counters> &now) const
 uint64_t
 Handoff::until(Counters::Id work)
 {
-    const std::optional<Counters> now = platform.roi.measured();
-    const uint64_t left = until(work, now);
-    if (!now || work != Counters::Instructions || readings.empty())
-        return left;
-    const uint64_t next = readings.front();
-    return std::min(left, next - std::min(next, (*now)[work]));
-}
-
-void
-Handoff::takeReading()
-{
-    Counters now;
-    for (unsigned core = 0; core < platform.cores.size(); core++)
-        now += platform.roi.measuredOn(core);
-    const nlohmann::ordered_json line = {
-        {"instructions", now[Counters::Instructions]},
-        {"walks", now[Counters::Walks]},
-        {"l2_misses", recentLines.l2Misses[0]},
-        {"l3_misses", recentLines.l3Misses[0]},
-        {"walker_l2_misses", recentLines.l2Misses[1]},
-        {"walker_l3_misses", recentLines.l3Misses[1]}};
-    writeFile("readings.jsonl", line.dump() + "\n", std::ios::app);
-    while (!readings.empty() &&
-           readings.front() <= now[Counters::Instructions])
-        readings.pop_front();
+    return until(work, platform.roi.measured());
 }
 
 bool
 Handoff::check()
 {
     const std::optional<Counters> now = platform.roi.measured();
-    if (now && !readings.empty() &&
-        readings.front() <= (*now)[Counters::Instructions])
-        takeReading();
     const auto reached = [&](Counters::Id work) { return !until(work, now); };
     if (std::none_of(Counters::work.begin(), Counters::work.end(), reached))
         return false;

@@ -4,9 +4,6 @@
 // order. The counter is one of Counters::work, and the count is its total in
 // the region of interest. "loaded 0" is the moment at which the workload has
 // loaded. Each snapshot adds a line of JSON to snapshots/taken.
-//
-// "reading COUNT" asks only for the counters at that many user instructions,
-// which go to readings.jsonl. So do those at both ends of the region.
 
 #ifndef PCCSIM_QEMU_EXT_HANDOFF_HH
 #define PCCSIM_QEMU_EXT_HANDOFF_HH
@@ -24,14 +21,13 @@ class Handoff
 {
   public:
     Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
-            unsigned sockets, size_t l2_lines);
+            unsigned sockets);
 
     /** How much of this kind of work is left until its next point. */
     uint64_t until(Counters::Id work);
     /** Says whether a point is reached, and if so asks the guest to park. */
     bool check();
 
-    void takeReading();
     void loaded();
     void parkFailed();
     /** Takes the snapshot. Returns whether the run is to end with it. */
@@ -48,7 +44,6 @@ class Handoff
     size_t warmLines;
     SnapshotWriter writer;
     std::array<std::deque<uint64_t>, Counters::Count> points;
-    std::deque<uint64_t> readings;
     bool whenLoaded = false;
     unsigned taken = 0;
 };

@@ -33,11 +33,8 @@ Machine::Machine(const Options &options)
         byNumber.push_back(&vcpu);
         platform.addCore(number, vcpu.core);
     }
-    if (options.snapshots) {
-        const JsonTable l2 = hardware["machine"]["cache"]["l2"];
-        handoff.emplace(platform, guest, options.warmLines, sockets,
-                        cores * l2.get<uint64_t>("size") / 64);
-    }
+    if (options.snapshots)
+        handoff.emplace(platform, guest, options.warmLines, sockets);
     if (handoff && options.warmLines) {
         tables.recentLines = &handoff->recentLines;
         platform.wakeups.recordTo("wakeups");
@@ -336,13 +333,9 @@ Machine::announce(Event event)
             vcpu.nextTlbGrowth = 0;
             vcpu.tlbGrowthGap = shortestGrowthGap;
         }
-        if (handoff)
-            handoff->takeReading();
         break;
     case Event::MeasureStop:
         stage = "finish";
-        if (handoff)
-            handoff->takeReading();
         setLoaded(false);
         break;
     case Event::Done:

@@ -30,7 +30,7 @@ class PageTables
         if (!host)
             return std::nullopt;
         if (recentLines)
-            recentLines->touch(walk.entryAddress(), core, false, true);
+            recentLines->touch(walk.entryAddress(), core, false);
         uint64_t entry = 0;
         std::memcpy(&entry, host, sizeof(entry));
         if (atFilterLevel(walk) && !walk.readsHost()) {

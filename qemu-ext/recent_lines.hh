@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "model/sim/snapshot.hh"
-#include "qemu-ext/cache_horizon.hh"
 
 namespace pccsim
 {
@@ -20,13 +19,10 @@ namespace pccsim
 class RecentLines
 {
   public:
-    /**
-     * @param capacity The lines that all the caches hold.
-     * @param l2_lines The lines that all the L2 caches hold.
-     */
+    /** @param capacity The lines that all the caches hold. */
     explicit RecentLines(uint64_t capacity, unsigned cores = 1,
-                         unsigned sockets = 1, uint64_t l2_lines = 0)
-        : allCaches(capacity), l2Caches(l2_lines)
+                         unsigned sockets = 1)
+        : step(capacity / epochs + 1)
     {
         for (unsigned core = 0; core < cores; core++)
             socketOf.push_back(core * sockets / cores);
@@ -39,7 +35,7 @@ class RecentLines
      * prefetch waits for the host's own page walk, and a batch's overlap.
      */
     void
-    touch(PhysAddr address, unsigned core, bool store, bool walker = false)
+    touch(PhysAddr address, unsigned core, bool store)
     {
         const uint64_t line = raw(address) >> lineShift << socketShift;
         const uint64_t number = line >> blockShift;
@@ -50,17 +46,13 @@ class RecentLines
         Block &block = blocks[number];
         block.latest = touches << 9 | 511;
         use = {&(*block.stamps)[line % block.stamps->size()], socketOf[core],
-               walker, touches << 9 | core << 1 | store};
+               touches << 9 | core << 1 | store};
         if (touches % batch == 0) {
             const Use *first = &use + 1 - batch;
             for (size_t i = 0; i < batch; i++)
                 __builtin_prefetch(first[i].slots, 1);
         }
     }
-
-    /** Estimates of the misses so far: the program's, then the walker's. */
-    std::array<uint64_t, 2> l2Misses{};
-    std::array<uint64_t, 2> l3Misses{};
 
     /** The lines that were used last, the oldest of them first. */
     std::vector<WarmLine>
@@ -125,7 +117,6 @@ class RecentLines
     {
         uint64_t *slots = nullptr; // one for each socket
         unsigned socket = 0;
-        bool walker = false;
         uint64_t stamp = 0;
     };
 
@@ -143,14 +134,17 @@ class RecentLines
             return;
         // A line stays dirty for as long as it stays in the caches.
         const uint64_t before = use.slots[use.socket];
-        const bool cached = !allCaches.misses(before >> 9, use.stamp >> 9);
-        l3Misses[use.walker] += !cached;
-        l2Misses[use.walker] += l2Caches.misses(before >> 9, use.stamp >> 9);
+        const bool cached = before >> 9 > evictedUpTo;
         // A store takes the line from other sockets, and a load shares it.
         for (unsigned other = 0; socketShift && other < 1U << socketShift;
              other++)
             use.slots[other] &= use.stamp & 1 ? 0 : ~uint64_t{1};
         use.slots[use.socket] = use.stamp | (before & cached);
+        if (!cached && ++misses == step) {
+            misses = 0;
+            evictedUpTo =
+                std::exchange(epochEnds[++epoch % epochs], use.stamp >> 9);
+        }
     }
 
     std::vector<unsigned> socketOf;
@@ -160,8 +154,16 @@ class RecentLines
     uint64_t touches = 0;
     uint64_t floor = 0;
     size_t lastCount = 0;
-    CacheHorizon allCaches;
-    CacheHorizon l2Caches;
+
+    // A line is taken to have left the caches once as many misses as they have
+    // lines have come since its last use. The time is noted each `step`
+    // misses.
+    static constexpr size_t epochs = 64;
+    std::array<uint64_t, epochs> epochEnds{};
+    uint64_t step;
+    uint64_t misses = 0;
+    uint64_t epoch = 0;
+    uint64_t evictedUpTo = 0;
 };
 
 } // namespace pccsim

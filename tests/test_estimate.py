@@ -9,7 +9,6 @@ import pytest
 from pccsim.sampling import elapsed
 from pccsim.sampling.estimate import Estimator
 from pccsim.sampling.intervals import allowance, margin
-from pccsim.sampling.regression import Readings
 from pccsim.sampling.work import KINDS, Timed
 from pccsim.schema.metrics import Counters
 from pccsim.schema.outcome import RoiReport
@@ -43,12 +42,12 @@ def wakeups(*rows):
     return np.array(as_work, elapsed.ROW)
 
 
-def estimate(windows, *cores, woken=(), workloads=(), readings=None):
+def estimate(windows, *cores, woken=(), workloads=()):
     huge = {"peak_huge_bytes": 0, "mean_huge_bytes": 0}
     empty = {name: [] for name in ("spaces", "marks", "rounds", "tracker", "census", "promotable")}
     owners = [{"index": n, "huge": huge, "counters": each} for n, each in enumerate(workloads)]
     roi = RoiReport(parts=1, huge=huge, cores=cores, workloads=owners, **empty)
-    estimator = Estimator(windows, roi, wakeups(*woken), readings)
+    estimator = Estimator(windows, roi, wakeups(*woken))
     totals = estimator.totals(("_ops",))
     return totals, estimator.sampling(totals)
 
@@ -177,28 +176,3 @@ def test_the_interval_covers_the_truth(strata):
 
 def test_a_spare_core_does_not_widen_the_allowance():
     assert [allowance(cores) for cores in ([1e6], [1e6, 29], [1e6, 1e5])] == [0.01, 0.01, 0.05]
-
-
-def _regressed(seed, cost_of_a_walk):
-    """A program whose walks come and go, and the error of 30 windows of it, with their interval."""
-    rng = np.random.default_rng(seed)
-    length, stretches = 1000, 3000
-    counted = rng.gamma(2, 50, (stretches, 5)).round()
-    cycles = (2000 + cost_of_a_walk * counted[:, 0] + rng.normal(0, 300, stretches)).round()
-    totals = np.vstack([np.zeros(5), counted.cumsum(axis=0)])
-    rows = [*range(stretches + 1), stretches]
-    readings = Readings(np.array(rows) * length, totals[rows], length)
-    windows = [
-        window("instructions", counts(instructions=(length, int(cycles[n]))), start=n * length)
-        for n in np.arange(0, stretches, 100) + rng.integers(0, 100, 30)
-    ]
-    found, sampling = estimate(windows, counts(instructions=length * stretches), readings=readings)
-    return abs(found["cycles"] / cycles.sum() - 1), sampling.noise
-
-
-@pytest.mark.parametrize(("cost_of_a_walk", "most_noise"), [(40, 0.025), (0, 0.07)])
-def test_a_regression_removes_the_noise_that_misses_explain(cost_of_a_walk, most_noise):
-    # With no regression, the two programs' intervals would be 18% and 6%.
-    errors, noises = np.transpose([_regressed(seed, cost_of_a_walk) for seed in range(100)])
-    assert noises.mean() < most_noise
-    assert np.mean(errors <= noises) >= 0.9

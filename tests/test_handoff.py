@@ -15,9 +15,7 @@ from pccsim.inputs.attachments import Attachments
 from pccsim.runs import runner
 from pccsim.runs.resolve import resolve
 from pccsim.sampling import points, simpoint
-from pccsim.sampling.regression import COUNTS, Readings
 from pccsim.sampling.survey import Survey
-from pccsim.sampling.work import Timed
 from pccsim.support import claims
 from pccsim.support.errors import PccsimError
 
@@ -144,31 +142,6 @@ def test_windows_estimate_a_whole_run(run):
     assert sampled["sampling"]["method"] == "handoff"
     assert sampled["metrics"]["cycles"] == pytest.approx(whole["cycles"], rel=0.05)
     assert (sampled["out"] / "stats.txt").read_text().count("Begin Simulation") >= 10
-    settings = {**SAMPLED, "sample.regression": True}
-    corrected = run("base", "gups:size=16MiB,updates=50k", settings, engine="gem5")
-    assert [each["sampling"]["regression"] for each in (sampled, corrected)] == [False, True]
-    assert corrected["metrics"]["cycles"] == pytest.approx(whole["cycles"], rel=0.05)
-
-
-def test_readings_count_the_misses_of_each_stretch(tmp_path):
-    config = resolve(policy="base", workload=["gups:size=16MiB,updates=1M"])
-    plan = runner.make_plan(runner.engine_for(config), config, tmp_path)[0]
-    starts, length = (0, 15_000_000), 50_000
-    ends = [("reading", start + n * length) for start in starts for n in (0, 1)]
-    folder, taken = snapshots.take(plan, ends, tmp_path)
-    readings = Readings.read(folder / "readings.jsonl", length)
-    exact = checkpoints.read_outcome(folder).measured.total()
-    assert not taken
-    assert (readings.instructions[-1], readings.counts[-1, 0]) == (
-        exact["instructions"],
-        exact["walks"],
-    )
-    assert readings.instructions[-2] == pytest.approx(15_050_000, abs=100)
-    excess = readings.excess([Timed("instructions", {}, 1, start) for start in starts])
-    early, late = (dict(zip(COUNTS, row, strict=True)) for row in excess)
-    # The walks are steady. The table fits in the L3 cache, so only its first uses miss there.
-    assert abs(early["walks"]) + abs(late["walks"]) < 0.05 * exact["walks"] / exact["instructions"]
-    assert early["l3_misses"] > 0.02 > 0 > late["l3_misses"]
 
 
 @pytest.mark.gem5

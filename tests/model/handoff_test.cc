@@ -314,19 +314,3 @@ TEST(WalkProfile, LosesNoWalkAsItsSpansMerge)
     EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 129);
     EXPECT_NE(text.find("\n8192,16384,4096,1073741824,8\n"), text.npos);
 }
-
-TEST(RecentLines, EstimateTheMissesOfEachLevel)
-{
-    RecentLines recentLines(1000, 1, 1, 100);
-    for (int pass = 0; pass < 4; pass++) {
-        for (uint64_t line = 0; line < 500; line++) {
-            recentLines.touch(PhysAddr{64 * line}, 0, false);
-            recentLines.touch(PhysAddr{page2m + 64 * (line % 10)}, 0, false,
-                              true);
-        }
-    }
-    recentLines.newest(1);
-    // The walker's ten lines stay in the L2, and all the lines fit in the L3.
-    EXPECT_EQ(recentLines.l2Misses, (std::array<uint64_t, 2>{2000, 10}));
-    EXPECT_EQ(recentLines.l3Misses, (std::array<uint64_t, 2>{500, 10}));
-}

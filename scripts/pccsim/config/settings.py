@@ -242,9 +242,6 @@ class Sample(Group):
     precision: Annotated[Share | None, Unsettable] = setting(RUN, None, "share")
     """A hand-off adds windows where the variance is, up to four times as many, until the
     sampling noise in the cycles is within this share of them, such as 2%."""
-    regression: bool = setting(NONE, False)
-    """A hand-off corrects its estimate for windows that missed the TLBs and the caches more or less
-    often than the whole run did. That narrows the interval."""
     select: Literal["periodic", "bbv"] = setting(RUN, "periodic")
     """Whether a hand-off spreads its windows evenly, or over clusters of basic-block vectors."""
     simpoints: OptionalFile = setting(RUN, None, FILE)

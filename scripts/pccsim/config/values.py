@@ -38,7 +38,7 @@ class Stage(IntEnum):
     WINDOW = 4
     """gem5 times the region of interest, or one window of it."""
     NONE = 5
-    """For a setting that changes no simulation: a label, a limit, or what is made of the counts."""
+    """For a label, or a setting that only decides when to give up or what to reuse."""
 
 
 BOOT, LOAD, RUN, WINDOW, NONE = Stage

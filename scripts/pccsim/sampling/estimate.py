@@ -14,7 +14,6 @@ import numpy as np
 from pccsim.sampling import elapsed
 from pccsim.sampling.intervals import allowance, margin, process_speedup_margin, speedup_margin  # noqa: F401
 from pccsim.sampling.rates import Array, Observations, Rates
-from pccsim.sampling.regression import Readings
 from pccsim.sampling.work import ACCOUNTS, KINDS, USER, Counts, Timed
 from pccsim.schema.metrics import Counters
 from pccsim.schema.outcome import OwnerEstimate, RoiReport, Sampling
@@ -36,19 +35,11 @@ def _policy_ops(counts: Counts) -> int:
 
 
 class Estimator:
-    def __init__(
-        self,
-        windows: Sequence[Timed],
-        roi: RoiReport,
-        wakeups: elapsed.Wakeups,
-        readings: Readings | None = None,
-    ) -> None:
-        """`readings` may be given only if every user instruction had the same chance of a window."""
-        self._readings = readings
+    def __init__(self, windows: Sequence[Timed], roi: RoiReport, wakeups: elapsed.Wakeups) -> None:
         self._windows, self._roi, self._exact = windows, roi, roi.total()
         self._users = [window for window in windows if window.work == USER.units]
         self._sleeps = elapsed.sleeps(wakeups)
-        self._seen = Observations(windows, "cores", self._exact, readings)
+        self._seen = Observations(windows, "cores", self._exact)
         self._pooled = pooled = self._seen.cycles()
         if not pooled.met[0]:
             raise PccsimError("no window met any user code; run without --sample")
@@ -89,7 +80,7 @@ class Estimator:
 
     def _owners(self, part: str, exact: Mapping[str, Counters]) -> dict[str, OwnerEstimate]:
         """The user cycles of each workload, or each address space, from its own rates."""
-        found, seen = {}, Observations(self._windows, part, self._exact, self._readings)
+        found, seen = {}, Observations(self._windows, part, self._exact)
         for key, counters in exact.items():
             ran = (getattr(w, part).get(key, {}).get(USER.units, 0) for w in self._users)
             if sum(map(bool, ran)) >= _LEAST_WINDOWS:
@@ -150,7 +141,6 @@ class Estimator:
             cycles_ci95=round(hypot(noise, allowed) * totals["cycles"]),
             noise=round(noise, 6),
             allowance=allowed,
-            regression=self._readings is not None,
             period=exact["instructions"] // len(users),
             windows=len(users),
             policy_windows=windows_of("policy", "scan"),

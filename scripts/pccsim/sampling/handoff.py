@@ -18,10 +18,9 @@ from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.estimate import TRAFFIC, Estimator
 from pccsim.sampling.other_work import OtherWork
 from pccsim.sampling.points import Ladder, UnplacedError, Window
-from pccsim.sampling.regression import Readings
 from pccsim.sampling.windows import Timer
 from pccsim.sampling.work import USER
-from pccsim.schema.outcome import Outcome, RoiReport
+from pccsim.schema.outcome import Outcome
 from pccsim.support import claims, progress
 from pccsim.support.units import MILLION, parts_per_million
 
@@ -52,14 +51,6 @@ def _refine(
         ladders = {**ladders, noisiest: ladders[noisiest][1:]}
 
 
-def _readings(config: Config, roi: RoiReport, out: Path) -> Readings | None:
-    """The regression needs windows that are spread evenly over one unbroken stretch."""
-    sample = config.sample
-    if not sample.regression or sample.weighted or roi.parts > 1:
-        return None
-    return Readings.read(out / "readings.jsonl", sample.window)
-
-
 class HandoffEngine:
     def __init__(self, binary: Path | None = None) -> None:
         self._gem5, self._qemu = AloneEngine(binary), QemuEngine()
@@ -87,8 +78,7 @@ class HandoffEngine:
         begun = time.monotonic()
         wanted = [(USER.units, points.lead_in(config, start)) for start in starts]
         others = OtherWork(config, found.work, count)
-        ends = [("reading", start + n * config.sample.window) for start in starts for n in (0, 1)]
-        folder, taken = snapshots.take(plan, wanted + others.points() + ends, out)
+        folder, taken = snapshots.take(plan, wanted + others.points(), out)
         checkpoints.copy_logs(folder, out)
         outcome = checkpoints.read_outcome(folder)
         diagnose.check(config, outcome, out)
@@ -114,10 +104,7 @@ class HandoffEngine:
             Timer(self._gem5, plan, parked, roi.parts, out),
             elapsed.read(out / "wakeups"),
         )
-        readings = _readings(config, roi, out)
-        estimator = _refine(
-            config, ladders, lambda each: Estimator(timer.time(each), roi, wakeups, readings)
-        )
+        estimator = _refine(config, ladders, lambda each: Estimator(timer.time(each), roi, wakeups))
         outcome.timing = estimator.totals(_ESTIMATED)
         outcome.sampling = estimator.sampling(outcome.timing)
         outcome.sampling.method = "handoff"

@@ -13,7 +13,6 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from pccsim.sampling import regression
 from pccsim.sampling.work import KINDS, USER, Counts, Timed, all_work
 
 Array = NDArray[np.float64]
@@ -33,14 +32,8 @@ class Rates:
 class Observations:
     """What each of the `cores`, `spaces` or `workloads` did in each window."""
 
-    def __init__(
-        self,
-        windows: Sequence[Timed],
-        part: str,
-        exact: Counts,
-        readings: regression.Readings | None = None,
-    ) -> None:
-        self._windows, self._readings = windows, readings
+    def __init__(self, windows: Sequence[Timed], part: str, exact: Counts) -> None:
+        self._windows = windows
         placed = Counter(window.work for window in windows)
         weight_of: defaultdict[str, float] = defaultdict(float)
         for window in windows:
@@ -77,13 +70,7 @@ class Observations:
 
     def cycles(self, key: str | None = None) -> Rates:
         """Cycles for each unit of work, of one core or owner or else of all."""
-        rates = self._rates(self._cycles.astype(float), key)
-        if self._readings:
-            users = [n for n, window in enumerate(self._windows) if window.work == USER.units]
-            excess = self._readings.excess([self._windows[n] for n in users])
-            change, rates.errors[users, 0] = regression.correct(rates.errors[users, 0], excess)
-            rates.mean[0] += change
-        return rates
+        return self._rates(self._cycles.astype(float), key)
 
     def other(self, name: str) -> Array:
         """The same for a counter that is not kept by kind. The kinds share it by their cycles."""

@@ -88,8 +88,6 @@ class Sampling(Record):
     """The part of that which more windows would shrink, as a share of `cycles`."""
     allowance: float | None = None
     """The assumed share for other errors. The interval is the root of the two shares' squares."""
-    regression: bool | None = None
-    """Whether the rate of user code was corrected by QEMU's counts of misses."""
     period: int
     windows: int
     policy_windows: int | None = None
