@@ -12,7 +12,7 @@ from pccsim.support.units import GIB, MIB
 _RATES = {"qemu": 35e6, "atomic": 1.8e6, "sampled": 0.5e6, "timing": 0.3e6, "o3": 0.12e6}
 # How many bytes of the workload's memory are loaded in a second.
 _LOADING = {"qemu": 200e6, "gem5": 2e6}
-_WINDOW_SECONDS = 2
+_WINDOW_SECONDS = 3  # to start one, and to warm its caches
 _PASS_OVER_SURVEY = 2  # how many times longer QEMU takes with the model than for the survey
 _WORTH_SAYING = 120  # seconds
 
@@ -32,8 +32,8 @@ def memory(config: Config) -> int:
 
 
 def _windows(config: Config, count: int) -> float:
-    each = _WINDOW_SECONDS + config.sample.window / _RATES[config.cpu]
-    return 1.25 * count * (each + (config.machine.memory or 0) / 1e9)
+    # The other kinds of work add some windows of their own.
+    return 1.25 * count * (_WINDOW_SECONDS + config.sample.window / _RATES[config.cpu])
 
 
 def seconds(config: Config) -> float | None:
