@@ -5,7 +5,7 @@ import resource
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -29,6 +29,19 @@ _SMALLEST_SCALE = 18
 
 
 @dataclass(frozen=True)
+class Program:
+    """One checkout of pccsim, and what it runs with."""
+
+    command: process.Command
+    cache: Path
+    gem5: Path
+
+    def run(self, arguments: str, out: Path) -> None:
+        env = {"PCCSIM_CACHE": str(self.cache), "PCCSIM_GEM5": str(self.gem5)}
+        process.run([*self.command, *arguments.split(), "--out", out], arguments, env=env)
+
+
+@dataclass(frozen=True)
 class Cost:
     seconds: float
     """CPU time, of all the command's processes."""
@@ -37,10 +50,10 @@ class Cost:
 
 
 @contextmanager
-def _cache_of_builds() -> Iterator[Path]:
-    """A cache that shares the user's builds, graphs and boots, but none of _SIMULATED."""
-    kinds = [kind for kind in cache_root().iterdir() if kind.name not in _SIMULATED]
-    with TemporaryDirectory(dir=cache_root(), prefix="benchmark-") as folder:
+def _only_builds(cache: Path) -> Iterator[Path]:
+    """Another cache, which shares this one's builds, graphs and boots, but none of _SIMULATED."""
+    kinds = [kind for kind in cache.iterdir() if kind.name not in _SIMULATED]
+    with TemporaryDirectory(dir=cache, prefix="benchmark-") as folder:
         for kind in kinds:
             Path(folder, kind.name).symlink_to(kind)
         yield Path(folder)
@@ -51,14 +64,10 @@ def _children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _cost(program: process.Command, arguments: str, out: Path, gem5: Path) -> Cost:
-    with _cache_of_builds() as cache:
+def _cost(program: Program, arguments: str, out: Path) -> Cost:
+    with _only_builds(program.cache) as cache:
         before = _children_seconds()
-        process.run(
-            [*program, *arguments.split(), "--out", out],
-            f"pccsim {arguments}",
-            env={"PCCSIM_CACHE": str(cache), "PCCSIM_GEM5": str(gem5)},
-        )
+        replace(program, cache=cache).run(arguments, out)
         seconds = _children_seconds() - before
         files = [path.stat() for path in cache.glob("snapshots/*/snapshots/*")]
         return Cost(seconds, sum({file.st_ino: file.st_size for file in files}.values()), out)
@@ -70,11 +79,11 @@ def _widest_interval(cost: Cost) -> float:
 
 
 def _side_by_side(
-    programs: Sequence[process.Command], arguments: str, repeats: int, out: Path, gem5: Path
+    programs: Sequence[Program], arguments: str, repeats: int, out: Path
 ) -> tuple[page.Row, list[Cost]]:
     """Returns the row of CPU time, and each program's last turn."""
     turns = [
-        _cost(program, arguments, out / str(turn), gem5)
+        _cost(program, arguments, out / str(turn))
         for turn, program in enumerate([*programs] * repeats)
     ]
     ours, theirs = (median(turn.seconds for turn in turns[n::2]) for n in (0, 1))
@@ -82,12 +91,11 @@ def _side_by_side(
     return page.at_most(figure, ours / theirs, 0.5, "{:.2f}"), turns[-2:]
 
 
-def _warm_up(program: process.Command, out: Path, gem5: Path) -> None:
-    """Builds, boots and makes the graphs, in the user's own cache."""
+def _warm_up(program: Program, out: Path) -> None:
+    """Builds, boots and makes the graphs."""
     sampled = _SAMPLED.replace("base,pcc,ideal", "pcc --set sample.windows=10")
     for number, arguments in enumerate((f"{_COUNTED} --policy pcc", sampled)):
-        command = [*program, *arguments.split(), "--out", out / str(number)]
-        process.run(command, f"pccsim {arguments}", env={"PCCSIM_GEM5": str(gem5)})
+        program.run(arguments, out / str(number))
 
 
 def commit_of(checkout: Path) -> str:
@@ -99,11 +107,13 @@ def commit_of(checkout: Path) -> str:
 def against_release(checkout: Path, repeats: int, out: Path, gem5: Path) -> str:
     """Returns a section of the benchmark's page. The two checkouts take turns."""
     commit = commit_of(checkout)
-    programs = [_OURS, [checkout.absolute() / "pccsim"]]
+    # Two releases would mix their object files in one cache.
+    other = Program([checkout.absolute() / "pccsim"], cache_root() / "releases" / commit, gem5)
+    programs = [Program(_OURS, cache_root(), gem5), other]
     for number, program in enumerate(programs):
-        _warm_up(program, out / f"warm-{number}", gem5)
-    counted, _ = _side_by_side(programs, _COUNTED, repeats, out / "counted", gem5)
-    sampled, last = _side_by_side(programs, _SAMPLED, repeats, out / "sampled", gem5)
+        _warm_up(program, out / f"warm-{number}")
+    counted, _ = _side_by_side(programs, _COUNTED, repeats, out / "counted")
+    sampled, last = _side_by_side(programs, _SAMPLED, repeats, out / "sampled")
     ours, theirs = map(_widest_interval, last)
     figure = f"Its widest interval of a speedup (±{ours:.3f}, ±{theirs:.3f})"
     rows = [counted, sampled, page.at_most(figure, ours / theirs, 1, "{:.2f}")]
@@ -118,7 +128,7 @@ def against_release(checkout: Path, repeats: int, out: Path, gem5: Path) -> str:
 def growth_row(scale: int, out: Path, gem5: Path) -> page.Row:
     graph = f"kron:{scale}"
     job.build(resolve(graph=graph))  # makes the graph, so that its time is left out
-    cost = _cost(_OURS, f"{_POINT} --graph {graph}", out / str(scale), gem5)
+    cost = _cost(Program(_OURS, cache_root(), gem5), f"{_POINT} --graph {graph}", out / str(scale))
     result = Result.load(cost.out)
     peak = result.run.host and result.run.host.peak_bytes
     sizes = (result.config.machine.memory, peak, cost.snapshot_bytes)
