@@ -119,8 +119,8 @@ def against_release(checkout: Path, repeats: int, out: Path, gem5: Path) -> str:
     rows = [counted, sampled, page.at_most(figure, ours / theirs, 1, "{:.2f}")]
     method = (
         f"`--release` compares this checkout with another, here at commit {commit}. Each ratio is "
-        f"ours over that one's, from the medians of their turns, of which each had {repeats}. The cache holds the builds, "
-        "the graphs and gem5's boots, but no survey, snapshot or window."
+        f"ours over that one's, from the medians of their turns, of which each had {repeats}. The "
+        "cache holds the builds, the graphs and gem5's boots, but no survey, snapshot or window."
     )
     return page.markdown("Beside an earlier release", method, page.COMPARED, rows)
 
