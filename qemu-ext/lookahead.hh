@@ -34,8 +34,7 @@ class Lookahead
         const bool next = address - std::exchange(site.last, address) == bytes;
         site.inOrder = (site.inOrder << 1) | next;
         if (site.inOrder) {
-            streams[1] = streams[0];
-            streams[0] = {mapping.translate(access.address), bytes};
+            streams[latest ^= 1] = {mapping.translate(access.address), bytes};
         } else {
             follow(site, root);
         }
@@ -81,7 +80,7 @@ class Lookahead
     follow(Site &site, PhysAddr root)
     {
         const auto offset = [&](unsigned ahead) {
-            const Stream &b = streams[site.guess & 1];
+            const Stream &b = streams[latest ^ (site.guess & 1)];
             return indexAt(b.at + uint64_t{ahead} * b.bytes)
                    << (site.guess >> 1 & 3);
         };
@@ -98,36 +97,54 @@ class Lookahead
         }
     }
 
-    /** The host's pointer to a byte of the guest, or null. */
-    const uint8_t *
-    find(VirtAddr address, PhysAddr table) const
+    /** Where a walk has got to. A level below 0 is the end of a failed one. */
+    struct Step
     {
-        for (int level = rootLevel;; level--) {
-            const uint64_t slot = raw(address) >> levelShift(level) & 511;
-            const uint8_t *host = guest.at(table + 8 * slot, 8);
+        PhysAddr table{};
+        int level = -1;
+        bool leaf = false;
+    };
+
+    /** Goes down to a table at the level `last`, or else to the page. */
+    Step
+    descend(VirtAddr address, Step step, int last) const
+    {
+        while (step.level > last && !step.leaf) {
+            const uint64_t slot = raw(address) >> levelShift(step.level) & 511;
+            const uint8_t *host = guest.at(step.table + 8 * slot, 8);
             uint64_t entry = 0;
             if (host)
                 std::memcpy(&entry, host, sizeof(entry));
             if (!(entry & pte::present))
-                return nullptr;
-            table = PhysAddr{entry & pte::frame};
-            if (!level || (entry & pte::leaf)) {
-                const uint64_t size = uint64_t{1} << levelShift(level);
-                return guest.at(table + raw(address) % size, 1);
-            }
+                return {};
+            step.table = PhysAddr{entry & pte::frame};
+            step.leaf = !step.level || (entry & pte::leaf);
+            step.level -= !step.leaf;
         }
+        return step;
     }
 
-    /** A prefetch waits for the host's own page walk, and a batch's overlap.
+    /**
+     * A prefetch waits for the host's own page walk, and a batch's overlap.
+     * Most of a batch lie in one gigabyte, and share the top of their walks.
      */
-    void
+    [[gnu::noinline]] void
     prefetchWanted(PhysAddr root)
     {
         std::array<const uint8_t *, batch> found{};
         for (const VirtAddr address : wanted)
             qemuTlb.prefetch(address);
-        for (size_t i = 0; i < batch; i++)
-            found[i] = find(wanted[i], root);
+        uint64_t gigabyte = UINT64_MAX;
+        Step top;
+        for (size_t i = 0; i < batch; i++) {
+            const uint64_t own = pageNumber(wanted[i], PageSize::Giant);
+            if (std::exchange(gigabyte, own) != own)
+                top = descend(wanted[i], {root, rootLevel}, 1);
+            if (const Step page = descend(wanted[i], top, -1); page.leaf) {
+                const uint64_t size = uint64_t{1} << levelShift(page.level);
+                found[i] = guest.at(page.table + raw(wanted[i]) % size, 1);
+            }
+        }
         for (const uint8_t *host : found)
             __builtin_prefetch(host);
         waiting = 0;
@@ -137,6 +154,7 @@ class Lookahead
     std::array<Site, 512> sites;
     /** The latest two loads that were part of a pass through an array. */
     std::array<Stream, 2> streams;
+    unsigned latest = 0;
     std::array<VirtAddr, batch> wanted{};
     size_t waiting = 0;
 };

@@ -49,12 +49,17 @@ Machine::Machine(const Options &options)
 }
 
 void
-Machine::observe(unsigned number, const Access &access,
-                 const Core::Outcome &outcome)
+Machine::translate(unsigned number, Access access)
 {
-    const Mapping &mapping = outcome.mapping;
-    if (tables.recentLines && outcome.fault == Fault::None &&
-        !mapping.uncacheable) {
+    tables.core = number;
+    byNumber[number]->core.translate(access, tables);
+}
+
+void
+Machine::observe(unsigned number, const Access &access, const Mapping &mapping,
+                 bool faulted)
+{
+    if (tables.recentLines && !faulted && !mapping.uncacheable) {
         tables.recentLines->touch(mapping.translate(access.address), number,
                                   access.kind == Kind::Store);
     }
@@ -179,9 +184,7 @@ Machine::fetch(unsigned number, uint64_t pc)
 {
     const VirtAddr address{pc};
     countsOf(number).fetchPage = pageNumber(address, PageSize::Base);
-    tables.core = number;
-    byNumber[number]->core.translate(
-        {address, Kind::Fetch, isUser(address), pc}, tables);
+    translate(number, {address, Kind::Fetch, isUser(address), pc});
 }
 
 void

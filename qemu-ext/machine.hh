@@ -87,33 +87,19 @@ class Machine : public Engine
         return _loaded && vcpus.size() > 1;
     }
 
-    void
-    access(unsigned number, const Access &access, unsigned bytes)
+    /**
+     * Most of a run's time is here. The kind and the mode are constants, and
+     * all but a hit is out of line, so that the compiler keeps it short.
+     */
+    template <Kind kind, bool user>
+    [[gnu::flatten, gnu::noinline]] void
+    access(unsigned number, VirtAddr address, uint64_t pc, unsigned bytes)
     {
-        Vcpu &vcpu = *byNumber[number];
-        Core &core = vcpu.core;
-        tables.core = number;
-        const Core::Outcome outcome = core.translate(access, tables);
-        if (observing)
-            observe(number, access, outcome);
-        if (access.kind == Kind::Load && access.user)
-            vcpu.lookahead.load(access, bytes, outcome.mapping,
-                                core.paging.root);
-        const VirtAddr last{raw(access.address) + bytes - 1};
-        if (pageNumber(last, PageSize::Base) !=
-            pageNumber(access.address, PageSize::Base))
-            core.translate({last, access.kind, access.user, access.pc},
-                           tables);
-
-        // gem5 makes two accesses of a 16-byte one, and the clocks must agree.
-        const unsigned count = bytes > 8 ? 2 : 1;
-        if (!access.user) {
-            core.counters[Counters::KernelAccesses] += count;
-            return;
-        }
-        core.counters[Counters::Accesses] += count;
-        DumpControl &dump = vcpu.dump;
-        dump.advance(dump.config.countsTime ? sinceLastAccess(number) : count);
+        Lookup lookup{{address, kind, user, pc}};
+        if (const Mapping *hit = byNumber[number]->core.lookupL1(lookup))
+            finishAccess(number, lookup.access, bytes, *hit);
+        else
+            miss<kind, user>(number, address, pc, bytes, lookup.foundEntry);
     }
 
     void fetch(unsigned number, uint64_t pc);
@@ -169,8 +155,50 @@ class Machine : public Engine
         uint64_t tlbGrowthGap = shortestGrowthGap;
     };
 
-    void observe(unsigned number, const Access &access,
-                 const Core::Outcome &outcome);
+    template <Kind kind, bool user>
+    [[gnu::flatten, gnu::noinline]] void
+    miss(unsigned number, VirtAddr address, uint64_t pc, unsigned bytes,
+         bool found_entry)
+    {
+        const Access access{address, kind, user, pc};
+        tables.core = number;
+        const Core::Outcome outcome =
+            byNumber[number]->core.missL1({access, found_entry}, tables);
+        finishAccess(number, access, bytes, outcome.mapping,
+                     outcome.fault != Fault::None);
+    }
+
+    void
+    finishAccess(unsigned number, const Access &access, unsigned bytes,
+                 const Mapping &mapping, bool faulted = false)
+    {
+        Vcpu &vcpu = *byNumber[number];
+        Core &core = vcpu.core;
+        if (observing) {
+            observe(number, access, mapping,
+                    faulted || !mapping.rights.permit(access, core.paging));
+        }
+        if (access.kind == Kind::Load && access.user)
+            vcpu.lookahead.load(access, bytes, mapping, core.paging.root);
+        const VirtAddr last{raw(access.address) + bytes - 1};
+        if (pageNumber(last, PageSize::Base) !=
+            pageNumber(access.address, PageSize::Base))
+            translate(number, {last, access.kind, access.user, access.pc});
+
+        // gem5 makes two accesses of a 16-byte one, and the clocks must agree.
+        const unsigned count = bytes > 8 ? 2 : 1;
+        if (!access.user) {
+            core.counters[Counters::KernelAccesses] += count;
+            return;
+        }
+        core.counters[Counters::Accesses] += count;
+        DumpControl &dump = vcpu.dump;
+        dump.advance(dump.config.countsTime ? sinceLastAccess(number) : count);
+    }
+
+    [[gnu::noinline]] void translate(unsigned number, Access access);
+    void observe(unsigned number, const Access &access, const Mapping &mapping,
+                 bool faulted);
     /** Sets each timer to expire by the next limit, reading or snapshot. */
     void setTimers();
     uint64_t untilSurvey();
@@ -178,7 +206,7 @@ class Machine : public Engine
     void checkHandoff();
     void updateCounters(unsigned number);
     void writeDump(unsigned number);
-    uint64_t sinceLastAccess(unsigned number);
+    [[gnu::noinline]] uint64_t sinceLastAccess(unsigned number);
     void setLoaded(bool on);
     [[noreturn]] void finish(const char *status);
 

@@ -69,18 +69,52 @@ readRegister(int number)
     return value;
 }
 
-/** Most of a run's time is here, and the compiler would inline too little. */
-[[gnu::flatten]] void
+/** What QEMU's word for an access says. Asking QEMU takes two slow calls. */
+struct Shape
+{
+    uint32_t info = UINT32_MAX;
+    uint16_t bytes = 0;
+    Kind kind = Kind::Load;
+};
+
+[[gnu::noinline]] Shape
+askShape(uint32_t info)
+{
+    return {info, static_cast<uint16_t>(1 << qemu_plugin_mem_size_shift(info)),
+            qemu_plugin_mem_is_store(info) ? Kind::Store : Kind::Load};
+}
+
+Shape
+shapeOf(uint32_t info)
+{
+    static std::array<Shape, 256> known;
+    Shape &shape = known[info * 0x9e3779b1 >> 24];
+    if (shape.info != info)
+        shape = askShape(info);
+    return shape;
+}
+
+template <Kind kind>
+void
+passOn(unsigned vcpu, uint64_t address, uint64_t pc, unsigned bytes)
+{
+    // User code touches kernel memory only as it enters the kernel.
+    if (isUser(VirtAddr{pc | address}))
+        machine->access<kind, true>(vcpu, VirtAddr{address}, pc, bytes);
+    else
+        machine->access<kind, false>(vcpu, VirtAddr{address}, pc, bytes);
+}
+
+void
 onAccess(unsigned vcpu, uint32_t info, uint64_t address, void *data)
 {
     const auto pc = reinterpret_cast<uint64_t>(data);
-    const Kind kind =
-        qemu_plugin_mem_is_store(info) ? Kind::Store : Kind::Load;
-    // User code touches kernel memory only as it enters the kernel.
-    const bool user = isUser(VirtAddr{pc | address});
+    const Shape shape = shapeOf(info);
     guarded([&] {
-        machine->access(vcpu, {VirtAddr{address}, kind, user, pc},
-                        1U << qemu_plugin_mem_size_shift(info));
+        if (shape.kind == Kind::Load)
+            passOn<Kind::Load>(vcpu, address, pc, shape.bytes);
+        else
+            passOn<Kind::Store>(vcpu, address, pc, shape.bytes);
     });
 }
 

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 namespace pccsim
@@ -63,6 +64,7 @@ class SetArray
                 " sets, but an XOR index needs a power of two");
         while (uint64_t{1} << setBits < sets)
             setBits++;
+        plainWays = powerOfTwo && !xorIndex ? ways : 0;
         slots.resize(geometry.entries);
     }
 
@@ -88,10 +90,7 @@ class SetArray
     Set
     set(uint64_t number)
     {
-        if (xorIndex)
-            number ^= number >> setBits;
-        const size_t index = powerOfTwo ? number & (sets - 1) : number % sets;
-        Slot *first = &slots[index * ways];
+        Slot *first = &slots[indexOf(number) * ways];
         return {first, first + ways};
     }
 
@@ -99,27 +98,27 @@ class SetArray
     find(uint64_t number, uint64_t tag)
     {
         // Stopping at the hit would cost the host a mispredicted branch.
-        const Set candidates = set(number);
-        Slot *found = nullptr;
-        for (Slot *slot = candidates.last; slot != candidates.first;) {
-            slot--;
-            found = slot->tag == tag ? slot : found;
-        }
-        return found;
+        return search(number, [tag](Slot *first, auto count) {
+            Slot *found = nullptr;
+#pragma GCC unroll 8
+            for (size_t way = count; way > 0; way--)
+                found = first[way - 1].tag == tag ? &first[way - 1] : found;
+            return found;
+        });
     }
 
     /** An empty way of the set, or else its least recently used one. */
     Slot &
     oldest(uint64_t number)
     {
-        const Set candidates = set(number);
-        Slot *best = candidates.first;
-        uint64_t when = best->used;
-        for (Slot &slot : candidates) {
-            best = slot.used < when ? &slot : best;
-            when = slot.used < when ? slot.used : when;
-        }
-        return *best;
+        return *search(number, [](Slot *first, auto count) {
+            // With the way below the time, the host has no branch to guess.
+            uint64_t least = UINT64_MAX;
+#pragma GCC unroll 8
+            for (size_t way = 0; way < count; way++)
+                least = std::min(least, first[way].used * count + way);
+            return first + least % count;
+        });
     }
 
     /**
@@ -157,8 +156,34 @@ class SetArray
     }
 
   private:
+    size_t
+    indexOf(uint64_t number) const
+    {
+        if (xorIndex)
+            number ^= number >> setBits;
+        return powerOfTwo ? number & (sets - 1) : number % sets;
+    }
+
+    /** For the usual shapes `count` is a constant, so that loops unroll. */
+    template <class Search>
+    Slot *
+    search(uint64_t number, Search in)
+    {
+        if (plainWays == 4) {
+            return in(&slots[(number & (sets - 1)) * 4],
+                      std::integral_constant<size_t, 4>{});
+        }
+        if (plainWays == 8) {
+            return in(&slots[(number & (sets - 1)) * 8],
+                      std::integral_constant<size_t, 8>{});
+        }
+        return in(set(number).first, size_t{ways});
+    }
+
     std::vector<Slot> slots;
     unsigned ways;
+    /** The ways if the low bits of a number choose its set, and else 0. */
+    unsigned plainWays = 0;
     unsigned sets = 0;
     unsigned setBits = 0;
     bool powerOfTwo = false;

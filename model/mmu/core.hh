@@ -76,11 +76,16 @@ class Core
     {
         Lookup lookup{access};
         const Mapping *hit = lookupL1(lookup);
-        if (!hit)
-            hit = lookupL2(lookup);
-        if (hit)
-            return finishHit(access, *hit);
+        return hit ? finishHit(access, *hit) : missL1(lookup, memory);
+    }
 
+    /** Takes all the steps that follow a lookupL1() that returned null. */
+    template <class Memory>
+    Outcome
+    missL1(Lookup lookup, Memory &memory)
+    {
+        if (const Mapping *hit = lookupL2(lookup))
+            return finishHit(lookup.access, *hit);
         return extension ? missWithPlugin(lookup, memory)
                          : walkAtOnce(lookup, memory);
     }

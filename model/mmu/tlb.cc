@@ -82,6 +82,22 @@ TlbHierarchy::addProbes(const std::vector<TlbConfig> &configs, Kind kind,
     }
 }
 
+void
+TlbHierarchy::startUsing(bool user, int shift)
+{
+    const unsigned shifts = shiftsFilled[user] |= 1U << shift;
+    const auto unused = [&](const Probe &p) {
+        return !(shifts >> p.shift & 1);
+    };
+    inUse[user] = probes;
+    for (auto &level : inUse[user]) {
+        for (std::vector<Probe> &list : level) {
+            list.erase(std::remove_if(list.begin(), list.end(), unused),
+                       list.end());
+        }
+    }
+}
+
 const Mapping *
 TlbHierarchy::lookupL2(VirtAddr address, Kind kind)
 {
@@ -119,7 +135,7 @@ TlbHierarchy::chooseVictim(size_t level, VirtAddr address, Kind kind,
     // Where several arrays could take the page, they act as one wider set.
     const uint64_t number = raw(address) >> shift;
     Slot *victim = nullptr;
-    for (const Probe &p : probes[level][static_cast<size_t>(kind)]) {
+    for (const Probe &p : probesInUse(level, address, kind)) {
         if (p.shift != shift)
             continue;
         Slot &own =
@@ -135,14 +151,18 @@ TlbHierarchy::insert(size_t level, VirtAddr address, Kind kind,
                      const Mapping &mapping)
 {
     const int shift = mapping.shift();
+    if (!(shiftsFilled[isUser(address)] >> shift & 1))
+        startUsing(isUser(address), shift);
     Slot *victim = chooseVictim(level, address, kind, shift);
     if (!victim) {
         return mapping.reach > 0 ? insert(level, address, kind,
                                           mapping.withReach(address, 0))
                                  : Array::empty;
     }
-    shiftsFilled[isUser(address)] |= 1U << shift;
     holdsPieces |= mapping.reach < 0;
+    // A search finds a coalesced entry before any of its pages' own.
+    if (!level && mapping.reach > 0)
+        recent = {};
     const uint64_t replaced = victim->tag;
     *victim = {tagOf(address, shift), ++clock, mapping};
     return replaced;

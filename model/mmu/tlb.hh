@@ -44,8 +44,8 @@ class TlbHierarchy
     const Mapping *
     lookupL1(VirtAddr address, Kind kind)
     {
-        Recent &last = recent[static_cast<size_t>(kind)];
         const uint64_t page = pageNumber(address, PageSize::Base);
+        Recent &last = recent[static_cast<size_t>(kind)][page % recentPages];
         if (last.page != page || last.slot->tag != last.tag) {
             Slot *slot = find(0, address, kind);
             if (!slot)
@@ -107,7 +107,9 @@ class TlbHierarchy
         bool treeLru;
     };
 
-    /** The last hit of one kind, which saves a search if the page repeats. */
+    using Probes = std::array<std::array<std::vector<Probe>, kinds.size()>, 2>;
+
+    /** A recent hit of one kind, which saves a search if the page repeats. */
     struct Recent
     {
         uint64_t page = Array::empty;
@@ -115,6 +117,7 @@ class TlbHierarchy
         Slot *slot = nullptr;
     };
 
+    static constexpr size_t recentPages = 64;
     static constexpr int shiftBits = 6;
 
     static uint64_t
@@ -135,13 +138,16 @@ class TlbHierarchy
         return VirtAddr{tag >> shiftBits << shiftOf(tag)};
     }
 
+    const std::vector<Probe> &
+    probesInUse(size_t level, VirtAddr address, Kind kind) const
+    {
+        return inUse[isUser(address)][level][static_cast<size_t>(kind)];
+    }
+
     Slot *
     find(size_t level, VirtAddr address, Kind kind)
     {
-        const unsigned shifts = shiftsFilled[isUser(address)];
-        for (const Probe &p : probes[level][static_cast<size_t>(kind)]) {
-            if (!(shifts >> p.shift & 1))
-                continue;
+        for (const Probe &p : probesInUse(level, address, kind)) {
             if (Slot *slot = p.array->find(raw(address) >> p.shift,
                                            tagOf(address, p.shift)))
                 return slot;
@@ -152,6 +158,9 @@ class TlbHierarchy
     void addProbes(const std::vector<TlbConfig> &configs, Kind kind,
                    PageSize size, int reach);
 
+    /** Makes lookups search for entries of this size too. */
+    [[gnu::noinline]] void startUsing(bool user, int shift);
+
     /** Returns null if no array of this level can hold such an entry. */
     Slot *chooseVictim(size_t level, VirtAddr address, Kind kind, int shift);
 
@@ -161,10 +170,12 @@ class TlbHierarchy
 
     std::vector<Array> arrays;
     /** The arrays to search, by level and kind, smallest page size first. */
-    std::array<std::array<std::vector<Probe>, kinds.size()>, 2> probes;
-    std::array<Recent, kinds.size()> recent;
+    Probes probes;
+    std::array<std::array<Recent, recentPages>, kinds.size()> recent;
     /** For kernel and user addresses. Other sizes need not be searched. */
     std::array<unsigned, 2> shiftsFilled{};
+    /** For each of those, the probes of the sizes that it has had. */
+    std::array<Probes, 2> inUse;
     bool holdsPieces = false;
     int _groupShift = 0;
     uint64_t clock = 0;
