@@ -99,6 +99,12 @@ def test_adaptive_follows_a_moving_hot_set(run, slow_engine):
     assert (adaptive["metrics"]["promotions"], adaptive["metrics"]["demotions"]) == (8, 6)
 
 
+def test_adaptive_scans_nothing_while_there_is_no_huge_page(run):
+    metrics = run("pcc-adaptive", "stream:size=16MiB", QUICK)["metrics"]
+    assert metrics["dumps"] > 12
+    assert (metrics["promotions"], metrics["scan_instructions"]) == (0, 0)
+
+
 def test_on_a_sparse_heap_thp_bloats_and_ingens_does_not(run, slow_engine):
     base, thp, ingens = (
         run(policy, "sparse:size=64MiB,reads=200k", QUICK, engine=slow_engine)["metrics"]

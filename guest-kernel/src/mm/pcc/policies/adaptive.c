@@ -108,6 +108,18 @@ static void value_huge_page(struct pcc_round *round, struct pcc_candidate page,
 	pcc_list_add(&round->huge, page);
 }
 
+static void rank_huge_pages(struct pcc_round *round)
+{
+	struct pcc_process *p;
+
+	/* Scans would be a third of the cost to a program that earns no promotion. */
+	if (!global_node_page_state(NR_ANON_THPS) && !global_node_page_state(NR_SHMEM_THPS))
+		return;
+	pcc_for_each_process(p, round)
+		pcc_scan(round, p, PCC_SCAN_HUGE | PCC_SCAN_CLEAR, value_huge_page);
+	pcc_rank(round, &round->huge, PCC_HIGHEST_SCORE);
+}
+
 static bool demote_worst(struct pcc_round *round, const struct pcc_candidate *c)
 {
 	while (round->huge.nr) {
@@ -139,9 +151,7 @@ static void adaptive_round(struct pcc_round *round)
 
 	round->huge.nr = 0;
 	if (round->number % DIV_ROUND_UP(PCC_TICKS_PER_INTERVAL, adaptive_ticks) == 0) {
-		pcc_for_each_process(p, round)
-			pcc_scan(round, p, PCC_SCAN_HUGE | PCC_SCAN_CLEAR, value_huge_page);
-		pcc_rank(round, &round->huge, PCC_HIGHEST_SCORE);
+		rank_huge_pages(round);
 		if (round->number > MEMORY_ROUNDS)
 			pcc_forget_before(round->number - MEMORY_ROUNDS);
 		full = false;
