@@ -97,6 +97,14 @@ def test_adaptive_follows_a_moving_hot_set(run, slow_engine):
     assert len(shares) == 4
     assert min(shares) >= 0.7
     assert (adaptive["metrics"]["promotions"], adaptive["metrics"]["demotions"]) == (8, 6)
+    assert adaptive["driver"]["blocks_vacated"] == 0  # only the budget was short
+
+
+def test_adaptive_frees_a_cold_pages_block_when_memory_is_short(run):
+    phases = "phases:size=32MiB,hot=8MiB,reads=1M,phases=4"
+    settings = {"os.fragmentation": "90%", "pcc.interval": 40_000}
+    result = run("pcc-adaptive", phases, settings, machine="haswell-scaled")
+    assert result["driver"]["blocks_vacated"] == result["metrics"]["demotions"] > 0
 
 
 def test_adaptive_scans_nothing_while_there_is_no_huge_page(run):

@@ -256,6 +256,7 @@ unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
 			      pcc_make_room_t make_room);
 
 /* ops/split.c */
+enum pcc_result pcc_split(const struct pcc_candidate *victim, const char *why);
 enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why);
 unsigned int pcc_zero_subpages(const struct pcc_candidate *region);
 enum pcc_result pcc_trim(const struct pcc_candidate *victim);

@@ -64,6 +64,15 @@ static enum pcc_result split(const struct pcc_candidate *victim, const char *why
 	return result;
 }
 
+/* Demotes a huge page, but leaves its 4KB pages in place. This frees only budget. */
+enum pcc_result pcc_split(const struct pcc_candidate *victim, const char *why)
+{
+	unsigned long pfn;
+
+	return split(victim, why, &pfn);
+}
+EXPORT_SYMBOL_GPL(pcc_split);
+
 /* Migrates the 4KB pages in the 2MB block at frame @first. Returns whether all have gone. */
 bool pcc_move_out(unsigned long first)
 {

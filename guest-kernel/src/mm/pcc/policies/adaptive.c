@@ -120,6 +120,15 @@ static void rank_huge_pages(struct pcc_round *round)
 	pcc_rank(round, &round->huge, PCC_HIGHEST_SCORE);
 }
 
+/* Moving the pages out is most of a demotion's cost, and only a lack of memory calls for it. */
+static enum pcc_result demote(const struct pcc_candidate *victim, const char *why)
+{
+	if (!pcc_reserve())
+		return pcc_split(victim, why);
+	pcc_unreserve();
+	return pcc_demote(victim, why);
+}
+
 static bool demote_worst(struct pcc_round *round, const struct pcc_candidate *c)
 {
 	while (round->huge.nr) {
@@ -129,7 +138,7 @@ static bool demote_worst(struct pcc_round *round, const struct pcc_candidate *c)
 		    (worst->score && worst->process->biased > c->process->biased))
 			break;
 		round->huge.nr--;
-		if (pcc_demote(worst, worst->score ? "walks" : "cold") == PCC_DONE)
+		if (demote(worst, worst->score ? "walks" : "cold") == PCC_DONE)
 			return true;
 	}
 	full = true;
