@@ -130,6 +130,17 @@ TEST(PseudoLru, AgreesWithATreeOfBits)
     }
 }
 
+TEST(Coalescing, AGroupsEntryIsFoundBeforeThatOfAPageThatHasJustHit)
+{
+    TlbHierarchy tlb({{"l1", 1, {4, 0}, anySize, anyKind, false, 2}});
+    const VirtAddr first{0};
+    const VirtAddr second{page4k};
+    tlb.fill(first, Kind::Load, {});
+    EXPECT_EQ(tlb.lookupL1(first, Kind::Load)->reach, 0);
+    tlb.fill(second, Kind::Load, Mapping{}.withReach(second, 1));
+    EXPECT_EQ(tlb.lookupL1(first, Kind::Load)->reach, 1);
+}
+
 TEST(Coalescing, MultipliesTheReachOfContiguousMemoryOnly)
 {
     for (const unsigned factor : {1, 2, 4, 8}) {
