@@ -115,8 +115,8 @@ class SetArray
             // With the way below the time, the host has no branch to guess.
             uint64_t least = UINT64_MAX;
 #pragma GCC unroll 8
-            for (size_t way = 0; way < count; way++)
-                least = std::min(least, first[way].used * count + way);
+            for (size_t way = count; way > 0; way--)
+                least = std::min(least, first[way - 1].used * count + way - 1);
             return first + least % count;
         });
     }
