@@ -113,10 +113,10 @@ class SetArray
     {
         return *search(number, [](Slot *first, auto count) {
             // With the way below the time, the host has no branch to guess.
-            uint64_t least = UINT64_MAX;
+            uint64_t least = first->used * count;
 #pragma GCC unroll 8
-            for (size_t way = count; way > 0; way--)
-                least = std::min(least, first[way - 1].used * count + way - 1);
+            for (size_t way = count - 1; way > 0; way--)
+                least = std::min(least, first[way].used * count + way);
             return first + least % count;
         });
     }
