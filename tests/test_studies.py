@@ -291,4 +291,5 @@ def test_a_figure_has_words_on_its_axes_and_marks_the_papers_value():
     assert len({bar.get_hatch() for bar in axes.patches}) == 2
     (stars,) = [line for line in axes.lines if line.get_marker() == "*"]
     assert list(stars.get_ydata()) == [1.19, 1.33]
-    assert stars.get_xdata()[0] == pytest.approx(axes.patches[1].get_center()[0])
+    bar = axes.patches[1]
+    assert stars.get_xdata()[0] == pytest.approx(bar.get_x() + 0.75 * bar.get_width())

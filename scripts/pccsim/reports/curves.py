@@ -71,7 +71,9 @@ def _draw_published(
         if mark.x in xs and mark.facet in (None, facet) and mark.series in (None, *series):
             slot = (series.index(mark.series), len(series)) if mark.series is not None else (0, 1)
             ys = mark.y if isinstance(mark.y, tuple) else (mark.y,)
-            at = [xs.index(mark.x) + _offset(spec, slot)] * len(ys)
+            # To one side, or a range would hide our error bar.
+            aside = 0.2 / slot[1] if spec.kind == "bar" else 0.1
+            at = [xs.index(mark.x) + _offset(spec, slot) + aside] * len(ys)
             axes.plot(at, ys, "k-", lw=0.8, zorder=4)
             axes.plot(at, ys, "k*", ms=8, mfc="white", mew=0.8, zorder=5, label=" the paper")
 
@@ -101,6 +103,8 @@ def _draw_panel(
     widest = max((len(line) for tick in ticks for line in tick.splitlines()), default=0)
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if widest * len(ticks) > 36 else {}
     axes.set_xticks(range(0, len(xs), step), ticks, **slant)
+    if len(xs) == 1:
+        axes.set_xlim(-0.75, 0.75)
     axes.set_ylabel(spec.y_label or labels.title(spec.y))
     format_ticks(axes.yaxis, spec.y, rows)
     if labels.unit(spec.y) == "share":
