@@ -161,8 +161,13 @@ TlbHierarchy::insert(size_t level, VirtAddr address, Kind kind,
     }
     holdsPieces |= mapping.reach < 0;
     // A search finds a coalesced entry before any of its pages' own.
-    if (!level && mapping.reach > 0)
-        recent = {};
+    if (!level && mapping.reach > 0) {
+        const uint64_t first = raw(address) >> shift << mapping.reach;
+        for (auto &ofKind : recent) {
+            for (uint64_t i = 0; i < uint64_t{1} << mapping.reach; i++)
+                ofKind[(first + i) % recentPages] = {};
+        }
+    }
     const uint64_t replaced = victim->tag;
     *victim = {tagOf(address, shift), ++clock, mapping};
     return replaced;

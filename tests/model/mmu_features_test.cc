@@ -132,13 +132,15 @@ TEST(PseudoLru, AgreesWithATreeOfBits)
 
 TEST(Coalescing, AGroupsEntryIsFoundBeforeThatOfAPageThatHasJustHit)
 {
-    TlbHierarchy tlb({{"l1", 1, {4, 0}, anySize, anyKind, false, 2}});
-    const VirtAddr first{0};
-    const VirtAddr second{page4k};
-    tlb.fill(first, Kind::Load, {});
-    EXPECT_EQ(tlb.lookupL1(first, Kind::Load)->reach, 0);
-    tlb.fill(second, Kind::Load, Mapping{}.withReach(second, 1));
-    EXPECT_EQ(tlb.lookupL1(first, Kind::Load)->reach, 1);
+    for (const uint64_t page : {0, 3, 70, 127}) {
+        TlbHierarchy tlb({{"l1", 1, {4, 0}, anySize, anyKind, false, 4}});
+        const VirtAddr own{page * page4k};
+        const VirtAddr other{(page ^ 2) * page4k};
+        tlb.fill(own, Kind::Load, {});
+        EXPECT_EQ(tlb.lookupL1(own, Kind::Store)->reach, 0);
+        tlb.fill(other, Kind::Load, Mapping{}.withReach(other, 2));
+        EXPECT_EQ(tlb.lookupL1(own, Kind::Store)->reach, 2) << page;
+    }
 }
 
 TEST(Coalescing, MultipliesTheReachOfContiguousMemoryOnly)

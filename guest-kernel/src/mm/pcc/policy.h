@@ -265,6 +265,13 @@ enum pcc_result pcc_trim(const struct pcc_candidate *victim);
 bool pcc_reserve(void);
 void pcc_unreserve(void);
 
+/* These counters are exact, because a huge page is too large to wait in a per-CPU batch. */
+static inline u64 pcc_huge_bytes(void)
+{
+	return (u64)(global_node_page_state(NR_ANON_THPS) +
+		     global_node_page_state(NR_SHMEM_THPS)) << PAGE_SHIFT;
+}
+
 /**
  * struct pcc_usage - what the page tables say of one 2MB region
  * @present:	4KB pages mapped; 512 for a huge page

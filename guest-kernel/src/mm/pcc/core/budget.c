@@ -39,14 +39,7 @@ static u64 limit(void)
 	return min(READ_ONCE(budget_bytes), READ_ONCE(budget_from_ppm));
 }
 PCC_GAUGE(limit_bytes, limit());
-
-/* These counters are exact, because a huge page is too large to wait in a per-CPU batch. */
-static u64 huge_bytes_in_use(void)
-{
-	return (u64)(global_node_page_state(NR_ANON_THPS) +
-		     global_node_page_state(NR_SHMEM_THPS)) << PAGE_SHIFT;
-}
-PCC_GAUGE(huge_bytes, huge_bytes_in_use());
+PCC_GAUGE(huge_bytes, pcc_huge_bytes());
 
 static u64 mthp_bytes_in_use(void)
 {
@@ -73,7 +66,7 @@ void pcc_fix_budget(void)
 bool pcc_reserve_bytes(u64 bytes)
 {
 	guard(spinlock)(&budget_lock);
-	if (bytes && huge_bytes_in_use() + mthp_bytes_in_use() + promised_bytes + bytes > limit())
+	if (bytes && pcc_huge_bytes() + mthp_bytes_in_use() + promised_bytes + bytes > limit())
 		return false;
 	promised_bytes += bytes;
 	return true;
@@ -109,7 +102,7 @@ EXPORT_SYMBOL_GPL(pcc_unreserve);
 bool pcc_allow_mthp(int order)
 {
 	WRITE_ONCE(mthp_order, order);
-	if (huge_bytes_in_use() + mthp_bytes_in_use() + (PAGE_SIZE << order) <= limit())
+	if (pcc_huge_bytes() + mthp_bytes_in_use() + (PAGE_SIZE << order) <= limit())
 		return true;
 	pcc_count(&faults_over_budget);
 	return false;

@@ -113,7 +113,7 @@ static void rank_huge_pages(struct pcc_round *round)
 	struct pcc_process *p;
 
 	/* Scans would be a third of the cost to a program that earns no promotion. */
-	if (!global_node_page_state(NR_ANON_THPS) && !global_node_page_state(NR_SHMEM_THPS))
+	if (!pcc_huge_bytes())
 		return;
 	pcc_for_each_process(p, round)
 		pcc_scan(round, p, PCC_SCAN_HUGE | PCC_SCAN_CLEAR, value_huge_page);
