@@ -158,7 +158,9 @@ def test_shortest_paths_match_dijkstras(run, pccsim, wel, arcs):
         assert findings(result)["distance_sum"] == sum(distances.values())
 
 
-@pytest.mark.parametrize("kernel", ["bfs:", "sssp:rounds=2,", "pagerank:rounds=2,"])
+@pytest.mark.parametrize(
+    "kernel", ["bfs:", "sssp:rounds=2,", "pagerank:rounds=2,", "pagerank-fused:rounds=2,"]
+)
 def test_each_kernel_checks_its_answer(run, slow_engine, kernel):
     settings = {"machine.cores": 4, "machine.sockets": 2}
     result = run("base", kernel + "threads=4", settings, graph="kron:10", engine=slow_engine)
@@ -166,8 +168,9 @@ def test_each_kernel_checks_its_answer(run, slow_engine, kernel):
     assert "property" in result["processes"][0]["arrays"]
 
 
-def test_pagerank_converges_on_a_directed_graph(run, wel):
-    stdout = run("base", "pagerank:rounds=1000", graph=str(wel))["stdout"]
+@pytest.mark.parametrize("kernel", ["pagerank", "pagerank-fused"])
+def test_pagerank_converges_on_a_directed_graph(run, wel, kernel):
+    stdout = run("base", f"{kernel}:rounds=1000", graph=str(wel))["stdout"]
     assert "converged\nanswer: right" in stdout
 
 

@@ -1,15 +1,12 @@
 /*
  * pagerank GRAPH THREADS ROUNDS
  *
- * The paper's PageRank: each vertex with a large enough residual adds it to
- * its rank, and pushes a share of it to its neighbours.
+ * PageRank with one array of residuals. A round first streams through the
+ * worklist to absorb them, and then pushes the shares in a second pass.
  */
 
 #define NAME "pagerank"
-#include "frontier.h"
-
-#define ALPHA 0.85
-#define EPSILON 0.01
+#include "pagerank.h"
 
 static double *ranks, *property, *shares; /* the property is the residual */
 
@@ -25,22 +22,7 @@ absorb(uint64_t v, struct found *found)
 static inline void
 spread(uint64_t u, struct found *found)
 {
-    double *residuals = property;
-    const double share = shares[u];
-    const bool alone = threads == 1;
-    const uint64_t *last = edges + offsets[u + 1];
-    for (const uint64_t *v = edges + offsets[u]; v < last; v++) {
-        double before = residuals[*v];
-        double after = before + share;
-        if (alone)
-            residuals[*v] = after;
-        while (!alone && !__atomic_compare_exchange(
-                             &residuals[*v], &before, &after, false,
-                             __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-            after = before + share;
-        if (before < EPSILON && after >= EPSILON)
-            push(found, *v);
-    }
+    push_share(u, shares[u], property, found);
 }
 
 static void
@@ -50,31 +32,6 @@ iterate(unsigned thread)
         visit_all(thread, absorb);
         visit_all(thread, spread);
     } while (next_round(thread));
-}
-
-/*
- * After any pass, a vertex's rank and residual add up to what PageRank's
- * equation gives it, and only the vertices on the worklist have work left.
- */
-static bool
-consistent(void)
-{
-    double *expected = shares;
-    uint64_t unfinished = 0;
-    bool right = true;
-    for (uint64_t v = 0; v < graph.vertices; v++)
-        expected[v] = 1 - ALPHA;
-    for (uint64_t u = 0; u < graph.vertices; u++) {
-        const double degree = (double)(offsets[u + 1] - offsets[u]);
-        for (uint64_t e = offsets[u]; e < offsets[u + 1]; e++)
-            expected[edges[e]] += ALPHA * ranks[u] / degree;
-    }
-    for (uint64_t v = 0; v < graph.vertices; v++) {
-        right &= __builtin_fabs(ranks[v] + property[v] - expected[v]) <
-                 1e-7 * expected[v];
-        unfinished += property[v] >= EPSILON;
-    }
-    return right && unfinished == frontier.size;
 }
 
 int
@@ -92,5 +49,5 @@ main(int argc, char **argv)
     measure(threads, iterate);
 
     print_rounds();
-    return verdict(consistent());
+    return verdict(all_listed(property) && balanced(ranks, property, shares));
 }

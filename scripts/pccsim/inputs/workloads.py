@@ -64,7 +64,13 @@ SHIPPED = {
         weighted=True,
     ),
     "pagerank": Shipped(
-        "the paper's residual-push PageRank, for at most so many rounds",
+        "residual-push PageRank in two passes a round, for at most so many rounds",
+        {"graph": "kron:21", "threads": 1, "rounds": 2},
+        _graph_memory(1, 6),
+        lambda p: 13 * _edges(p) * min(int(p["rounds"]), 30),
+    ),
+    "pagerank-fused": Shipped(
+        "the paper's PageRank, in one pass a round, for at most so many rounds",
         {"graph": "kron:21", "threads": 1, "rounds": 2},
         _graph_memory(1, 6),
         lambda p: 13 * _edges(p) * min(int(p["rounds"]), 30),
