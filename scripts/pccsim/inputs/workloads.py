@@ -49,6 +49,15 @@ def _edges(parameters: Parameters) -> int:
     return graphs.size(graphs.parse(parameters["graph"]))[1]
 
 
+def _pagerank(summary: str) -> Shipped:
+    return Shipped(
+        f"{summary}, for at most so many rounds",
+        {"graph": "kron:21", "threads": 1, "rounds": 2},
+        _graph_memory(1, 6),
+        lambda p: 13 * _edges(p) * min(int(p["rounds"]), 30),
+    )
+
+
 SHIPPED = {
     "bfs": Shipped(
         "the paper's top-down breadth-first search",
@@ -63,18 +72,8 @@ SHIPPED = {
         lambda p: 40 * _edges(p) * min(int(p["rounds"]), 30),
         weighted=True,
     ),
-    "pagerank": Shipped(
-        "residual-push PageRank in two passes a round, for at most so many rounds",
-        {"graph": "kron:21", "threads": 1, "rounds": 2},
-        _graph_memory(1, 6),
-        lambda p: 13 * _edges(p) * min(int(p["rounds"]), 30),
-    ),
-    "pagerank-fused": Shipped(
-        "the paper's PageRank, in one pass a round, for at most so many rounds",
-        {"graph": "kron:21", "threads": 1, "rounds": 2},
-        _graph_memory(1, 6),
-        lambda p: 13 * _edges(p) * min(int(p["rounds"]), 30),
-    ),
+    "pagerank": _pagerank("residual-push PageRank in two passes a round"),
+    "pagerank-fused": _pagerank("the paper's PageRank, in one pass a round"),
     "gups": Shipped(
         "uniformly random updates of a table",
         {"size": 64 * MIB, "updates": 20_000_000, "threads": 1},
