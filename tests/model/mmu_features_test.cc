@@ -137,8 +137,10 @@ TEST(Coalescing, AGroupsEntryIsFoundBeforeThatOfAPageThatHasJustHit)
         const VirtAddr own{page * page4k};
         const VirtAddr other{(page ^ 2) * page4k};
         tlb.fill(own, Kind::Load, {});
+        EXPECT_EQ(tlb.lookupL1(own, Kind::Load)->reach, 0);
         EXPECT_EQ(tlb.lookupL1(own, Kind::Store)->reach, 0);
         tlb.fill(other, Kind::Load, Mapping{}.withReach(other, 2));
+        EXPECT_EQ(tlb.lookupL1(own, Kind::Load)->reach, 2) << page;
         EXPECT_EQ(tlb.lookupL1(own, Kind::Store)->reach, 2) << page;
     }
 }
