@@ -30,7 +30,7 @@ env = Environment(
     COMPILATIONDB_USE_ABSPATH=True,
 )
 env.Append(CCFLAGS=[f"-ffile-prefix-map={Dir('#').abspath}=."])
-model_sources = Glob("model/*/*.cc")
+model_sources = Glob("model/*.cc") + Glob("model/*/*.cc", exclude=["model/prefetchers/*"])
 
 
 def objects(builder: object, folder: str, sources: list[object]) -> list[object]:
@@ -59,7 +59,7 @@ rom = objects(env.Object, "objects", Glob("disk-images/firmware/boot.S"))
 extract = "objcopy -O binary -j .text $SOURCE $TARGET"
 Alias("guest", env.Command(str(build / "guest/boot.rom"), rom, extract))
 
-graph_tool = objects(env.Object, "objects", Glob("disk-images/tools/*.cc"))
+graph_tool = objects(env.Object, "objects", Glob("tools/graph/*.cc"))
 Alias("tools", env.Program(str(build / "graph-tool"), graph_tool))
 
 probe = objects(env.Object, "objects", Glob("tools/calibrate/*.c"))
@@ -69,7 +69,7 @@ checked = env.Clone(LIBS=["gtest_main", "gtest", "pthread"])
 sanitize = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 checked.Append(CCFLAGS=["-O1", *sanitize], LINKFLAGS=sanitize)
 tested = model_sources + Glob("qemu-ext/decode.cc") + Glob("tests/model/*.cc")
-tested += Glob("disk-images/tools/*.cc", exclude=["disk-images/tools/main.cc"])
+tested += Glob("tools/graph/*.cc", exclude=["tools/graph/main.cc"])
 unit_tests = checked.Program(str(build / "unit-tests"), objects(checked.Object, "tests", tested))
 Alias("unit-tests", unit_tests)
 

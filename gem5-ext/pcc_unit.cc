@@ -1,7 +1,7 @@
 #include "gem5-ext/pcc_unit.hh"
 
 #include "gem5-ext/support.hh"
-#include "model/plugins/load.hh"
+#include "model/mmu/load.hh"
 
 namespace gem5
 {

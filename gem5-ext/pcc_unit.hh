@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "base/statistics.hh"
-#include "model/plugins/tracker.hh"
+#include "model/tracker.hh"
 #include "params/PccUnit.hh"
 #include "sim/sim_object.hh"
 

@@ -68,8 +68,7 @@ PccPlatform::PccPlatform(const PccPlatformParams &p)
       exitOwedAtRoi(p.exit_at_roi), l3Caches(p.l3_caches),
       privateLines(p.private_lines)
 {
-    if (!p.host.empty())
-        orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.host)); });
+    orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.hardware)); });
 }
 
 void
@@ -221,12 +220,6 @@ PccPlatform::NamedCounters
 PccPlatform::measured()
 {
     return byName(model.roi.measured());
-}
-
-std::map<uint64_t, PccPlatform::NamedCounters>
-PccPlatform::spaces()
-{
-    return byName(model.roi.spaces());
 }
 
 std::map<uint64_t, PccPlatform::NamedCounters>

@@ -56,8 +56,6 @@ class PccPlatform : public SimObject, private pccsim::Engine
     std::map<uint64_t, NamedCounters> cores();
     /** The totals over the ROI so far; empty outside the ROI. */
     NamedCounters measured();
-    /** The counters of each address space, by its page-table root. */
-    std::map<uint64_t, NamedCounters> spaces();
     /** The counters of each workload's whole process tree, by its index. */
     std::map<uint64_t, NamedCounters> workloads();
     /** How many parts of the ROI have begun. */

@@ -81,11 +81,11 @@ PccWalker::PccWalker(const PccWalkerParams &p)
     dumpUnit.attach(number, core);
 
     for (size_t i = 0; i < Counters::Count; i++) {
-        const auto &[stat_name, description] = Counters::info[i];
+        const auto &[stat_name, unit_name, meaning] = Counters::info[i];
         const statistics::units::Base *unit = statistics::units::Count::get();
-        if (std::string_view(stat_name).find("cycles") != std::string::npos)
+        if (std::string_view(unit_name) == "cycles")
             unit = statistics::units::Cycle::get();
-        counterStats.emplace_back(this, stat_name, unit, description)
+        counterStats.emplace_back(this, stat_name, unit, meaning)
             .functor([this, i] {
                 return core.counters.values[i] - atReset.values[i];
             });

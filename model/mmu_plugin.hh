@@ -1,4 +1,186 @@
-// An MMU plug-in includes this path, which every release keeps.
+// The interface of an MMU plug-in: hardware behind one core's L2 TLB that can
+// change translation itself, such as a TLB prefetcher. To write your own,
+// derive a class from MmuPlugin and name it with PCCSIM_MMU_PLUGIN.
 
-#include "model/plugins/mmu_plugin.hh"
-#include "model/plugins/prefetch_buffer.hh"
+#ifndef PCCSIM_MODEL_MMU_PLUGIN_HH
+#define PCCSIM_MODEL_MMU_PLUGIN_HH
+
+#include <algorithm>
+#include <deque>
+
+#include "model/tracker.hh"
+
+namespace pccsim
+{
+
+/** This changes whenever compiled plug-ins must be built again. */
+constexpr unsigned mmuPluginVersion = 1;
+
+/** The user's mmu.settings. Any that the plug-in never reads is refused. */
+using PluginSettings = TrackerSettings;
+
+/** What a plug-in may ask of its core. */
+class Mmu
+{
+  public:
+    static constexpr size_t maxWaiting = 32;
+
+    /**
+     * Asks for a walk, as a user load would make, once a walker is free. It is
+     * left out if the TLBs hold the page, and it never faults. Of more than
+     * maxWaiting requests, the oldest is dropped.
+     */
+    virtual void walk(VirtAddr address) = 0;
+
+    /**
+     * Puts an entry in the L2 TLB. The run stops unless the page tables hold
+     * that translation, or a walk has given it since its last invalidation.
+     */
+    virtual void fill(VirtAddr address, const Mapping &mapping) = 0;
+
+  protected:
+    ~Mmu() = default;
+};
+
+class MmuPlugin
+{
+  public:
+    virtual ~MmuPlugin() = default;
+
+    /**
+     * A user load or store has missed every TLB. If this fills its page, the
+     * access makes no walk.
+     */
+    virtual void missed(const Access &access, Mmu &mmu) = 0;
+
+    /**
+     * A walk for a user load or store has found its page.
+     * @param own Whether the plug-in asked for it. If so, no TLB was filled.
+     */
+    virtual void walked(const Access &access, const Mapping &mapping, bool own,
+                        Mmu &mmu) = 0;
+
+    /** A plug-in that keeps translations must drop them when told to. */
+    virtual void
+    invalidate(VirtAddr address)
+    {}
+
+    virtual void
+    flush()
+    {}
+
+    /** Results give how much each count grew, with mmu_ before its name. */
+    virtual Statistics
+    statistics() const
+    {
+        return {};
+    }
+
+    /** For checkpoints and hand-offs. Leave translations out. */
+    virtual void
+    save(State &state) const
+    {}
+
+    virtual void
+    load(State &state)
+    {}
+};
+
+/**
+ * A base for TLB prefetchers that keep what they fetch in a buffer of their
+ * own, which is fully associative and first in, first out. A miss that finds
+ * its page there moves it to the TLBs, so a wrong guess evicts nothing, and
+ * the prefetcher still sees every miss.
+ */
+class BufferedPrefetcher : public MmuPlugin
+{
+  public:
+    explicit BufferedPrefetcher(PluginSettings &settings)
+        : capacity(settings.number("buffer", 16, 1, 4096))
+    {}
+
+    void
+    missed(const Access &access, Mmu &mmu) final
+    {
+        if (const auto entry = find(access.address); entry != buffer.end()) {
+            const Mapping mapping = entry->mapping;
+            buffer.erase(entry);
+            mmu.fill(access.address, mapping);
+            predict(access, mapping, mmu);
+        }
+    }
+
+    void
+    walked(const Access &access, const Mapping &mapping, bool own,
+           Mmu &mmu) final
+    {
+        if (!own)
+            return predict(access, mapping, mmu);
+        if (const auto old = find(access.address); old != buffer.end())
+            buffer.erase(old);
+        else if (buffer.size() == capacity)
+            buffer.pop_front();
+        buffer.push_back({access.address, mapping});
+    }
+
+    void
+    invalidate(VirtAddr address) final
+    {
+        const auto stale = [&](const Entry &entry) {
+            return entry.mapping.sharesPage(entry.address, address);
+        };
+        buffer.erase(std::remove_if(buffer.begin(), buffer.end(), stale),
+                     buffer.end());
+    }
+
+    void
+    flush() final
+    {
+        buffer.clear();
+    }
+
+  protected:
+    /** Called for each miss, once its page is known. It calls prefetch(). */
+    virtual void predict(const Access &access, const Mapping &mapping,
+                         Mmu &mmu) = 0;
+
+    void
+    prefetch(uint64_t address, Mmu &mmu)
+    {
+        if (find(VirtAddr{address}) == buffer.end())
+            mmu.walk(VirtAddr{address});
+    }
+
+  private:
+    struct Entry
+    {
+        VirtAddr address;
+        Mapping mapping;
+    };
+
+    std::deque<Entry>::iterator
+    find(VirtAddr address)
+    {
+        return std::find_if(buffer.begin(), buffer.end(), [&](const Entry &e) {
+            return !((raw(e.address) ^ raw(address)) >> e.mapping.shift());
+        });
+    }
+
+    const size_t capacity;
+    std::deque<Entry> buffer;
+};
+
+} // namespace pccsim
+
+/** Names the file's plug-in, whose constructor takes a PluginSettings &. */
+#define PCCSIM_MMU_PLUGIN(Class)                                              \
+    extern "C" [[gnu::visibility(                                             \
+        "default")]] const unsigned pccsim_mmu_plugin_version =               \
+        pccsim::mmuPluginVersion;                                             \
+    extern "C" [[gnu::visibility("default")]] pccsim::MmuPlugin *             \
+    pccsim_make_mmu_plugin(pccsim::PluginSettings &settings)                  \
+    {                                                                         \
+        return new Class(settings);                                           \
+    }
+
+#endif // PCCSIM_MODEL_MMU_PLUGIN_HH

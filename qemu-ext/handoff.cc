@@ -8,10 +8,9 @@ namespace pccsim
 namespace fs = std::filesystem;
 
 Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
-                 unsigned sockets)
-    : recentLines(warm_lines, platform.cores.size(), sockets),
-      platform(platform), guest(guest), warmLines(warm_lines),
-      writer("snapshots")
+                 const std::vector<uint64_t> &socket_of_core)
+    : recentLines(warm_lines, socket_of_core), platform(platform),
+      guest(guest), warmLines(warm_lines), writer("snapshots")
 {
     std::ifstream in("snapshots/points");
     uint64_t count = 0;

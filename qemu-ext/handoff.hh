@@ -21,7 +21,7 @@ class Handoff
 {
   public:
     Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
-            unsigned sockets);
+            const std::vector<uint64_t> &socket_of_core);
 
     /** How much of this kind of work is left until its next point. */
     uint64_t until(Counters::Id work);

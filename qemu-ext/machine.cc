@@ -5,7 +5,7 @@
 #include <fstream>
 #include <utility>
 
-#include "model/plugins/load.hh"
+#include "model/mmu/load.hh"
 
 namespace pccsim
 {
@@ -16,14 +16,14 @@ Machine::Machine(const Options &options)
       tables(guest), platform(*this, "guest")
 {
     const JsonTable &hardware = options.hardware;
-    const auto cores = hardware["machine"].get<unsigned>("cores");
-    const auto sockets = hardware["machine"].get<unsigned>("sockets");
+    const auto nodeOfCore =
+        hardware["machine"].get<std::vector<uint64_t>>("node_of_core");
     platform.addHost(hardware);
-    for (unsigned number = 0; number < cores; number++) {
+    for (unsigned number = 0; number < nodeOfCore.size(); number++) {
         if (trackers.empty() || !hardware["pcc"].get<bool>("shared"))
             trackers.push_back(makeTracker(hardware));
         Vcpu &vcpu = vcpus.emplace_back(guest, *trackers.back(), hardware,
-                                        number * sockets / cores);
+                                        nodeOfCore[number]);
         vcpu.core.addPlugin(hardware);
         vcpu.core.peek = [this](const Walk &walk) {
             return tables.read(walk).value_or(0);
@@ -34,7 +34,7 @@ Machine::Machine(const Options &options)
         platform.addCore(number, vcpu.core);
     }
     if (options.snapshots)
-        handoff.emplace(platform, guest, options.warmLines, sockets);
+        handoff.emplace(platform, guest, options.warmLines, nodeOfCore);
     if (handoff && options.warmLines) {
         tables.recentLines = &handoff->recentLines;
         platform.wakeups.recordTo("wakeups");

@@ -20,13 +20,12 @@ class RecentLines
 {
   public:
     /** @param capacity The lines that all the caches hold. */
-    explicit RecentLines(uint64_t capacity, unsigned cores = 1,
-                         unsigned sockets = 1)
-        : step(capacity / epochs + 1)
+    explicit RecentLines(uint64_t capacity,
+                         const std::vector<uint64_t> &socket_of_core = {0})
+        : step(capacity / epochs + 1),
+          socketOf(socket_of_core.begin(), socket_of_core.end())
     {
-        for (unsigned core = 0; core < cores; core++)
-            socketOf.push_back(core * sockets / cores);
-        while (1U << socketShift < sockets)
+        while (1U << socketShift <= socketOf.back())
             socketShift++;
     }
 

@@ -9,8 +9,7 @@ from support import statistic
 from pccsim.build import gem5
 from pccsim.engines.base import Plan
 from pccsim.engines.gem5 import SCRIPTS, Gem5Engine
-from pccsim.guest import job, shared_folder
-from pccsim.guest.boot import Boot
+from pccsim.guest import shared_folder
 from pccsim.guest.report import Reading
 from pccsim.runs import runner, self_check
 from pccsim.runs.resolve import resolve
@@ -24,7 +23,7 @@ MIDWALK = Path(__file__).with_name("gem5_midwalk.py").resolve()
 def launch(out, settings, changes, script=SCRIPTS / "run.py", policy="pcc"):
     settings = {"machine.memory": "256MiB", **settings}
     config = resolve(engine="gem5", policy=policy, workload=[GUPS], settings=settings)
-    engine, plan = Gem5Engine(), Plan(config, Boot.of(config), job.build(config), "test")
+    engine, plan = Gem5Engine(), Plan.of(config, "test")
     out.mkdir()
     restore = changes.get("restore") or str(engine.loaded(plan, out))
     shared_folder.install(plan.config, plan.job, out)

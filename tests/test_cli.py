@@ -108,7 +108,7 @@ def test_compare_gives_a_large_program_more_memory(pccsim, tmp_path):
 
 
 def test_ratios_of_noise_are_blank_and_beating_ideal_is_a_warning():
-    stored = api.load(SOURCES / "tests/data/released/result").run
+    stored = api.load(SOURCES / "tests/data/released/2dda8e4/result").run
 
     def run(walks):
         return stored.model_copy(

@@ -24,13 +24,17 @@ from pccsim.support.paths import SOURCES
 SAVED = re.compile(r"Save \w+ as `([\w.]+)`:\n\n```\w+\n(.*?)```", re.DOTALL)
 PAGE = (SOURCES / "docs/codesign.md").read_text()
 FILES = dict(SAVED.findall(PAGE))
-# The released page must go on working as it was written. It is run too if its code differs.
-RELEASED = (SOURCES / "tests/data/released/codesign.md").read_text()
-PAGES = {tuple(re.findall(r"```.*?```", page, re.DOTALL)): page for page in (RELEASED, PAGE)}
-each_page = pytest.mark.parametrize("page", PAGES.values(), ids=range(len(PAGES)))
 GUPS = "gups:size=16MiB,updates=100k"
 QUICK = {"pcc.interval": 30_000, "os.budget": "4MiB"}
 WORDS = ["--workload", GUPS, "--set", "pcc.interval=30k", "--set", "machine.memory=256MiB"]
+
+
+def versions(name):
+    """A released page must go on working as it was written. It is run too if its code differs."""
+    files = [*sorted(SOURCES.glob(f"tests/data/released/*/{name}")), SOURCES / "docs" / name]
+    by_code = {tuple(re.findall(r"```.*?```", f.read_text(), re.DOTALL)): f for f in files}
+    pages = [pytest.param(file.read_text(), id=file.parent.name) for file in by_code.values()]
+    return pytest.mark.parametrize("page", pages)
 
 
 def follow_the_tutorial(page, folder, wanted):
@@ -46,8 +50,8 @@ def follow_the_tutorial(page, folder, wanted):
     assert done.returncode == 0, done.stderr
 
 
-def test_the_plug_in_of_the_page_on_the_mmu(tmp_path, engine):
-    page = (SOURCES / "docs/mmu.md").read_text()
+@versions("mmu.md")
+def test_the_plug_in_of_the_page_on_the_mmu(tmp_path, engine, page):
     follow_the_tutorial(page, tmp_path, lambda step: f"engine {engine}" in step)
     (result,) = map(api.load, tmp_path.glob("m[12]"))
     # Each miss fetches the next four of the 2,048 pages.
@@ -56,7 +60,7 @@ def test_the_plug_in_of_the_page_on_the_mmu(tmp_path, engine):
     assert len((tmp_path / "stride.cc").read_text().splitlines()) < 60
 
 
-@each_page
+@versions("codesign.md")
 def test_the_tutorial(tmp_path, engine, page):
     on_gem5 = engine == "gem5"
     follow_the_tutorial(
@@ -78,7 +82,7 @@ def test_the_tutorial(tmp_path, engine, page):
 
 @pytest.mark.gem5
 @pytest.mark.long
-@each_page
+@versions("codesign.md")
 def test_the_tutorials_board(tmp_path, page):
     follow_the_tutorial(page, tmp_path, lambda step: "script" in step)
     assert api.load(tmp_path / "b1").metrics["huge_bytes"] == 4 * MIB
@@ -145,7 +149,7 @@ def test_another_interface_version_is_refused(run, tmp_path):
         "pcc_initcall(old);\n"
     )
     module = extensions.policy(tmp_path / "old.c", kernel.vmlinux())
-    with pytest.raises(PccsimError, match="built for policy interface 99, and this is 1"):
+    with pytest.raises(PccsimError, match="built for policy interface 99, and this is 2"):
         run(str(module), GUPS)
 
 
@@ -180,7 +184,7 @@ def test_a_panic_in_a_policy_gives_its_source_line(run, tmp_path):
 def test_lists(tmp_path, text, expected):
     path, config = tmp_path / "list.csv", resolve(settings={"pcc.interval": 900})
     path.write_text(text)
-    assert policies.find(str(path)).driver == "replay"
+    assert policies.find(str(path)).list == "file"
     if isinstance(expected, str):
         with pytest.raises(PccsimError, match=expected):
             replay.read(path, config)

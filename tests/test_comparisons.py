@@ -8,6 +8,7 @@ import pytest
 from support import MIB, refusal
 
 from pccsim import api
+from pccsim.features import Setup
 from pccsim.guest import sizing
 from pccsim.runs import fitting
 from pccsim.studies import runs, study, table
@@ -36,7 +37,7 @@ def read_csv(path):
 @pytest.fixture
 def thin(build, monkeypatch):
     """A program that outgrows the default machine, which is made small so as to be quick."""
-    monkeypatch.setattr(sizing, "_UNKNOWN_PROGRAM", 32 * MIB)
+    monkeypatch.setattr(sizing, "UNKNOWN_PROGRAM", 32 * MIB)
     return build(THIN, "-O2", "-static")
 
 
@@ -110,7 +111,7 @@ def test_a_studys_points_and_baselines_have_one_machine(tmp_path, text):
     assert len(others) >= 2
     for config in configs.values():
         assert (config.machine, config.os.cpu_bind) == (first.machine, first.os.cpu_bind)
-        assert config.machine.memory >= sizing.memory(fitting.with_memory(config, None))
+        assert config.machine.memory >= Setup(fitting.with_memory(config, None)).memory()
 
 
 def test_one_failure_leaves_the_rest_and_a_report_agrees(pccsim, tmp_path):
@@ -140,7 +141,7 @@ def test_one_failure_leaves_the_rest_and_a_report_agrees(pccsim, tmp_path):
 @pytest.fixture
 def stored(tmp_path):
     """A stored comparison, and a function that changes one of its results."""
-    folder = shutil.copytree(SOURCES / "tests/data/released/sampled", tmp_path / "runs")
+    folder = shutil.copytree(SOURCES / "tests/data/released/2dda8e4/sampled", tmp_path / "runs")
 
     def edit(run, path, value):
         data = part = json.loads((folder / run / "result.json").read_text())

@@ -2,14 +2,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pccsim.config import files, values
-from pccsim.config.changes import describe
-from pccsim.config.settings import Config
+from pccsim.config import files
+from pccsim.config.declarations import settings_of
+from pccsim.features import Config
 from pccsim.runs.resolve import resolve
+from pccsim.support import units
 from pccsim.support.errors import PccsimError
 
 SEEDED = settings(derandomize=True, max_examples=200, deadline=None, database=None)
-NAMES = [name for name, _, _ in describe(resolve())]
+NAMES = [setting.name for setting in settings_of(resolve())]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def test_any_value_is_refused_cleanly_or_survives_storage(name, text):
 @SEEDED
 @given(st.integers(0, 1 << 50))
 def test_sizes_round_trip(size):
-    assert values.parse_size(values.format_size(size)) == size
+    assert units.parse_size(units.format_size(size)) == size
 
 
 def sources(table):

@@ -1,8 +1,9 @@
 """What is derived from the declarations of settings, metrics and policies."""
 
+import graphlib
 import json
+import pickle
 import re
-from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import jsonschema
@@ -10,17 +11,14 @@ import pytest
 from pydantic import BaseModel
 
 from pccsim.build import kernel
-from pccsim.config import policies
 from pccsim.config.declarations import only_up_to, settings_of
 from pccsim.config.values import FILE, Stage
 from pccsim.engines import checkpoints, hardware
 from pccsim.engines.base import Plan
-from pccsim.guest import job
-from pccsim.guest.boot import Boot
-from pccsim.reports import reference
+from pccsim.guest import disk
+from pccsim.reports import published, reference
+from pccsim.results.run import Run
 from pccsim.runs.resolve import resolve
-from pccsim.schema.metrics import Counters
-from pccsim.schema.result import Run
 from pccsim.support.paths import SOURCES
 
 STAGES = (Stage.BOOT, Stage.LOAD, Stage.RUN, Stage.WINDOW)
@@ -32,6 +30,7 @@ OTHERS = {
     "os.margin": "10%",
     "sample.precision": "2%",
     "os.start": "region",
+    "os.fault": "base",
     "os.cpu_bind": (0,),
     "os.mem_bind": (0,),
     "os.promotion_bias_process": (0,),
@@ -69,7 +68,7 @@ def another(setting, file):
 
 
 def keys(config):
-    plan = Plan(config, Boot.of(config), job.build(config), None)
+    plan = Plan.of(config, None)
     return [checkpoints.key(plan, stage) for stage in STAGES]
 
 
@@ -82,7 +81,7 @@ def file(tmp_path, monkeypatch):
         return tmp_path / f"vmlinux-{bool(source)}-{debug}"
 
     monkeypatch.setattr(kernel, "vmlinux", vmlinux)
-    monkeypatch.setattr(job.disk, "root_offset", lambda image: 0)
+    monkeypatch.setattr(disk, "root_offset", lambda image: 0)
     (tmp_path / "file").write_text("first")
     return tmp_path / "file"
 
@@ -142,9 +141,21 @@ def test_the_engines_are_given_every_hardware_setting_by_its_name():
             assert value == json.loads(json.dumps(setting.value)), setting.name
 
 
-def test_the_table_of_metrics_has_the_models_counters():
-    (header,) = (SOURCES / "model").rglob("counters.hh")
-    assert set(re.findall(r'X\(\w+, "(\w+)"', header.read_text())) == set(Counters.model_fields)
+def test_a_config_survives_the_pickling_that_slurm_needs():
+    config = resolve(policy="hawkeye", settings={"hawkeye.regions": 3, "os.page_tables": "migrate"})
+    assert pickle.loads(pickle.dumps(config)) == config
+
+
+def test_no_part_of_the_driver_includes_a_header_above_it():
+    """linux/pcc.h gathers them all for our patches, so the driver's own files must not use it."""
+    files = list((SOURCES / "guest-kernel/src").rglob("*.[ch]"))
+    graph = {}
+    for file in files:
+        names = re.findall(r'^#include [<"](.+)[>"]', file.read_text(), re.MULTILINE)
+        assert "linux/pcc.h" not in names, file
+        places = (file.parent, SOURCES / "guest-kernel/src/include")
+        graph[file] = {(place / name).resolve() for name in names for place in places} & set(files)
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(files) > 50
 
 
 def test_the_generated_pages_are_up_to_date():
@@ -155,9 +166,9 @@ def test_the_generated_pages_are_up_to_date():
         tables = [schema, *schema["$defs"].values()]
         return {(t["title"], name) for t in tables if "title" in t for name in t["properties"]}
 
-    for name, text in reference.pages().items():
-        stored = (SOURCES / "docs" / name).read_text()
-        if name.endswith(".json"):
+    for file, text in (reference.pages() | published.pages()).items():
+        stored = file.read_text()
+        if file.suffix == ".json":
             assert declared(json.loads(stored)) == declared(json.loads(text))
         else:
             assert stored == text
@@ -173,14 +184,3 @@ def test_results_obey_the_published_schema(run, engine):
     result["metrics"]["walks"] = "many"
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(result, schema)
-
-
-def test_a_new_policy_is_one_file(tmp_path):
-    shipped = SOURCES / "guest-kernel/src/mm/pcc/policies"
-    assert policies.found_in(shipped) == {}
-    Path(tmp_path, "new.c").write_text(
-        "// SPDX-License-Identifier: GPL-2.0\n/*\n * Promotes every\n * other region. It is odd.\n"
-        ' */\nstatic struct pcc_policy odd = {\n\t.name = "odd",\n\t.round = odd_round,\n};\n'
-    )
-    (found,) = policies.found_in(tmp_path).values()
-    assert (found.driver, found.summary) == ("odd", "Promotes every other region")

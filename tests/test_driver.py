@@ -9,7 +9,8 @@ import pytest
 
 from pccsim.build import qemu
 from pccsim.engines.qemu import bare_command
-from pccsim.guest.boot import Boot
+from pccsim.features import Setup
+from pccsim.jobs import job
 from pccsim.runs.resolve import resolve
 from pccsim.support.paths import SOURCES
 
@@ -106,7 +107,7 @@ def test_calls_between_folders_point_one_way(uses):
 
 def test_the_kunit_tests_pass(tmp_path):
     found = qemu.find()
-    boot = dataclasses.replace(Boot.of(resolve(graph="kron:8")), options="kunit.enable=1")
+    boot = dataclasses.replace(job.boot(Setup(resolve(graph="kron:8"))), options="kunit.enable=1")
     command = bare_command(found.program, boot, tmp_path)
     subprocess.run(command, cwd=tmp_path, env=found.env, check=True, timeout=300)
     console = (tmp_path / "console.log").read_text()

@@ -10,7 +10,7 @@ from pccsim.sampling import elapsed
 from pccsim.sampling.estimate import Estimator
 from pccsim.sampling.intervals import allowance, margin
 from pccsim.sampling.work import KINDS, Timed
-from pccsim.schema.metrics import Counters
+from pccsim.schema.metrics import Counters, needing
 from pccsim.schema.outcome import RoiReport
 
 KIND = {kind.units: kind for kind in KINDS}
@@ -44,12 +44,12 @@ def wakeups(*rows):
 
 def estimate(windows, *cores, woken=(), workloads=()):
     huge = {"peak_huge_bytes": 0, "mean_huge_bytes": 0}
-    empty = {name: [] for name in ("spaces", "marks", "rounds", "tracker", "census", "promotable")}
+    empty = {name: [] for name in ("marks", "rounds", "tracker", "census", "promotable")}
     owners = [{"index": n, "huge": huge, "counters": each} for n, each in enumerate(workloads)]
-    roi = RoiReport(parts=1, huge=huge, cores=cores, workloads=owners, **empty)
+    roi = RoiReport(parts=1, rounds_before=0, huge=huge, cores=cores, workloads=owners, **empty)
     estimator = Estimator(windows, roi, wakeups(*woken))
-    totals = estimator.totals(("_ops",))
-    return totals, estimator.sampling(totals)
+    totals = estimator.totals(needing("gem5"))
+    return totals, estimator.sampling(totals, "gem5")
 
 
 def users(*rates):

@@ -115,7 +115,7 @@ def test_series_beyond_the_limit_are_named():
 
 
 def test_a_point_that_leaves_a_setting_out_has_its_runs_value():
-    stored = api.load(SOURCES / "tests/data/released/result")
+    stored = api.load(SOURCES / "tests/data/released/2dda8e4/result")
     given, left_out = entries(({"pcc.entries": 64}, {"walks": 2}), ({}, {"walks": 1}))
     chart = draw([given, Entry({}, left_out.row, stored, None)], x="pcc.entries")
     assert lines(chart) == {"pcc": [(64, 2), (stored.config.pcc.entries, 1)]}

@@ -6,11 +6,12 @@ import pytest
 from support import MIB, TWO_SOCKETS
 
 from pccsim import api
+from pccsim.features import Metrics, Setup
+from pccsim.features.fragmentation import Fragmentation
 from pccsim.guest.blocks import MemoryMap
 from pccsim.guest.report import Reading
-from pccsim.runs import memory_maps, run_warnings
+from pccsim.runs import memory_maps
 from pccsim.runs.resolve import resolve
-from pccsim.schema.metrics import Metrics
 from pccsim.support.errors import PccsimError
 
 GUPS = "gups:size=128MiB,updates=20k"
@@ -158,7 +159,7 @@ def test_a_target_out_of_reach_is_a_warning(run):
 def test_passing_the_target_is_a_warning_too(allocator):
     config = resolve(settings=aged("slab", "30%", **allocator))
     metrics = Metrics.model_construct(fragmentation_reached=0.6, offered_blocks=100)
-    (warning,) = run_warnings._about_fragmentation(config, metrics)
+    (warning,) = Setup(config)[Fragmentation].warnings(None, metrics)
     assert "broke 60% of the 100 free blocks, and not the 30%" in warning.message
 
 

@@ -119,7 +119,7 @@ def test_another_readers_conversion_is_not_reused(tmp_path, monkeypatch):
     shutil.copytree(graphs.SOURCES / "disk-images", tmp_path / "disk-images")
     monkeypatch.setattr(graphs, "SOURCES", tmp_path)
     before = graphs.for_guest(graph, 1)
-    (tmp_path / "disk-images/tools/table.cc").write_text("")
+    (tmp_path / "tools/graph/table.cc").write_text("")
     assert graphs.for_guest(graph, 1) != before
 
 

@@ -10,6 +10,7 @@ from support import MIB, events
 
 from pccsim.engines import checkpoints, diagnose, snapshots
 from pccsim.engines.gem5 import Gem5Engine
+from pccsim.features import Setup
 from pccsim.guest.report import Reading, Status
 from pccsim.inputs.attachments import Attachments
 from pccsim.runs import runner
@@ -49,7 +50,7 @@ def clock_plan(cores, out):
         machine="haswell-scaled",
         settings={**settings, "pcc.interval": 40_000 // cores, "os.regions_to_promote": 1},
     )
-    return runner.make_plan(Gem5Engine(), config, out)[0]
+    return runner.make_plan(Gem5Engine(), Setup(config), out)[0]
 
 
 def hand_off_at_random(cores, count, folder):
@@ -147,7 +148,8 @@ def test_windows_estimate_a_whole_run(run):
 @pytest.mark.gem5
 def test_o3_times_the_windows_of_a_policy(run):
     sampled = run("pcc", GUPS, {**QUICK, **SAMPLED, "cpu": "o3"}, engine="gem5")
-    assert sampled["sampling"]["policy_windows"] >= 4
+    placed = sampled["sampling"]["windows_by_work"]
+    assert sum(count for work, count in placed.items() if work.startswith(("policy", "scan"))) >= 4
     # Copying 2MB takes at least a cycle for each of its 32,768 cache lines.
     assert sampled["metrics"]["policy_cycles"] > sampled["metrics"]["promotions"] * 32768 > 0
 
@@ -155,7 +157,7 @@ def test_o3_times_the_windows_of_a_policy(run):
 def test_policies_share_the_pages_of_their_snapshots(tmp_path):
     def added(policy):
         config = resolve(policy=policy, graph="kron:15", settings={"seed": 7})
-        plan = runner.make_plan(runner.engine_for(config), config, tmp_path)[0]
+        plan = runner.make_plan(runner.engine_for(config), Setup(config), tmp_path)[0]
         folder, _ = snapshots.take(plan, [("instructions", 1000)], tmp_path)
         return (folder / "snapshots/pages").stat().st_size
 
@@ -181,7 +183,7 @@ def test_windows_are_added_only_until_the_precision_is_reached(run):
 
 def test_taking_snapshots_changes_no_count(tmp_path):
     config = resolve(workload=[GUPS], settings={**QUICK, "machine.cores": 2, "os.cpu_bind": 0})
-    plan = runner.make_plan(runner.engine_for(config), config, tmp_path)[0]
+    plan = runner.make_plan(runner.engine_for(config), Setup(config), tmp_path)[0]
     few, many = (
         checkpoints.read_outcome(snapshots.take(plan, wanted, tmp_path)[0]).measured.cores[0]
         for wanted in ([("instructions", 1)], [("instructions", n * 30_000) for n in range(1, 50)])

@@ -7,7 +7,8 @@ from support import MIB, events, removed
 
 from pccsim.build import qemu
 from pccsim.engines.qemu import bare_command
-from pccsim.guest.boot import Boot
+from pccsim.features import Setup
+from pccsim.jobs import job
 from pccsim.runs.resolve import resolve
 
 GUPS = "gups:size=16MiB,updates=200k"
@@ -73,7 +74,7 @@ def test_hardware_options_promote_too(run, slow_engine, setting):
 
 def test_the_kernel_boots_with_no_pcc(tmp_path):
     found = qemu.find()
-    command = bare_command(found.program, Boot.of(resolve(graph="kron:8")), tmp_path)
+    command = bare_command(found.program, job.boot(Setup(resolve(graph="kron:8"))), tmp_path)
     subprocess.run(command, cwd=tmp_path, env=found.env, check=True, timeout=300)
     console = (tmp_path / "console.log").read_text()
     assert "the driver stays idle" in console

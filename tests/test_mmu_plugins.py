@@ -2,9 +2,9 @@
 
 import pytest
 
+from pccsim.features import Metrics, Setup
 from pccsim.runs import area
 from pccsim.runs.resolve import resolve
-from pccsim.schema.metrics import Metrics
 from pccsim.support.errors import PccsimError
 
 STREAM, GUPS = "stream:size=16MiB,passes=1", "gups:size=64MiB,updates=20k"
@@ -85,7 +85,7 @@ def test_impossible_hardware_is_refused(settings, message):
 def estimates(policy, settings, **counts):
     none = dict.fromkeys(("accesses", "l1_misses", "walks", "dumps"), 0)
     config = resolve(policy=policy, workload=["gups"], settings=settings)
-    return area.estimates(config, Metrics.model_construct(**none | counts))
+    return area.estimates(Setup(config), Metrics.model_construct(**none | counts))
 
 
 def test_the_default_pcc_is_the_papers_anchor():

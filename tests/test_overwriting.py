@@ -34,7 +34,7 @@ def sweep(tmp_path):
 
 @pytest.fixture
 def released(tmp_path):
-    return shutil.copytree(SOURCES / "tests/data/released", tmp_path / "released")
+    return shutil.copytree(SOURCES / "tests/data/released/2dda8e4", tmp_path / "released")
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def released(tmp_path):
     ],
 )
 def test_a_folder_of_the_users_own_files_is_left_as_it_is(tmp_path, monkeypatch, words):
-    shutil.copytree(SOURCES / "tests/data/released/result", tmp_path / "result")
+    shutil.copytree(SOURCES / "tests/data/released/2dda8e4/result", tmp_path / "result")
     (tmp_path / "runs").mkdir()
     (tmp_path / "s.toml").write_text(STUDY)
     (tmp_path / "dangling.el").symlink_to("absent")

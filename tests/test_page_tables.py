@@ -3,9 +3,9 @@
 import pytest
 from support import events, findings, statistic, warned
 
-from pccsim.guest.job import DRIVER, write
+from pccsim.guest.script import DRIVER, write
 from pccsim.reports.sockets import remote_shares
-from pccsim.schema.result import Run
+from pccsim.results.run import Run
 
 FOUR = {"machine.cores": 4, "machine.sockets": 4, "machine.memory": "512MiB"}
 SHARED = FOUR | {"os.mem_bind": "0-3", "os.mem_mode": "interleave"}

@@ -11,7 +11,7 @@ from pccsim.support.paths import SOURCES
 
 SEED = 1
 QUICK_ROWS = 3
-PLUGIN = SOURCES / "examples/mmu/distance.cc"
+PLUGIN = SOURCES / "model/prefetchers/distance.cc"
 
 
 def values_of(setting, *values):
@@ -58,7 +58,8 @@ def allowed(row):
     def is_set(factor):
         return row.get(factor, "None") != "None"
 
-    faults = POLICIES[row["policy"]].faults if "policy" in row else ()
+    policy = POLICIES[row.get("policy", "base")]
+    faults = policy.faults.split() if policy.obeys("os.fault") else ()
     return not (
         (is_set("fault") and faults and row["fault"] not in faults)
         or (row.get("host") == "native" and any(map(is_set, OF_THE_HOST)))
@@ -101,7 +102,7 @@ def covering_rows():
 def is_cheap(row):
     """Whether it needs no ageing, no base run and no compiler."""
     slow = row["fragmenter"] != "None" or row["budget"].endswith("%") or row["mmu"] == "file"
-    return not (slow or POLICIES[row["policy"]].profiled)
+    return not (slow or POLICIES[row["policy"]].list)
 
 
 ROWS = covering_rows()
@@ -126,7 +127,7 @@ def check_budget(row, metrics):
         assert metrics["peak_huge_bytes"] == metrics["promotions"] == 0
     if row["policy"] in ("ideal", "hugetlb"):
         assert metrics["huge_bytes"] >= 4 * MIB
-    if policy.budgeted and row["budget"] != "None":
+    if policy.obeys("os.budget") and row["budget"] != "None":
         footprint = metrics.get("base_footprint_bytes") or metrics["footprint_bytes"]
         budget = metrics["budget_bytes"]
         assert budget == pytest.approx(

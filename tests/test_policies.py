@@ -3,7 +3,7 @@ import errno
 import pytest
 from support import MIB, TWO_SOCKETS, events, findings, removed
 
-from pccsim.guest.job import DRIVER
+from pccsim.guest.script import DRIVER
 
 QUICK = {"pcc.interval": 30_000}
 GUPS = "gups:size=16MiB,updates=200k"
@@ -124,7 +124,7 @@ def test_on_a_sparse_heap_thp_bloats_and_ingens_does_not(run, slow_engine):
 
 
 def test_hawkeye_recovers_bloat_and_prezeroes(run):
-    settings = {**QUICK, "hawkeye.huge_faults": True, "os.start": "process"}
+    settings = {**QUICK, "os.fault": "huge", "os.start": "process"}
     sparse = "sparse:size=216MiB,reads=2M"
     bloated = run("hawkeye", sparse, settings)["metrics"]
     trimmed = run("hawkeye", sparse, {**settings, "hawkeye.bloat_pages": 256})["metrics"]

@@ -5,7 +5,8 @@ import re
 import pytest
 from support import MIB, built_with_helpers, findings
 
-from pccsim.guest import hugetlb
+from pccsim.features import Setup
+from pccsim.features.hugetlb import Hugetlb
 from pccsim.inputs.attachments import Attachments
 from pccsim.runs.resolve import resolve
 
@@ -115,7 +116,7 @@ def test_an_output_file_cannot_be_told_from_another(run, tmp_path, monkeypatch, 
 )
 def test_each_nodes_pool_of_hugetlb_pages(what, settings, pages):
     config = resolve(policy="hugetlb", settings=TWO_NODES | settings, **what)
-    assert hugetlb.pages_on_each_node(config) == pages
+    assert Setup(config)[Hugetlb].pages_on_each_node() == pages
 
 
 @pytest.mark.parametrize("fragmenter", ["slab", *map(long, ("pin", "cache", "partial"))])

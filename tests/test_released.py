@@ -1,58 +1,36 @@
-"""Programs that were written against a release keep working, and so do the files that it wrote.
+"""The files that a release wrote, or was given, keep working. test_codesign.py runs its programs.
 
-The files in data/released were written by commit 2dda8e4, or given to it. Never edit them.
+data/released has a folder for each release, by its commit. Never edit those files.
 """
 
 import csv
-import importlib
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import jsonschema
 import pytest
 
 from pccsim import api
 from pccsim.inputs import graphs
+from pccsim.replay import regions
+from pccsim.replay.experiment import Replay
 from pccsim.runs import compare
-from pccsim.support.moved import MOVED
 from pccsim.support.paths import SOURCES
-
-PROGRAM = """
-import pccsim.handoff.estimate
-from pathlib import Path
-from pccsim import api, runner
-from pccsim.config.attachments import Attachments
-from pccsim.config.resolve import changed, plain, resolve
-from pccsim.config.values import MIB
-from pccsim.errors import PccsimError
-
-config = resolve(policy="ideal", workload=["gups:size=4MiB,updates=1k"])
-print(runner.run(config, Path("out"))["metrics"]["huge_bytes"] // MIB, plain(config).policy)
-try:
-    runner.claim(Path("out"))
-except PccsimError as error:
-    print(type(error) is api.PccsimError, Attachments is api.Attachments)
-"""
-
-
-def test_a_program_with_released_imports_runs(tmp_path):
-    env = {"PYTHONPATH": str(SOURCES / "scripts")}
-    words = [sys.executable, "-c", PROGRAM]
-    done = subprocess.run(words, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True)
-    assert done.stdout == "4 base\nTrue True\n", done.stderr
-
-
-@pytest.mark.parametrize("old", MOVED)
-def test_an_old_path_gives_the_same_module(old):
-    assert importlib.import_module(old) is importlib.import_module(MOVED[old])
 
 
 @pytest.fixture
-def released(tmp_path):
+def releases(tmp_path):
     return shutil.copytree(SOURCES / "tests/data/released", tmp_path / "released")
+
+
+@pytest.fixture
+def released(releases):
+    return releases / "2dda8e4"
+
+
+@pytest.fixture
+def later(releases):
+    return releases / "1a5023d"
 
 
 def table(path):
@@ -66,16 +44,66 @@ def assert_same_cells(old, new):
         assert stored == {name: str(row.get(name, "")) for name in stored}
 
 
-def test_stored_results_open_whole_and_obey_the_schema(released):
+def test_stored_results_open_whole_and_obey_the_schema(releases):
     schema = json.loads((SOURCES / "docs/result.schema.json").read_text())
-    files = list(released.rglob("result.json"))
-    assert len(files) == 7
+    files = list(releases.rglob("result.json"))
+    assert len(files) == 14
     for result in map(api.load, files):
         jsonschema.validate(result.data, schema)
         assert result.config.machine.isa == "v1"
         again = result.run.as_json()
-        for name in result.data.keys() - {"config"}:
+        for name in result.data.keys() - {"config", "sampling"}:
             assert again[name] == result.data[name], name
+        for name, value in result.data.get("sampling", {}).items():
+            assert again["sampling"][name] == value, name
+
+
+def test_an_estimate_for_an_address_space_becomes_its_workloads(released):
+    result = api.load(released / "sampled/pcc")
+    (process,), spaces = result.run.processes, result.data["sampling"]["spaces"]
+    assert result.run.sampling.workloads["0"].model_dump() == spaces[str(process.root)]
+
+
+def test_a_result_opens_after_its_policy_has_left_the_clone(later):
+    data = json.loads((later / "listed/result.json").read_text())
+    data["config"] |= {"policy": "gone", "gone": {"most": 3}}
+    (later / "listed/result.json").write_text(json.dumps(data))
+    assert f"{data['metrics']['walks']:,}" in api.report(later / "listed").read_text()
+
+
+def test_a_study_with_a_retired_setting_reports_and_goes_on(later):
+    folder = later / "study"
+    stored = table(folder / "runs.csv")
+    api.report(folder)
+    assert_same_cells(stored, table(folder / "report/runs.csv"))
+    faults = [api.load(folder / "runs" / row["run"]).config.os.fault for row in stored]
+    assert faults == [None, None, "huge"]
+    rows = api.sweep(later / "study.toml", folder)
+    assert [api.load(folder / "runs" / row["run"]).config.os.fault for row in rows] == faults
+    for old, new in zip(stored, rows, strict=True):
+        assert new["huge_bytes"] == int(old["huge_bytes"])
+        assert new["walks"] == pytest.approx(int(old["walks"]), rel=0.01)
+
+
+def test_a_stored_list_and_suite_are_read_as_before(later, monkeypatch):
+    monkeypatch.chdir(later)
+    old = api.load("listed")
+    new = api.run(old.config.model_copy(update={"policy": str(later / "list.csv")}), "again")
+    for name in ("promotions", "demotions", "huge_bytes"):
+        assert new.metrics[name] == old.metrics[name] > 0
+    for name in ("canneal", "2500000.nets"):
+        shutil.copy("/bin/true", name)
+    (workload,) = api.resolve(workload=["parsec.canneal:dir=.,suite=suite.toml"]).workloads
+    assert workload.command[1:] == ("1", "15000", "2000", "2500000.nets", "6000")
+
+
+def test_a_stored_replay_opens_and_its_run_gives_the_same_promotions(later):
+    stored = json.loads((later / "result/replay.json").read_text())
+    assert Replay.model_validate(stored).model_dump(mode="json").items() >= stored.items()
+    result = api.load(later / "result")
+    found = regions.promotions(result)
+    assert len(found) == result.metrics["promotions"] > 0
+    assert all(0 < each.progress < 1 for each in found)
 
 
 def test_a_stored_run_reports_and_runs_again(released):

@@ -10,9 +10,9 @@ from support import refusal
 from pccsim.inputs.attachments import Attachments
 from pccsim.replay import confinement, counters, experiment, trial
 from pccsim.replay.counters import Count
+from pccsim.results.files import Result
+from pccsim.results.run import Run
 from pccsim.runs.resolve import resolve
-from pccsim.runs.results import Result
-from pccsim.schema.result import Run
 from pccsim.support.errors import PccsimError
 
 FIRST_REPLAY = {

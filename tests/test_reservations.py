@@ -151,7 +151,6 @@ def test_a_users_policy_chooses_for_each_fault(run, tmp_path):
     [
         ("quicksilver", {"os.fault": "huge"}, "quicksilver cannot work with os.fault=huge"),
         ("thp", {"os.fault": "reserve"}, "it needs os.fault=huge or base"),
-        ("hawkeye", {"os.fault": "base", "hawkeye.huge_faults": True}, "hawkeye.huge_faults"),
         ("mthp", {"mthp.size": "48KiB"}, "mthp.size: must be a power of two"),
     ],
 )

@@ -5,8 +5,8 @@ import re
 import pytest
 from support import TWO_SOCKETS, statistic
 
-from pccsim.guest.job import DRIVER, write
 from pccsim.guest.report import Reading
+from pccsim.guest.script import DRIVER, write
 
 MARKED = ["program:region=markers"]
 COPYING = ("replicate", "migrate")

@@ -5,18 +5,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pccsim.guest.topology import HOLE_END, HOLE_START, Topology
+from pccsim.config.topology import HOLE_END, HOLE_START, Topology
+from pccsim.runs.resolve import resolve
 
 
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.sampled_from([1, 2, 4]), st.integers(4, 400))
 def test_nodes_share_memory_equally_around_the_hole(sockets, steps):
     share = steps << 25
-    spans = Topology(4, sockets, share * sockets, 20).spans()
-    for node in range(sockets):
-        assert sum(span.size for span in spans if span.node == node) == share
-    assert all(a.start + a.size <= b.start for a, b in pairwise(spans))
-    assert all(s.start + s.size <= HOLE_START or s.start >= HOLE_END for s in spans)
+    size = {"machine.cores": 4, "machine.sockets": sockets, "machine.memory": share * sockets}
+    topology = Topology.of(resolve(workload=["gups:size=1MiB"], settings=size).machine)
+    assert [sum(span.size for span in node.spans) for node in topology.nodes] == [share] * sockets
+    assert topology.node_of_core == [core * sockets // 4 for core in range(4)]
+    assert all(a.end <= b.start for a, b in pairwise(topology.spans))
+    assert all(span.end <= HOLE_START or span.start >= HOLE_END for span in topology.spans)
 
 
 @pytest.mark.gem5

@@ -87,10 +87,6 @@ def test_a_copy_names_its_own_commit_and_not_the_repository_around_it(checkout, 
     assert versions.commit() == ours
 
 
-def test_the_list_of_results_is_up_to_date():
-    assert (SOURCES / "results/README.md").read_text() == published.page(), "run scripts/write-docs"
-
-
 def test_a_result_is_current_only_if_this_model_made_all_of_it(tmp_path):
     new = {"commit": "a" * 40 + "-dirty", "model": versions.MODEL}
     older = {"commit": "b" * 40, "model": versions.MODEL - 1}

@@ -7,7 +7,6 @@
 gem5, put this folder on sys.path and give `spec`, the gem5.json of any run.
 """
 
-import importlib
 import json
 import os
 import sys
@@ -25,26 +24,12 @@ sys.path.append(str(_ROOT / "gem5-ext" / "python"))
 import pcc_loader  # noqa: E402
 import pcc_versions  # noqa: E402
 from pcc_objects import PccDecoder, PccMMU, PccPlatform, PccPortMux  # noqa: E402
+from pcc_system import board as our_board  # noqa: E402
+from pcc_system import cpus as our_cpus  # noqa: E402
 
 Spec = dict[str, Any]
 
 pcc_versions.allow_library_without_ruby()
-
-
-def _our_modules() -> tuple[Any, Any]:
-    """Imports from configs/gem5, without hiding the script's own modules of the same names."""
-    names = ("board", "cpus", "memory", "pipeline")
-    theirs = {name: sys.modules.pop(name) for name in names if name in sys.modules}
-    sys.path.insert(0, str(_ROOT / "configs" / "gem5"))
-    ours = importlib.import_module("board"), importlib.import_module("cpus")
-    del sys.path[0]
-    for name in names:
-        del sys.modules[name]
-    sys.modules.update(theirs)
-    return ours
-
-
-our_board, our_cpus = _our_modules()
 
 
 def _core_clock(system: Any, cpu: Any) -> Any:

@@ -16,14 +16,14 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "gem5-ext" / "python"))
 
-import board
 import m5
 import pcc_loader
 from _m5 import core
 from m5.objects import Root
 from m5.util import fatal
-from sampling import Sampler
-from simulation import Simulation
+from pcc_system import board
+from pcc_system.sampling import Sampler
+from pcc_system.simulation import Simulation
 
 Spec = dict[str, Any]
 _IDENTITY_FILE = "pccsim.json"

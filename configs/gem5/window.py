@@ -18,8 +18,8 @@ from pathlib import Path
 import m5
 import run
 from m5.util import fatal
-from meter import POLL_CYCLES, Counts, Meter, all_work
-from simulation import Simulation
+from pcc_system.meter import POLL_CYCLES, Counts, Meter, all_work
+from pcc_system.simulation import Simulation
 
 # The guest runs some thousands of instructions to resume from a snapshot, which must not be timed.
 _RESUMING = 4000

@@ -2,7 +2,7 @@
  * published LOOP BYTES STEPS
  *
  * Loops that do the same work as programs whose times on real machines have
- * been published. docs/validation.md names each one's original. BYTES is the
+ * been published. results/scorecard.md names each one's original. BYTES is the
  * size of the table, and a power of two.
  */
 

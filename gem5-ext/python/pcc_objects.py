@@ -1,12 +1,15 @@
 """The SimObjects of the PCC module. Call pcc_loader.load() before instantiating them.
 
-A parameter that has the name of a hardware setting gets that setting's value, from
-configs/gem5/cpus.py, and reaches the C++ model under the same name. So a new setting needs only
-its Param line here.
+Settings reach the C++ model by one route. An object is given the run's whole description of the
+hardware, with take(), and passes it on as JSON. A parameter that stands for a setting starts with
+that setting's value, and replaces it if a script changes the parameter. So a new setting needs no
+line here.
 """
 
 # ruff: noqa: N815 (getCCParams is the name that gem5 calls)
 import json
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import pcc_versions
@@ -26,24 +29,46 @@ from m5.SimObject import SimObject
 from m5.util import fatal
 from m5.util.pybind import PyBindMethod
 
-# The settings whose parameters were released under another name.
-PARAMETER_OF = {
-    "ways": "assoc",
-    "giant_ways": "giant_assoc",
-    "sizes": "page_sizes",
-    "count": "walkers",
-}
-# A parameter walk_cache_NAME lists the setting NAME of each of these caches.
-WALK_CACHES = ("pde", "pdpte", "pml4e")
-_HARDWARE = "Do not set this: it carries the other parameters to the model, as JSON"
+_WALK_CACHES = ("pde", "pdpte", "pml4e")
+_HARDWARE = "Do not set this: it carries the description of the hardware to the model, as JSON"
 Table = dict[str, Any]
 
 
-def _settings(owner: Any, prefix: str = "") -> Table:
-    """The values of the parameters whose names start with `prefix`, under the settings' names."""
-    setting_of = {parameter: setting for setting, parameter in PARAMETER_OF.items()}
-    named = {k.removeprefix(prefix): v for k, v in owner._values.items() if k.startswith(prefix)}
-    return {setting_of.get(name, name): value.config_value() for name, value in named.items()}
+def _setting(name: str, parameter: Any) -> Any:
+    """Says which setting a parameter stands for. With a * for the walk caches, it is a list."""
+    parameter.setting = name
+    return parameter
+
+
+def _places(owner: Any, table: Table) -> Iterator[tuple[str, list[Table], str]]:
+    """Each parameter that stands for a setting, the tables that hold the setting, and its key."""
+    for name, parameter in owner._params.items():
+        if setting := vars(parameter).get("setting"):
+            *path, key = setting.split(".")
+            tables = [table]
+            for step in path:
+                steps = _WALK_CACHES if step == "*" else [step]
+                tables = [each.setdefault(part, {}) for each in tables for part in steps]
+            yield name, tables, key
+
+
+def _take(self: Any, hardware: Table) -> Any:
+    self._description = hardware
+    for name, tables, key in _places(self, hardware):
+        values = [table[key] for table in tables]
+        setattr(self, name, values if len(values) > 1 else values[0])
+    return self
+
+
+def _describe(self: Any) -> Table:
+    hardware: Table = deepcopy(getattr(self, "_description", {"vm": {"enabled": False}}))
+    for name, tables, key in _places(self, hardware):
+        value = self._values[name].config_value()
+        if len(tables) > 1 and len(value) != len(tables):
+            fatal(f"{self.path()}: {name} needs {len(tables)} values")
+        for table, each in zip(tables, value if len(tables) > 1 else [value], strict=True):
+            table[key] = each
+    return hardware
 
 
 def _parameters_with_hardware(self: Any) -> Any:
@@ -66,7 +91,6 @@ class PccPlatform(SimObject):
             "counters",
             "cores",
             "measured",
-            "spaces",
             "workloads",
             "parts",
             "report",
@@ -81,7 +105,6 @@ class PccPlatform(SimObject):
     system = Param.System(Parent.any, "The system")
     folder = Param.String("", "Host folder that the guest can mount as pccfs")
     walk_profile = Param.String("", "A CSV file for the ROI's walks by address and time")
-    host = Param.String("", "For a virtual machine: a run's `machine` and `vm` tables, as JSON")
     l3_caches = VectorParam.BaseCache([], "Each core's L3, which a hand-off can fill directly")
     private_lines = Param.Unsigned(0, "How many lines a core's own data caches hold")
     report_file = Param.String(
@@ -91,6 +114,9 @@ class PccPlatform(SimObject):
     )
     exit_at_roi = Param.Bool(False, "With report_file: exit as workbegin when the ROI first starts")
 
+    hardware = Param.String("", _HARDWARE)
+    take, describe, getCCParams = _take, _describe, _parameters_with_hardware
+
 
 class PccUnit(SimObject):
     """The 2MB and 1GB Promotion Candidate Caches. Several cores may share one."""
@@ -99,21 +125,29 @@ class PccUnit(SimObject):
     cxx_class = "gem5::PccUnit"
     cxx_header = "gem5-ext/pcc_unit.hh"
 
-    entries = Param.Unsigned(128, "Entries of the 2MB PCC")
-    assoc = Param.Unsigned(0, "Ways of the 2MB PCC; 0 is fully associative")
-    giant_entries = Param.Unsigned(8, "Entries of the 1GB PCC")
-    giant_assoc = Param.Unsigned(0, "Ways of the 1GB PCC; 0 is fully associative")
-    counter_bits = Param.Unsigned(8, "Width of each entry's counter")
-    replacement = Param.String("lru", "lru, or lfu with LRU breaking ties")
-    cold_filter = Param.Bool(True, "Ignore a walk that finds its region's accessed bit clear")
-    tracker = Param.String("", "A shared library whose tracker takes the PCC's place")
-    tracker_settings = VectorParam.String([], "Its settings, each NAME=VALUE")
+    entries = _setting("pcc.entries", Param.Unsigned(128, "Entries of the 2MB PCC"))
+    assoc = _setting("pcc.ways", Param.Unsigned(0, "Ways of the 2MB PCC; 0 is fully associative"))
+    giant_entries = _setting("pcc.giant_entries", Param.Unsigned(8, "Entries of the 1GB PCC"))
+    giant_assoc = _setting(
+        "pcc.giant_ways", Param.Unsigned(0, "Ways of the 1GB PCC; 0 is fully associative")
+    )
+    counter_bits = _setting("pcc.counter_bits", Param.Unsigned(8, "Width of each entry's counter"))
+    replacement = _setting(
+        "pcc.replacement", Param.String("lru", "lru, or lfu with LRU breaking ties")
+    )
+    cold_filter = _setting(
+        "pcc.cold_filter",
+        Param.Bool(True, "Ignore a walk that finds its region's accessed bit clear"),
+    )
+    tracker = _setting(
+        "pcc.tracker", Param.String("", "A shared library whose tracker takes the PCC's place")
+    )
+    tracker_settings = _setting(
+        "pcc.tracker_settings", VectorParam.String([], "Its settings, each NAME=VALUE")
+    )
 
     hardware = Param.String("", _HARDWARE)
-    getCCParams = _parameters_with_hardware
-
-    def describe(self) -> Table:
-        return {"pcc": _settings(self)}
+    take, describe, getCCParams = _take, _describe, _parameters_with_hardware
 
 
 class PccDumpUnit(ClockedObject):
@@ -126,15 +160,16 @@ class PccDumpUnit(ClockedObject):
     port = RequestPort("Writes dumps. Where there are caches, it must be behind one")
     system = Param.System(Parent.any, "The system")
     pcc = Param.PccUnit("The PCC to dump")
-    interval = Param.UInt64(6000000, "User accesses, or nanoseconds, between dumps")
-    time_clock = Param.Bool(False, "The interval is in nanoseconds")
-    dump_when_full = Param.Bool(False, "Also dump as soon as the 2MB PCC is full")
+    interval = _setting(
+        "pcc.interval", Param.UInt64(6000000, "User accesses, or nanoseconds, between dumps")
+    )
+    time_clock = _setting("pcc.time_clock", Param.Bool(False, "The interval is in nanoseconds"))
+    dump_when_full = _setting(
+        "pcc.dump_when_full", Param.Bool(False, "Also dump as soon as the 2MB PCC is full")
+    )
 
     hardware = Param.String("", _HARDWARE)
-    getCCParams = _parameters_with_hardware
-
-    def describe(self) -> Table:
-        return {"pcc": {**_settings(self), "clock": "time" if self.time_clock else "accesses"}}
+    take, describe, getCCParams = _take, _describe, _parameters_with_hardware
 
 
 class PccTlbArray(SimObject):
@@ -144,14 +179,20 @@ class PccTlbArray(SimObject):
     cxx_class = "gem5::PccTlbArray"
     cxx_header = "gem5-ext/walker.hh"
 
-    level = Param.Unsigned(1, "1 or 2")
-    entries = Param.Unsigned("Entries")
-    assoc = Param.Unsigned(0, "Ways; 0 is fully associative")
-    xor_index = Param.Bool(False, "Fold the next bits of the page number into the set index")
-    page_sizes = VectorParam.String("What it holds: 4K, 2M, 1G")
-    serves = VectorParam.String("What looks in it: fetch, load, store")
-    replacement = Param.String("lru", "lru, or plru for tree pseudo-LRU")
-    coalesce = Param.Unsigned(1, "How many neighbouring 4KB pages an entry can hold")
+    level = _setting("level", Param.Unsigned(1, "1 or 2"))
+    entries = _setting("entries", Param.Unsigned("Entries"))
+    assoc = _setting("ways", Param.Unsigned(0, "Ways; 0 is fully associative"))
+    xor_index = _setting(
+        "xor_index", Param.Bool(False, "Fold the next bits of the page number into the set index")
+    )
+    page_sizes = _setting("sizes", VectorParam.String("What it holds: 4K, 2M, 1G"))
+    serves = _setting("serves", VectorParam.String("What looks in it: fetch, load, store"))
+    replacement = _setting("replacement", Param.String("lru", "lru, or plru for tree pseudo-LRU"))
+    coalesce = _setting(
+        "coalesce", Param.Unsigned(1, "How many neighbouring 4KB pages an entry can hold")
+    )
+
+    take = _take
 
 
 class PccWalker(ClockedObject):
@@ -167,35 +208,52 @@ class PccWalker(ClockedObject):
     core_id = Param.Unsigned("The core's number, which is also its APIC ID")
     dump_unit = Param.PccDumpUnit("The core's dump unit")
     tlbs = VectorParam.PccTlbArray("The arrays of both TLB levels")
-    l2_latency = Param.Cycles(8, "Extra cycles to look in the L2 TLB")
-    fixed_cycles = Param.Cycles(0, "What each walk takes apart from its loads")
-    retry_cycles = Param.Cycles(0, "What a miss that found no free walker takes to try again")
-    assist_cycles = Param.Cycles(0, "What setting an accessed or dirty bit adds to a walk")
-    walkers = Param.Unsigned(1, "Walks that can be in flight at once")
-    walk_cache_entries = VectorParam.Unsigned([32, 4, 2], "For PDEs, PDPTEs and PML4Es")
-    walk_cache_assoc = VectorParam.Unsigned([4, 0, 0], "Their ways; 0 is fully associative")
-    train_on_wrong_path = Param.Bool(True, "Let walks that never retire train the PCC")
+    l2_latency = _setting(
+        "machine.walker.l2_latency", Param.Cycles(8, "Extra cycles to look in the L2 TLB")
+    )
+    fixed_cycles = _setting(
+        "machine.walker.fixed_cycles", Param.Cycles(0, "What each walk takes apart from its loads")
+    )
+    retry_cycles = _setting(
+        "machine.walker.retry_cycles",
+        Param.Cycles(0, "What a miss that found no free walker takes to try again"),
+    )
+    assist_cycles = _setting(
+        "machine.walker.assist_cycles",
+        Param.Cycles(0, "What setting an accessed or dirty bit adds to a walk"),
+    )
+    walkers = _setting(
+        "machine.walker.count", Param.Unsigned(1, "Walks that can be in flight at once")
+    )
+    walk_cache_entries = _setting(
+        "machine.walk_cache.*.entries",
+        VectorParam.Unsigned([32, 4, 2], "For PDEs, PDPTEs and PML4Es"),
+    )
+    walk_cache_assoc = _setting(
+        "machine.walk_cache.*.ways",
+        VectorParam.Unsigned([4, 0, 0], "Their ways; 0 is fully associative"),
+    )
+    train_on_wrong_path = _setting(
+        "pcc.train_on_wrong_path", Param.Bool(True, "Let walks that never retire train the PCC")
+    )
     check_hits = Param.Bool(False, "Compare every TLB hit with the page tables (slow)")
     node = Param.Unsigned(0, "The core's NUMA node")
-    node_starts = VectorParam.UInt64([], "The first address of each node after node 0")
-    plugin = Param.String("", "A shared library with an MMU plug-in")
-    plugin_name = Param.String("", "What errors call it")
-    plugin_settings = VectorParam.String([], "Its settings, each NAME=VALUE")
+    node_starts = _setting(
+        "machine.node_starts", VectorParam.UInt64([], "The first address of each node after node 0")
+    )
+    plugin = _setting("mmu.plugin", Param.String("", "A shared library with an MMU plug-in"))
+    plugin_name = _setting("mmu.plugin_name", Param.String("", "What errors call it"))
+    plugin_settings = _setting(
+        "mmu.plugin_settings", VectorParam.String([], "Its settings, each NAME=VALUE")
+    )
 
     hardware = Param.String("", _HARDWARE)
-    getCCParams = _parameters_with_hardware
+    take, getCCParams = _take, _parameters_with_hardware
 
     def describe(self) -> Table:
-        own, lists = _settings(self), _settings(self, "walk_cache_")
-        if any(len(values) != len(WALK_CACHES) for values in lists.values()):
-            fatal(f"{self.path()}: the walk cache parameters need three values each")
-        caches = {
-            level: {name: values[index] for name, values in lists.items()}
-            for index, level in enumerate(WALK_CACHES)
-        }
-        tlbs = {array.path(): _settings(array) for array in self.tlbs}
-        machine = {"tlb": tlbs, "walk_cache": caches, "walker": own}
-        return {"machine": machine | {"node_starts": own["node_starts"]}, "pcc": own, "mmu": own}
+        hardware = _describe(self)
+        hardware["machine"]["tlb"] = {array.path(): _describe(array) for array in self.tlbs}
+        return hardware
 
 
 class PccTlbStub(X86TLB):
@@ -227,8 +285,16 @@ class PccISA(X86ISA):
     cxx_class = "gem5::PccISA"
     cxx_header = "gem5-ext/isa.hh"
 
-    level = Param.Unsigned(1, "The instructions that a PccDecoder runs: 3 stands for x86-64-v3")
-    cpuid_table = VectorParam.UInt64([], "As model/sim/cpuid.hh reads it. Without it, gem5 answers")
+    level = _setting(
+        "machine.level",
+        Param.Unsigned(1, "The instructions that a PccDecoder runs: 3 stands for x86-64-v3"),
+    )
+    cpuid_table = _setting(
+        "machine.cpuid_table",
+        VectorParam.UInt64([], "As model/sim/cpuid.hh reads it. Without it, gem5 answers"),
+    )
+
+    take = _take
 
 
 class PccDecoder(X86Decoder):
@@ -276,7 +342,7 @@ class PccOuterCache(Cache):
 
 
 class PccPipeline(SimObject):
-    """Makes an O3 CPU keep time as a real core does. configs/gem5/pipeline.py sets one up."""
+    """Makes an O3 CPU keep time as a real core does. pcc_system/pipeline.py sets one up."""
 
     type = "PccPipeline"
     cxx_class = "gem5::PccPipeline"

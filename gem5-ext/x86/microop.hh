@@ -19,7 +19,7 @@ using Registers = std::vector<RegId>;
 inline constexpr RegId noRegister;
 
 // gem5 has one latency for each class, so these borrow classes that x86 does
-// not use. configs/gem5/pipeline.py gives them their units.
+// not use. gem5-ext/python/pcc_system/pipeline.py gives them their units.
 inline constexpr OpClass Divide64Op = SimdDivOp;
 inline constexpr OpClass DivideSingleOp = SimdFloatMiscOp;
 /** It stands for work that a real core does within another micro-op. */

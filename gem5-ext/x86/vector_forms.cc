@@ -34,7 +34,8 @@ constexpr uint32_t w0 = F::OnlyW0, w1 = F::OnlyW1, byW = F::ByW,
                    broadcasts = unary | F::Broadcasts | w0,
                    streams = stores | aligned | mem | F::NonTemporal;
 
-// configs/gem5/pipeline.py gives each class its ports and its latency.
+// gem5-ext/python/pcc_system/pipeline.py gives each class its ports and its
+// latency.
 constexpr OpClass simple = SimdAluOp, shuffle = SimdMiscOp,
                   crossLane = SimdCvtOp, slowInteger = SimdMultOp,
                   add = SimdFloatAddOp, multiply = SimdFloatMultOp,

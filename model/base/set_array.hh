@@ -1,5 +1,5 @@
-// The set-associative storage under the TLBs, the walk caches and the PCC. It
-// has no replacement policy: each of those chooses its own victims.
+// The set-associative storage under the TLBs, the walk caches and the PCC.
+// replacement.hh has the policies that choose its victims.
 
 #ifndef PCCSIM_MODEL_BASE_SET_ARRAY_HH
 #define PCCSIM_MODEL_BASE_SET_ARRAY_HH
@@ -20,6 +20,49 @@ struct Geometry
     unsigned entries = 0;
     unsigned ways = 0; // 0 means fully associative
     bool xorIndex = false;
+
+    unsigned
+    waysOfASet() const
+    {
+        return ways ? ways : entries;
+    }
+};
+
+constexpr uint64_t emptyTag = ~uint64_t{0};
+
+template <class Value>
+struct Slot
+{
+    uint64_t tag = emptyTag;
+    uint64_t used = 0; // the time of its last use; 0 while empty
+    Value value{};
+
+    void
+    clear()
+    {
+        tag = emptyTag;
+        used = 0;
+    }
+};
+
+/** The ways of one set, for a range-based for. */
+template <class Value>
+struct Set
+{
+    Slot<Value> *first;
+    Slot<Value> *last;
+
+    Slot<Value> *
+    begin() const
+    {
+        return first;
+    }
+
+    Slot<Value> *
+    end() const
+    {
+        return last;
+    }
 };
 
 template <class Value>
@@ -27,26 +70,11 @@ class SetArray
 {
   public:
     static constexpr unsigned maxEntries = 1 << 20;
-    static constexpr uint64_t empty = ~uint64_t{0};
-
-    struct Slot
-    {
-        uint64_t tag = empty;
-        uint64_t used = 0; // the time of its last use; 0 while empty
-        Value value{};
-
-        void
-        clear()
-        {
-            tag = empty;
-            used = 0;
-        }
-    };
+    using Slot = pccsim::Slot<Value>;
 
     /** @throws std::invalid_argument naming `what`, for a bad geometry. */
     SetArray(const std::string &what, const Geometry &geometry)
-        : ways(geometry.ways ? geometry.ways : geometry.entries),
-          xorIndex(geometry.xorIndex)
+        : ways(geometry.waysOfASet()), xorIndex(geometry.xorIndex)
     {
         const std::string has =
             what + " has " + std::to_string(geometry.entries) + " entries";
@@ -68,26 +96,7 @@ class SetArray
         slots.resize(geometry.entries);
     }
 
-    /** The ways of one set, for a range-based for. */
-    struct Set
-    {
-        Slot *first;
-        Slot *last;
-
-        Slot *
-        begin() const
-        {
-            return first;
-        }
-
-        Slot *
-        end() const
-        {
-            return last;
-        }
-    };
-
-    Set
+    Set<Value>
     set(uint64_t number)
     {
         Slot *first = &slots[indexOf(number) * ways];
@@ -119,28 +128,6 @@ class SetArray
                 least = std::min(least, first[way].used * count + way);
             return first + least % count;
         });
-    }
-
-    /**
-     * An empty way, or else tree pseudo-LRU's choice. Each bit of the tree
-     * points away from the half that was used last, so the times give it.
-     */
-    Slot &
-    treeVictim(uint64_t number)
-    {
-        if (Slot &least = oldest(number); !least.used)
-            return least;
-        const auto latest = [](const Slot *first, size_t count) {
-            uint64_t when = 0;
-            for (size_t i = 0; i < count; i++)
-                when = std::max(when, first[i].used);
-            return when;
-        };
-        Slot *first = set(number).first;
-        for (size_t half = ways / 2; half; half /= 2)
-            first +=
-                latest(first, half) > latest(first + half, half) ? half : 0;
-        return *first;
     }
 
     std::vector<Slot> &

@@ -16,7 +16,7 @@
 #include "model/base/nodes.hh"
 #include "model/counters.hh"
 #include "model/mmu/walk.hh"
-#include "model/plugins/pcc.hh"
+#include "model/pcc.hh"
 
 namespace pccsim
 {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "model/plugins/load.hh"
+#include "model/mmu/load.hh"
 
 namespace pccsim
 {

@@ -27,7 +27,7 @@ DumpConfig::read(const JsonTable &hardware)
 {
     const JsonTable pcc = hardware["pcc"];
     return {pcc.get<uint64_t>("interval"), pcc.get<bool>("dump_when_full"),
-            pcc.oneOf("clock", {"accesses", "time"}) == 1};
+            pcc.get<bool>("time_clock")};
 }
 
 DumpControl::DumpControl(Tracker &tracker, const DumpConfig &config)

@@ -9,7 +9,7 @@
 
 #include "model/base/json_table.hh"
 #include "model/counters.hh"
-#include "model/plugins/tracker.hh"
+#include "model/tracker.hh"
 
 namespace pccsim
 {

@@ -11,7 +11,7 @@
 
 #include "model/mmu/tlb.hh"
 #include "model/mmu/walk.hh"
-#include "model/plugins/mmu_plugin.hh"
+#include "model/mmu_plugin.hh"
 
 namespace pccsim
 {

@@ -1,5 +1,4 @@
-// TLB fills, replacement and invalidation. chooseVictim() picks the entry to
-// evict, by the time of last use that each hit and fill records in Slot::used.
+// TLB fills and invalidation.
 
 #include "model/mmu/tlb.hh"
 
@@ -18,7 +17,7 @@ TlbConfig::read(const std::string &name, const JsonTable &tlb)
          tlb.get<bool>("xor_index")},
         tlb.setOf("sizes", {"4K", "2M", "1G"}),
         tlb.setOf("serves", {"fetch", "load", "store"}),
-        tlb.oneOf("replacement", {"lru", "plru"}) == 1,
+        tlb.get<std::string>("replacement"),
         tlb.get<unsigned>("coalesce"),
     };
 }
@@ -32,11 +31,6 @@ TlbHierarchy::TlbHierarchy(const std::vector<TlbConfig> &configs)
         if (!config.sizes || !config.serves)
             throw std::invalid_argument(
                 what + " must hold a page size and serve a kind of access");
-        const Geometry &shape = config.geometry;
-        const unsigned ways = shape.ways ? shape.ways : shape.entries;
-        if (config.treeLru && (ways & (ways - 1)))
-            throw std::invalid_argument(
-                what + " needs a power of two of ways for pseudo-LRU");
         if (config.coalesce != 1) {
             const int shift = __builtin_ctz(config.coalesce | maxGroup);
             if (config.coalesce != 1U << shift ||
@@ -45,7 +39,9 @@ TlbHierarchy::TlbHierarchy(const std::vector<TlbConfig> &configs)
                     what + " must coalesce 2, 4 or 8 pages, as the others do");
             _groupShift = shift;
         }
-        arrays.emplace_back(what, shape);
+        arrays.emplace_back(what, config.geometry);
+        replacements.push_back(makeReplacement<Mapping>(
+            config.replacement, what, config.geometry));
     }
 
     for (const Kind kind : kinds) {
@@ -77,7 +73,8 @@ TlbHierarchy::addProbes(const std::vector<TlbConfig> &configs, Kind kind,
         if ((c.sizes & bit(size)) && (c.serves & bit(kind)) &&
             (!reach || c.coalesce > 1)) {
             probes[c.level - 1][static_cast<size_t>(kind)].push_back(
-                {&arrays[i], levelShift(levelOf(size)) + reach, c.treeLru});
+                {&arrays[i], levelShift(levelOf(size)) + reach,
+                 replacements[i].get()});
         }
     }
 }
@@ -114,7 +111,7 @@ TlbHierarchy::fill(VirtAddr address, Kind kind, const Mapping &mapping)
 {
     const uint64_t tag = insert(1, address, kind, mapping);
     insert(0, address, kind, mapping);
-    if (tag == Array::empty)
+    if (tag == emptyTag)
         return std::nullopt;
     return Page{addressOf(tag), pageSizes[(shiftOf(tag) - levelShift(0)) / 9]};
 }
@@ -138,8 +135,7 @@ TlbHierarchy::chooseVictim(size_t level, VirtAddr address, Kind kind,
     for (const Probe &p : probesInUse(level, address, kind)) {
         if (p.shift != shift)
             continue;
-        Slot &own =
-            p.treeLru ? p.array->treeVictim(number) : p.array->oldest(number);
+        Slot &own = p.replacement->choose(*p.array, number);
         if (!victim || own.used < victim->used)
             victim = &own;
     }
@@ -157,7 +153,7 @@ TlbHierarchy::insert(size_t level, VirtAddr address, Kind kind,
     Slot *victim = chooseVictim(level, address, kind, shift);
     if (!victim) {
         if (!coalesced)
-            return Array::empty;
+            return emptyTag;
         return insert(level, address, kind,
                       mapping.withReach(address, mapping.reach - _groupShift));
     }

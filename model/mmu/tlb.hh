@@ -1,5 +1,4 @@
 // The two levels of TLB, each made of any number of set-associative arrays.
-// chooseVictim() in tlb.cc has the replacement policies.
 //
 // Not modelled: PCIDs. The levels are neither inclusive nor exclusive: a walk
 // fills both, and an eviction from one does not touch the other.
@@ -14,7 +13,7 @@
 
 #include "model/base/address.hh"
 #include "model/base/json_table.hh"
-#include "model/base/set_array.hh"
+#include "model/base/replacement.hh"
 
 namespace pccsim
 {
@@ -26,7 +25,7 @@ struct TlbConfig
     Geometry geometry;
     unsigned sizes = 0;  // bit(PageSize) for each size that it holds
     unsigned serves = 0; // bit(Kind) for each kind that looks in it
-    bool treeLru = false;
+    std::string replacement = "lru";
     unsigned coalesce = 1; // how many 4KB pages an entry can hold
 
     static TlbConfig read(const std::string &name, const JsonTable &tlb);
@@ -104,7 +103,7 @@ class TlbHierarchy
     {
         Array *array;
         int shift; // as Mapping::shift()
-        bool treeLru;
+        Replacement<Mapping> *replacement;
     };
 
     using Probes = std::array<std::array<std::vector<Probe>, kinds.size()>, 2>;
@@ -112,7 +111,7 @@ class TlbHierarchy
     /** A recent hit of one kind, which saves a search if the page repeats. */
     struct Recent
     {
-        uint64_t page = Array::empty;
+        uint64_t page = emptyTag;
         uint64_t tag = 0;
         Slot *slot = nullptr;
     };
@@ -169,6 +168,8 @@ class TlbHierarchy
                     const Mapping &mapping);
 
     std::vector<Array> arrays;
+    /** One for each array. */
+    std::vector<std::unique_ptr<Replacement<Mapping>>> replacements;
     /** The arrays to search, by level and kind, smallest page size first. */
     Probes probes;
     std::array<std::array<Recent, recentPages>, kinds.size()> recent;

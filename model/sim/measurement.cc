@@ -56,7 +56,6 @@ Measurement::skipGap(const Reading &now)
 {
     countLateDumps();
     skip(first.cores, last.cores, now.cores);
-    skip(first.spaces, last.spaces, now.spaces);
     skip(first.workloads, last.workloads, now.workloads);
     skip(first.trackers, last.trackers, now.trackers);
     first.total += now.total - last.total;
@@ -84,17 +83,6 @@ Measurement::total()
         sum += core->counters;
     }
     return sum;
-}
-
-CountersByRoot
-Measurement::spaces()
-{
-    CountersByRoot sums;
-    for (Core *core : cores) {
-        for (const auto &[root, used] : core->spaces())
-            sums[root] += used;
-    }
-    return sums;
 }
 
 std::optional<Counters>
@@ -134,6 +122,7 @@ Measurement::noteMarker(uint64_t op)
 void
 Measurement::noteRound()
 {
+    roundsBefore += !started;
     if (const auto now = measured(); now && rounds.size() < maxRounds)
         rounds.push_back((*now)[Counters::Accesses]);
 }
@@ -192,7 +181,7 @@ Measurement::profileWalks(const std::filesystem::path &file)
 Measurement::Reading
 Measurement::read()
 {
-    Reading now{{}, spaces(), workloads.totals(), total(), {}};
+    Reading now{{}, workloads.totals(), total(), {}};
     for (size_t number = 0; number < cores.size(); number++)
         now.cores[number] = cores[number]->counters;
     const auto add = [&](const Statistics &statistics, const char *prefix) {
@@ -221,7 +210,7 @@ Measurement::archive(Archive &archive)
     archive(running, started, workloads, first, last);
     for (HugeUsage &usage : huge)
         archive(usage.pages, usage.peak, usage.integral, usage.time);
-    archive(rounds, marks, faults);
+    archive(rounds, roundsBefore, marks, faults);
     if (archive.direction == Archive::Load)
         takeSamples();
 }

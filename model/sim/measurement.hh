@@ -49,8 +49,6 @@ class Measurement
 
     /** The sum over all cores since the machine started. */
     Counters total();
-    /** The same sum for each address space. */
-    CountersByRoot spaces();
     /** The same sum over the ROI so far; nothing if the ROI is not running. */
     std::optional<Counters> measured();
     /** What one core has counted in the ROI so far. */
@@ -89,7 +87,6 @@ class Measurement
     {
         /** By core number. */
         std::map<uint64_t, Counters> cores;
-        CountersByRoot spaces;
         Workloads::Totals workloads;
         Counters total;
         Statistics trackers;
@@ -97,7 +94,7 @@ class Measurement
         void
         archive(Archive &archive)
         {
-            archive(total, cores, spaces, workloads, trackers);
+            archive(total, cores, workloads, trackers);
         }
     };
 
@@ -117,6 +114,8 @@ class Measurement
     std::vector<std::pair<uint64_t, Counters>> marks;
     /** The ROI's user accesses at the start of each of the policy's rounds. */
     std::vector<uint64_t> rounds;
+    /** How many rounds started before the ROI did. */
+    uint64_t roundsBefore = 0;
     /** By the workload's number, counted from 1. Element 0 is their sum. */
     std::array<HugeUsage, PCC_MAX_WORKLOADS + 1> huge;
     WalkBreakdown breakdown;

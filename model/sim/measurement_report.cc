@@ -35,15 +35,11 @@ Measurement::report()
 
     Json json = {{"parts", started}, {"huge", huge[0]}};
     for (const char *list :
-         {"cores", "spaces", "workloads", "marks", "tracker", "census"})
+         {"cores", "workloads", "marks", "tracker", "census"})
         json[list] = Json::array();
     countLateDumps();
     for (const auto &[number, counters] : last.cores)
         json["cores"] += counters - first.cores[number];
-    for (const auto &[root, counters] : last.spaces) {
-        json["spaces"] +=
-            {{"root", raw(root)}, {"counters", counters - first.spaces[root]}};
-    }
     for (const auto &[index, counters] : last.workloads) {
         json["workloads"] += {{"index", index},
                               {"huge", huge.at(index + 1)},
@@ -73,6 +69,7 @@ Measurement::report()
         figures[std::string("longest") + unit] = times->largest;
     }
     json["rounds"] = rounds;
+    json["rounds_before"] = roundsBefore;
     json["promotable"] = promotable;
     json["mappings"] = mappings;
     json["host_pages"] = host ? host->map() : "";

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 from pccsim.build import packages
 from pccsim.calibration import machine_file
 from pccsim.calibration.findings import Finding
-from pccsim.config.settings import Config
+from pccsim.config.changes import changed
 from pccsim.engines import interactive
+from pccsim.features import Config
 from pccsim.inputs.attachments import Attachments
+from pccsim.results.files import Result
 from pccsim.runs import compare as comparing
 from pccsim.runs import runner
 from pccsim.runs.choices import configure
-from pccsim.runs.results import Result
+from pccsim.runs.resolve import resolve
 from pccsim.schema.metrics import Row
 from pccsim.studies import executors, table
 from pccsim.studies import runs as study_runs
@@ -36,12 +38,14 @@ __all__ = [
     "Result",
     "Slurm",
     "calibrate",
+    "changed",
     "compare",
     "configure",
     "dataframe",
     "load",
     "report",
     "rerun",
+    "resolve",
     "run",
     "shell",
     "sweep",
@@ -85,8 +89,8 @@ def rerun(
     old = load(path)
     new = run(old.config, out, gem5=gem5, gdb=gdb)
     before, after = old.run.provenance, new.run.provenance
-    if changed := [name for name in before if before[name] != after.get(name)]:
-        console.print(f"These differ from the first run's: {', '.join(changed)}")
+    if unlike := [name for name in before if before[name] != after.get(name)]:
+        console.print(f"These differ from the first run's: {', '.join(unlike)}")
     return new
 
 

@@ -6,8 +6,8 @@
 #include <random>
 #include <sstream>
 
-#include "disk-images/tools/graph.hh"
-#include "disk-images/tools/memory.hh"
+#include "tools/graph/graph.hh"
+#include "tools/graph/memory.hh"
 
 using namespace graphs;
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/mmu/core.hh"
-#include "model/plugins/pcc.hh"
+#include "model/pcc.hh"
 
 namespace pccsim
 {

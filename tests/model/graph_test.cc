@@ -1,4 +1,4 @@
-#include "disk-images/tools/graph.hh"
+#include "tools/graph/graph.hh"
 
 #include <gtest/gtest.h>
 

@@ -288,7 +288,7 @@ TEST(RecentLines, KeepsALineDirtyUntilItWouldHaveBeenEvicted)
 
 TEST(RecentLines, GivesALineToEachSocketThatReadItSinceTheLastStore)
 {
-    RecentLines recentLines(1000, 8, 4);
+    RecentLines recentLines(1000, {0, 0, 1, 1, 2, 2, 3, 3});
     using Holders = std::vector<std::pair<int, bool>>;
     const auto after = [&](unsigned core, bool store) {
         recentLines.touch(PhysAddr{4096}, core, store);

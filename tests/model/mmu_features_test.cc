@@ -118,7 +118,7 @@ TEST(PseudoLru, AgreesWithATreeOfBits)
 {
     for (const unsigned ways : {2, 4, 8, 16}) {
         std::mt19937_64 rng(ways);
-        TlbHierarchy tlb({{"l1", 1, {ways, 0}, anySize, anyKind, true}});
+        TlbHierarchy tlb({{"l1", 1, {ways, 0}, anySize, anyKind, "plru"}});
         NaiveTree tree(ways);
         for (int step = 0; step < 5000; step++) {
             const VirtAddr address{rng() % (ways * 3 / 2) * page4k};

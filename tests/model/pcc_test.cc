@@ -49,7 +49,7 @@ struct NaivePcc
             if (list[i].first % sets != region % sets)
                 continue;
             hit = list[i].first == region;
-            if (hit || !taken++ || config.replacement == Replacement::Lru ||
+            if (hit || !taken++ || config.replacement == "lru" ||
                 list[i].second <= list[victim].second)
                 victim = i;
         }
@@ -99,15 +99,15 @@ TEST(Pcc, SaturationHalvesEveryCounter)
 
 TEST(Pcc, LruAndLfuEvictDifferentEntries)
 {
-    const auto after = [](Replacement replacement) {
+    const auto after = [](const char *replacement) {
         Pcc pcc({{2, 0}, {8, 0}, 8, replacement});
         walk(pcc, 1, 4);
         walk(pcc, 2, 2);
         walk(pcc, 3);
         return ranking(pcc);
     };
-    EXPECT_EQ(after(Replacement::Lru), (Ranking{{2, 1}, {3, 0}}));
-    EXPECT_EQ(after(Replacement::Lfu), (Ranking{{1, 3}, {3, 0}}));
+    EXPECT_EQ(after("lru"), (Ranking{{2, 1}, {3, 0}}));
+    EXPECT_EQ(after("lfu"), (Ranking{{1, 3}, {3, 0}}));
 }
 
 TEST(Pcc, AddressSpacesHaveTheirOwnEntries)
@@ -159,7 +159,7 @@ TEST(Pcc, AgreesWithANaiveReference)
         const PccConfig config{shapes[seed % shapes.size()],
                                {8, 0},
                                unsigned(2 + rng() % 7),
-                               Replacement(rng() % 2)};
+                               rng() % 2 ? "lfu" : "lru"};
         Pcc pcc(config);
         NaivePcc naive{config, {}};
         for (int step = 1; step <= 4000; step++) {

@@ -18,7 +18,7 @@ from pccsim.support import claims, process, progress, versions
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import BUNDLE, SOURCES
 
-_PARTS = ("configs", "disk-images", "examples", "gem5-ext", "guest-kernel", "model", "qemu-ext")
+_PARTS = "configs disk-images examples gem5-ext guest-kernel model qemu-ext tools"
 # glibc's libraries are left out, because they must match the loader of the computer that runs them.
 _GLIBC = re.compile(r"lib(c|m|dl|pthread|rt|resolv|util)\.so")
 _LAUNCHER = """#!/bin/sh
@@ -73,7 +73,7 @@ def _copy_python(root: Path) -> None:
     package = library / "pccsim"
     compiled = shutil.ignore_patterns("__pycache__", "_sources")
     shutil.copytree(Path(__file__).parents[1], package, ignore=compiled)
-    for part in _PARTS:
+    for part in _PARTS.split():
         shutil.copytree(SOURCES / part, package / "_sources" / part, ignore=compiled)
     versions.write_commit(package / "_sources")
     for part in ("SConstruct", "scripts/install-packages"):

@@ -44,7 +44,7 @@ def _library(source: Path, setting: str, *helpers: Path) -> Path:
 
 def tracker(source: Path) -> Path:
     # The PCC's own tables come along, for trackers to build on.
-    return _library(source, "tracker", SOURCES / "model/plugins/pcc.cc")
+    return _library(source, "tracker", SOURCES / "model/pcc.cc")
 
 
 def mmu_plugin(source: Path) -> Path:

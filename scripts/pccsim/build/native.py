@@ -60,7 +60,7 @@ def guest() -> Path:
 
 
 def graph_tool() -> Path:
-    folders = ["disk-images/tools", "disk-images/include"]
+    folders = ["tools/graph", "disk-images/include"]
     return build("tools", "graph-tool", "Building the graph tool", 8, folders)
 
 

@@ -1,4 +1,4 @@
-"""Reads each figure from the probe's curves. docs/calibration.md describes the experiments."""
+"""Reads each figure from the probe's curves. docs/your-computer.md has the experiments."""
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise

@@ -10,9 +10,10 @@ from pccsim.calibration import figures
 from pccsim.calibration.figures import Figure, UnmeasuredError
 from pccsim.calibration.host import Host
 from pccsim.calibration.timings import Timings
-from pccsim.config.declarations import defaults, settings_of
+from pccsim.config.declarations import settings_of
 from pccsim.config.files import machine_table
 from pccsim.config.machine import LEVEL_CYCLES, LINE_BYTES, Machine, Tlb, least_dram_ns
+from pccsim.features import Config
 from pccsim.support.units import KIB
 
 # How far a third of the rounds may stray from the whole, as a share.
@@ -58,7 +59,7 @@ class _Calibration:
     def __init__(self, host: Host, preset: str, timings: Timings) -> None:
         self._host, self._timings = host, timings
         self._preset = Machine.model_validate(machine_table(preset))
-        self._settings = {each.name: each for each in settings_of(defaults(self._preset))}
+        self._settings = {each.name: each for each in settings_of(Config.defaults(self._preset))}
         self.found: dict[str, Finding] = {}
 
     def _value(self, name: str) -> Any:

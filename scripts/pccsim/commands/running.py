@@ -10,9 +10,9 @@ from pccsim.commands import options as o
 from pccsim.commands import tables
 from pccsim.config import policies
 from pccsim.engines import interactive
+from pccsim.results.files import read_json
 from pccsim.runs import compare as comparing
 from pccsim.runs import fitting
-from pccsim.runs.results import read_json
 
 
 def _show(result: api.Result) -> None:
@@ -98,11 +98,8 @@ def compare(
     lists = (
         [text] if Path(text).is_file() else text.split(",") for text in policy or comparing.POLICIES
     )
-    configs = [
-        o.config_of(given, name, comparing.default_settings(name, settings) | settings)
-        for names in lists
-        for name in map(str.strip, names)
-    ]
+    names = [name.strip() for each in lists for name in each]
+    configs = [o.config_of(given, n, comparing.settings_for(n, names, settings)) for n in names]
     out = out or o.new_folder("compare")
     try:
         api.compare(configs, out, gem5=gem5, jobs=jobs, fit=fitting.left_open(machine, settings))

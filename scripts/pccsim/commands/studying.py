@@ -73,7 +73,7 @@ def validate(
         list[str] | None, typer.Option(help=f"Any of: {', '.join(suite.SECTIONS)}.")
     ] = None,
     publish: Annotated[
-        bool, typer.Option("--publish", help="Put these sections in the checkout's docs.")
+        bool, typer.Option("--publish", help="Put these sections in the checkout's results.")
     ] = False,
     program: Annotated[
         list[str] | None,

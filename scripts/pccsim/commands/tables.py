@@ -7,8 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from pccsim.results.run import Run
 from pccsim.schema.metrics import Row
-from pccsim.schema.result import Run
 from pccsim.support.units import MIB, MILLION
 
 

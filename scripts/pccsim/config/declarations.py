@@ -1,6 +1,6 @@
 """Reads the declarations of settings, for everything that is derived from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -8,8 +8,6 @@ from typing import Any, TypeVar, cast
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from pccsim.config.files import machine_table
-from pccsim.config.machine import Machine
 from pccsim.config.settings import Config
 from pccsim.config.values import FILE, Stage
 
@@ -79,26 +77,25 @@ def files_of(config: Config) -> dict[str, Path]:
     return {s.name: Path(s.value) for s in _all(config) if s.unit == FILE and s.value}
 
 
-def defaults(machine: Machine | None = None) -> Config:
-    """Every setting at its default. The result has no workload, so it cannot be run."""
-    machine = machine or Machine.model_validate(machine_table("haswell"))
-    return Config.model_construct(engine="qemu", policy="base", workloads=(), machine=machine)
-
-
 def values_up_to(config: Config, stage: Stage) -> list[tuple[str, object]]:
     """The settings that affect `stage`, in the form that cache.digest takes."""
     files = files_of(config)
     return [(s.name, files.get(s.name, repr(s.value))) for s in _all(config) if s.stage <= stage]
 
 
-def _reset_after(group: G, default: G, stage: Stage) -> G:
+def _reset(group: G, default: G, chosen: Callable[[str, FieldInfo], bool], prefix: str = "") -> G:
     changes = {}
     for name, field in type(group).model_fields.items():
         if isinstance(value := getattr(group, name), BaseModel):
-            changes[name] = _reset_after(value, getattr(default, name), stage)
-        elif _stage(field) > stage:
+            changes[name] = _reset(value, getattr(default, name), chosen, f"{prefix}{name}.")
+        elif chosen(prefix + name, field):
             changes[name] = getattr(default, name)
     return group.model_copy(update=changes)
+
+
+def reset(config: Config, starts: tuple[str, ...]) -> Config:
+    """Puts the settings whose names start so back to their defaults."""
+    return _reset(config, config.defaults(), lambda name, _: name.startswith(starts))
 
 
 def only_up_to(config: Config, stage: Stage) -> Config:
@@ -106,4 +103,5 @@ def only_up_to(config: Config, stage: Stage) -> Config:
 
     A stage that is simulated with this Config cannot depend on a setting that its key leaves out.
     """
-    return _reset_after(config, defaults(), stage).model_copy(update={"limits": config.limits})
+    early = _reset(config, config.defaults(), lambda _, field: _stage(field) > stage)
+    return early.model_copy(update={"limits": config.limits})

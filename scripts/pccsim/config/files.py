@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.support.paths import SOURCES
-from pccsim.support.toml_files import Table, read_toml, user_path, user_value  # noqa: F401
+from pccsim.support.toml_files import Table, read_toml
 
 _PRESETS = SOURCES / "configs" / "machines"
 

@@ -286,7 +286,7 @@ class Machine(Group):
     cores: Count = setting(BOOT, 1, "cores", (1, MOST_CORES))
     """The cores of all sockets together."""
     sockets: Count = setting(BOOT, 1, "sockets", (1, 4))
-    """There can be 1, 2 or 4 sockets, and each is a NUMA node."""
+    """There can be 1, 2 or 4 sockets. Each has its own L3 cache, and one NUMA node."""
     memory: Annotated[Size | None, Unsettable] = setting(BOOT, None, "bytes")
     """The memory of all nodes together, up to 1024GiB. By default it fits the workload."""
     isa: Literal["v1", "v2", "v3"] = setting(BOOT, "v3")
@@ -332,6 +332,11 @@ class Machine(Group):
     @property
     def level(self) -> int:
         return int(self.isa[1])
+
+    @property
+    def cores_by_socket(self) -> list[range]:
+        each = self.cores // self.sockets
+        return [range(first, first + each) for first in range(0, self.cores, each)]
 
     def controller_ns(self) -> float:
         """The delay that gem5's memory controller must add to give the stated DRAM latency."""

@@ -19,7 +19,7 @@ def interval(config: Config) -> int:
 
 def _spare_cores(machine: Machine) -> dict[str, object]:
     """Adds cores that the workloads are kept off. The policy runs on the last by default."""
-    used = machine.cores // machine.sockets
+    used = len(machine.cores_by_socket[0])
     # Several sockets must all have the same power of two.
     each = used + 1 if machine.sockets == 1 else 2 * used
     cores = each * machine.sockets
@@ -47,4 +47,4 @@ def tunables(config: Config) -> dict[str, int]:
     """The files under /sys/kernel/mm/pcc that the schedule sets."""
     if config.os.schedule != "paper":
         return {}
-    return {"first_round_ticks": 1, "khugepaged_ticks": TICKS_PER_INTERVAL, "adaptive_ticks": 1}
+    return {"first_round_ticks": 1, "khugepaged_ticks": TICKS_PER_INTERVAL}

@@ -1,15 +1,18 @@
-"""Declares the settings of a run. machine.py, plugins.py and vm.py have the rest of them.
+"""Declares the settings that all runs share. machine.py and tracker.py have more of them.
 
-`pccsim settings`, the manual's list, the cache's keys and the description of the hardware that the
-engines read are all derived from these declarations.
+Each feature and each policy declares its own, and features/__init__.py joins them into the whole
+Config. `pccsim settings`, the manual's list, the cache's keys and the description of the hardware
+that the engines read are all derived from the declarations.
 """
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from pccsim.config.files import machine_table
 from pccsim.config.machine import Machine, count_sets
-from pccsim.config.plugins import Mmu, Tracker
+from pccsim.config.tracker import Tracker
 from pccsim.config.values import (
     BOOT,
     FILE,
@@ -32,12 +35,12 @@ from pccsim.config.values import (
     between,
     setting,
 )
-from pccsim.config.vm import Vm
-from pccsim.support.units import GIB, KIB, MIB
+from pccsim.support.units import GIB
 
 MAX_PROCESSES = 16
 MAX_WINDOWS = 1000
 TICKS_PER_INTERVAL = 30
+ONE_SOCKET = "the machine has one socket"
 
 
 class Pcc(Group):
@@ -85,25 +88,12 @@ class Profile(Group):
 class Os(Group):
     budget: Annotated[Amount | None, Unsettable] = setting(RUN, None, "size or share")
     """The most memory that may be in huge pages, such as 16MiB, or 4% of the footprint."""
-    fragmentation: Annotated[Share | None, Unsettable] = setting(LOAD, None, "share")
-    """Limit free memory to the footprint and its margin, and break this share of its 2MB
-    blocks."""
-    fragmenter: Literal["pin", "slab", "cache", "partial"] = setting(LOAD, "pin")
-    """What breaks the blocks: a pinned page in each, the kernel's own objects, the page cache, or
-    partly unmapped regions."""
     fault: Annotated[Literal["base", "huge", "reserve"] | None, Unsettable] = setting(LOAD, None)
     """What the first fault in a 2MB region maps: a 4KB page, a huge page, or a 4KB page in a
     reserved block. By default the policy decides."""
-    allocator: Literal["stock", "illuminator"] = setting(BOOT, "stock")
-    """Linux's own page allocator, or Illuminator, which keeps unmovable pages together."""
-    prudence: bool = setting(BOOT, False)
-    """Reuse objects whose RCU grace period has ended before taking a new slab."""
-    margin: Amount = setting(LOAD, "35%", "size or share")
-    """The free memory that fragmentation leaves beyond the footprint. It is at least 32MiB."""
     start: Annotated[Literal["region", "process"] | None, Unsettable] = setting(LOAD, None)
-    """Whether the policy starts with the region of interest, or with the process. By default
-    only pcc-adaptive, quicksilver, trident and a policy with a fault hook start with the
-    process."""
+    """Whether the policy starts with the region of interest, or with the process. By default the
+    policy decides."""
     schedule: Literal["scaled", "paper"] = setting(RUN, "scaled")
     """When the policy runs. With paper, it runs on a spare core, after one second's worth of
     accesses and then every 30 seconds' worth."""
@@ -115,117 +105,16 @@ class Os(Group):
     """The workloads to serve before all others, numbered from 0."""
     promotion_core: OptionalCount = setting(RUN, None, "core")
     """The core that runs the policy. By default it is the last."""
-    promote_zero_count: bool = setting(RUN, False)
-    """Also promote regions that entered the PCC and made no further walk."""
-    demotion: bool = setting(RUN, False)
-    """Let pcc split a huge page to make room for a better candidate."""
-    giant_pages: bool = setting(RUN, False)
-    """Promote the regions that the 1GB PCC advises to 1GB pages. Otherwise the advice is only
-    logged."""
-    giant_policy: Count = setting(RUN, 0, within=(0, 1))
-    """The rule for advising a 1GB page. 0 compares the two PCCs; 1 counts walks to 2MB pages."""
-    giant_min_walks: OptionalCount = setting(RUN, None, "walks")
-    """The fewest walks in a round for which a 1GB page is advised. The driver has a default."""
     cpu_bind: OptionalNumbers = setting(LOAD, None, "cores")
     """The cores that workloads may use, as with numactl --physcpubind."""
     mem_bind: OptionalNumbers = setting(LOAD, None, "nodes")
     """The NUMA nodes that workloads take memory from."""
     mem_mode: Literal["bind", "interleave", "preferred"] = setting(LOAD, "bind")
     """How workloads use the nodes in mem_bind, as with numactl's options of these names."""
-    data_node: OptionalCount = setting(LOAD, None, "node")
-    """The node for a shipped workload's arrays. Its page tables stay where mem_bind says."""
-    page_tables: Literal["first-touch", "interleave", "migrate", "replicate"] = setting(
-        LOAD, "first-touch"
-    )
-    """Where page tables go: where Linux puts them, on each node in turn, after the threads and
-    their data, or on every socket that the process runs on."""
-    move_to: OptionalCount = setting(RUN, None, "node")
-    """Move the first workload's threads to this node's cores, as a scheduler might."""
-    move_after: Count = setting(RUN, 0, "instructions", (0, 1 << 60))
-    """How far into the region of interest that happens. With 0, it is just before its start."""
-    move_data: bool = setting(RUN, True)
-    """Migrate the workload's pages when it moves. Linux leaves its page tables behind."""
     min_free_kbytes: Count = setting(LOAD, 4096, "KiB", (1024, 1 << 20))
     """Linux's reserve of free memory, which is kept the same under every policy."""
     compaction_proactiveness: Count = setting(LOAD, 0, within=(0, 100))
     """How hard Linux compacts memory in the background, under every policy."""
-
-
-class Adaptive(Group):
-    persistence: Count = setting(RUN, 3, "rounds", (1, 1000))
-    """In how many rounds a region must have been hot before pcc-adaptive promotes it."""
-    min_walks: Count = setting(RUN, 1024, "walks", (1, 1 << 48))
-    """The fewest walks in a round that make a region hot."""
-    payback_walks: Count = setting(RUN, 65_000, "walks", (0, 1 << 48))
-    """The walks that cost as much as a promotion. A region is promoted once it has made so many."""
-    ticks: OptionalCount = setting(RUN, None, "ticks")
-    """The time between rounds, from 1 to 30. By default it is 5, or 1 on the paper's schedule."""
-
-    @field_validator("ticks")
-    @classmethod
-    def _within_an_interval(cls, ticks: int | None) -> int | None:
-        if ticks is not None and not 1 <= ticks <= TICKS_PER_INTERVAL:
-            raise ValueError(f"must be 1 to {TICKS_PER_INTERVAL}")
-        return ticks
-
-
-class Hawkeye(Group):
-    regions: Count = setting(RUN, 8, "regions", (0, 1 << 20))
-    """The most promotions in one round. The PCC paper gave HawkEye 8, and pcc 128."""
-    weight: Count = setting(RUN, 10, "percent", (1, 100))
-    """The weight of the newest scan in each region's moving average."""
-    huge_faults: bool = setting(LOAD, False)
-    """Also give huge pages at fault time, as the HawkEye kernel does."""
-    prezero: Count = setting(RUN, 0, "2MB pages", (0, 1024))
-    """How many zeroed pages to keep ready for huge faults."""
-    bloat_pages: Count = setting(RUN, 0, "4KB pages", (0, 512))
-    """When memory is short, split a huge page that has so many all-zero pages. 0 means never."""
-    walk_cycles: Count = setting(RUN, 22, "cycles", (1, 10000))
-    """What hawkeye-pmu assumes that a walk costs, when the engine has no timing."""
-
-
-class Ingens(Group):
-    utilisation: Count = setting(RUN, 90, "percent", (1, 100))
-    """The share of a region's pages that must be mapped before Ingens promotes it."""
-
-
-class Quicksilver(Group):
-    mode: Literal["sync", "async"] = setting(LOAD, "sync")
-    """Whether the fault that reaches the threshold zeroes the rest of its reservation, or a daemon
-    does."""
-    threshold: Count = setting(LOAD, 64, "4KB pages", (1, 512))
-    """How many pages of a reservation must be in use before the rest are prepared."""
-    free_blocks: Count = setting(RUN, 16, "2MB blocks", (0, 1 << 20))
-    """The free blocks that the daemon tries to keep, by evacuating idle reservations."""
-    idle_ticks: Count = setting(RUN, 5, "ticks", (1, 1 << 20))
-    """How long a reservation must have been idle before it is evacuated."""
-
-
-class Trident(Group):
-    compaction: Literal["smart", "linear"] = setting(RUN, "smart")
-    """Whether to free the gigabyte that holds the least, or the first that can be freed.
-    os.giant_pages uses it too."""
-    faults: bool = setting(LOAD, True)
-    """Let a fault map a 1GB page. Otherwise only the scan makes them."""
-    prezero: Count = setting(LOAD, 2, "gigabytes", (0, 1024))
-    """How many free gigabytes of each node to keep zeroed for those faults."""
-
-
-class Mthp(Group):
-    size: Size = setting(LOAD, 64 * KIB, "bytes")
-    """The size of the pages that faults map under mthp. It is a power of two from 16KiB to 1MiB."""
-
-    @field_validator("size")
-    @classmethod
-    def _is_one_of_linuxs(cls, size: int) -> int:
-        if size.bit_count() != 1 or not 16 * KIB <= size <= MIB:
-            raise ValueError("must be a power of two from 16KiB to 1MiB")
-        return size
-
-
-class Hugetlb(Group):
-    size: Literal["2M", "1G"] = setting(BOOT, "2M")
-    """The size of the pages that the hugetlb policy reserves."""
 
 
 class Sample(Group):
@@ -374,6 +263,11 @@ class Workload(Group):
         return self
 
 
+def _check(name: str, numbers: Iterable[int] | None, count: int, thing: str) -> None:
+    if (last := max(numbers or [0])) >= count:
+        raise ValueError(f"{name} names {thing} {last}; the last is {count - 1}")
+
+
 class Config(Group):
     """All that decides what a run does."""
 
@@ -390,19 +284,10 @@ class Config(Group):
     """A raw disk image to be the guest's root file system. It is never written to."""
     pcc: Pcc = Pcc()
     tracker: Tracker = Tracker()
-    mmu: Mmu = Mmu()
-    vm: Vm = Vm()
     knobs: dict[Name, Count] = setting(RUN, {})
-    """The tunables of a policy that has no settings of its own, each given as knobs.NAME."""
+    """The tunables of your own policy, each given as knobs.NAME by the name of its variable."""
     profile: Profile = Profile()
     os: Os = Os()
-    adaptive: Adaptive = Adaptive()
-    hawkeye: Hawkeye = Hawkeye()
-    ingens: Ingens = Ingens()
-    quicksilver: Quicksilver = Quicksilver()
-    trident: Trident = Trident()
-    mthp: Mthp = Mthp()
-    hugetlb: Hugetlb = Hugetlb()
     sample: Sample = Sample()
     kernel: Kernel = Kernel()
     gem5: Gem5 = Gem5()
@@ -456,47 +341,29 @@ class Config(Group):
 
     @model_validator(mode="after")
     def _names_what_exists(self) -> Self:
-        os, machine = self.os, self.machine
-        lists = [
-            ("os.cpu_bind", os.cpu_bind, machine.cores, "core"),
-            ("os.promotion_core", (os.promotion_core or 0,), machine.cores, "core"),
-            ("os.data_node", (os.data_node or 0,), machine.sockets, "node"),
-            ("os.move_to", (os.move_to or 0,), machine.sockets, "node"),
-            ("vm.table_node", (self.vm.table_node or 0,), machine.sockets, "node"),
-            ("os.mem_bind", os.mem_bind, machine.sockets, "node"),
-            (
-                "os.promotion_bias_process",
-                os.promotion_bias_process,
-                len(self.workloads),
-                "workload",
-            ),
-            *((w.name, w.cores, machine.cores, "core") for w in self.workloads),
-            *((w.name, w.nodes, machine.sockets, "node") for w in self.workloads),
-        ]
-        if os.data_node is not None and any(workload.command for workload in self.workloads):
-            raise ValueError("os.data_node works only for the shipped workloads")
-        for name, numbers, count, thing in lists:
-            if numbers and max(numbers) >= count:
-                raise ValueError(f"{name} names {thing} {max(numbers)}; the last is {count - 1}")
+        os, cores = self.os, self.machine.cores
+        _check("os.cpu_bind", os.cpu_bind, cores, "core")
+        _check("os.promotion_core", [os.promotion_core or 0], cores, "core")
+        self.check_nodes("os.mem_bind", os.mem_bind)
+        biased = os.promotion_bias_process
+        _check("os.promotion_bias_process", biased, len(self.workloads), "workload")
+        for workload in self.workloads:
+            _check(workload.name, workload.cores, cores, "core")
+            self.check_nodes(workload.name, workload.nodes)
         return self
 
-    @model_validator(mode="after")
-    def _needs_no_hidden_node(self) -> Self:
-        os = self.os
-        by_node = {
-            "os.mem_bind": os.mem_bind,
-            "os.mem_mode=interleave": os.mem_mode == "interleave",
-            "os.data_node": os.data_node is not None,
-            "os.move_to": os.move_to is not None,
-            f"os.page_tables={os.page_tables}": os.page_tables in ("interleave", "migrate"),
-            "a workload's nodes": any(workload.nodes for workload in self.workloads),
-        }
-        if self.vm.hides_sockets and (used := [name for name in by_node if by_node[name]]):
-            raise ValueError(
-                f"with vm.sockets={self.vm.sockets} the guest has one node, so it cannot use "
-                + " or ".join(used)
-            )
-        return self
+    def check_nodes(self, name: str, numbers: Iterable[int] | None) -> None:
+        _check(name, numbers, self.machine.sockets, "node")
+
+    @classmethod
+    def defaults(cls, machine: Machine | None = None) -> "Config":
+        """Every setting at its default. The result has no workload, so it cannot be run."""
+        machine = machine or Machine.model_validate(machine_table("haswell"))
+        return cls.model_construct(engine="qemu", policy="base", workloads=(), machine=machine)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Some of its groups' classes are made at run time, so pickle could not find them."""
+        return type(self).model_validate, (self.model_dump(),)
 
     @property
     def whole_program(self) -> bool:

@@ -8,14 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from pccsim.support.units import (  # noqa: F401
-    GIB,
-    HUGE_PAGE,
-    KIB,
-    MIB,
+from pccsim.support.units import (
     MILLION,
     NUMBER,
-    amount_in_bytes,
     format_size,
     parse_count,
     parse_size,
@@ -56,6 +51,7 @@ class Group(BaseModel):
         use_attribute_docstrings=True,
         allow_inf_nan=False,
         protected_namespaces=(),
+        defer_build=True,
     )
 
 
@@ -116,11 +112,12 @@ def setting(
     default: object = REQUIRED,
     unit: str = "",
     within: tuple[float, float] | None = None,
+    text: str | None = None,
 ) -> Any:
     """Declares a setting. Its annotation is its type, and the docstring under it is its help."""
     least, most = within or (None, None)
     notes = {"stage": stage.name.lower(), "unit": unit}
-    return Field(default, ge=least, le=most, json_schema_extra={**notes})
+    return Field(default, ge=least, le=most, description=text, json_schema_extra={**notes})
 
 
 Size = Annotated[int, BeforeValidator(parse_size)]

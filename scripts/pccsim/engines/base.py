@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Protocol
 
 from pccsim.config.settings import Config
+from pccsim.features import Setup
 from pccsim.guest.boot import Boot
-from pccsim.guest.job import Job
+from pccsim.guest.script import Job
+from pccsim.jobs.job import boot, build
 from pccsim.schema.outcome import Outcome
 
 
@@ -23,6 +25,12 @@ class Plan:
     """A socket on which to wait for a debugger before the guest runs."""
     terminal: Path | None = None
     """A socket for the guest's serial port."""
+
+    @classmethod
+    def of(cls, config: Config, title: str | None) -> "Plan":
+        """For a run that needs no base run, and no file of the user's for its policy."""
+        setup = Setup(config)
+        return cls(config, boot(setup), build(setup), title)
 
     @property
     def interactive(self) -> bool:
@@ -41,5 +49,5 @@ class Engine(Protocol):
     def simulate(self, plan: Plan, out: Path) -> Outcome:
         """Runs the job in `out`, where it leaves console.log and guest/out."""
 
-    def measures(self, config: Config, counter: str) -> bool:
-        """Whether one of the model's counters means anything in this run."""
+    def abilities(self, config: Config) -> list[str]:
+        """The needs in model/counters.def that it meets in this run."""

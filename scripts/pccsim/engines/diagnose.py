@@ -9,10 +9,10 @@ from pccsim.config.settings import Config, Workload
 from pccsim.engines import invalid_instructions
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.watch import panic
+from pccsim.features import Setup
 from pccsim.guest import outputs
 from pccsim.guest.host_tree import SYSTEM_FOLDERS
 from pccsim.guest.report import Status, last_line, pieces, read_text
-from pccsim.guest.sizing import too_little_memory
 from pccsim.schema.outcome import Outcome
 from pccsim.support.errors import PccsimError
 
@@ -23,9 +23,9 @@ def _from_init(config: Config, error: str, out: Path) -> PccsimError:
     """Turns an error that the guest's init reported into one that tells the user what to do."""
     kind, _, rest = error.partition(": ")
     if kind == "memory":
-        return too_little_memory(config, rest)
+        return Setup(config).too_little_memory(rest)
     if "pcc/fragment" in error and "No space" in error:
-        return too_little_memory(config, "the footprint and its margin are not free")
+        return Setup(config).too_little_memory("the footprint and its margin are not free")
     if kind == "idle":
         return PccsimError(
             f"the workload hung: {rest}; if it sleeps, raise limits.idle_seconds", "hang"
@@ -76,7 +76,7 @@ def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
     said = last_line(out / f"guest/out/stderr.{index}")
     killed = code == -signal.SIGKILL and "Out of memory" in read_text(out / "console.log")
     if killed or (not workload.command and "Cannot allocate memory" in said):
-        return too_little_memory(config, f"{name} ran out")
+        return Setup(config).too_little_memory(f"{name} ran out")
     if any("answer: WRONG" in text for text in pieces(out / f"guest/out/stdout.{index}")):
         return PccsimError(f"{name} computed a wrong answer; see {out}/stdout.txt", "wrong-answer")
     how = f"exited with status {code}" if code > 0 else f"was killed ({signal.strsignal(-code)})"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pccsim.build import gem5, kernel
-from pccsim.config.declarations import defaults, only_up_to
+from pccsim.config.declarations import only_up_to
 from pccsim.config.machine import Machine
 from pccsim.config.settings import Config
 from pccsim.config.values import Stage
@@ -20,10 +20,11 @@ from pccsim.engines import checkpoints, hardware, snapshots, watch
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.snapshots import Snapshot
+from pccsim.features import Setup
 from pccsim.guest import shared_folder, sizing
 from pccsim.guest.boot import APIC_KHZ, write_blobs
-from pccsim.guest.job import Job
 from pccsim.guest.report import read_text
+from pccsim.guest.script import Job
 from pccsim.inputs import workloads
 from pccsim.schema.outcome import Outcome
 from pccsim.support import cache, disks
@@ -33,14 +34,12 @@ from pccsim.support.paths import CPU_INFO, SOURCES
 Spec = dict[str, Any]
 """The content of gem5.json."""
 SCRIPTS = SOURCES / "configs" / "gem5"
-_BEFORE_ROI = [SCRIPTS / f"{name}.py" for name in ("board", "cpus", "memory", "run", "simulation")]
 # Skipping these changes nothing that a program can see. Linux runs SGDT only to ask whether
 # it has switched to the read-only GDT yet, and at boot it has not.
 _HARMLESS = re.compile(r"sgdt|wbinvd|verw|prefetch", re.IGNORECASE)
 _WINDOWS = 200
 # By the level of x86-64, as /proc/cpuinfo names them.
 _HOST_NEEDS = {2: "pni ssse3 sse4_1 sse4_2", 3: "avx avx2 fma f16c aes pclmulqdq"}
-_SPECULATIVE = ("merged_misses", "wrong_path_walks", "cancelled_walks")
 
 
 def _check_line(line: str) -> None:
@@ -84,13 +83,13 @@ class Gem5Engine:
             **({} if self.gem5.tested else {"gem5_status": "self-checked"}),
             "gem5_sha256": cache.file_hash(self.gem5.binary),
             "module_sha256": cache.file_hash(self.gem5.module()),
-            "gem5_scripts": cache.digest(SCRIPTS),
+            "gem5_scripts": cache.digest(SCRIPTS, SOURCES / "gem5-ext/python"),
         }
 
-    def measures(self, config: Config, counter: str) -> bool:
-        if counter.endswith("_cycles") or counter in _SPECULATIVE:
-            return config.cpu != "atomic" and not config.sample.enabled
-        return True
+    def abilities(self, config: Config) -> list[str]:
+        return ["gem5", "kernel"] + ["timing"] * (
+            config.cpu != "atomic" and not config.sample.enabled
+        )
 
     def spec(self, plan: Plan, config: Config, out: Path) -> Spec:
         """What configs/gem5/run.py reads. Relative paths start at `out`."""
@@ -106,7 +105,7 @@ class Gem5Engine:
             "apic_khz": APIC_KHZ,
             "blobs": write_blobs(boot.blobs(khz), out),
             "e820": boot.e820(),
-            "spans": boot.topology.spans(),
+            "nodes": [vars(node) for node in boot.topology.nodes],
             "identity": plan.guest_identity,
             "restore": None,
             "checkpoint_at": None,
@@ -163,7 +162,7 @@ class Gem5Engine:
             if outcome.status != name:
                 raise EndedEarlyError(outcome)
 
-        simulator = [self.gem5.binary, SOURCES / "model", SOURCES / "gem5-ext", _BEFORE_ROI]
+        simulator = [self.gem5.binary, SOURCES / "model", SOURCES / "gem5-ext", SCRIPTS / "run.py"]
         key = cache.digest(simulator, checkpoints.key(plan, stage))
         return checkpoints.entry(f"gem5-{name}", key, make, out) / "checkpoint"
 
@@ -178,15 +177,12 @@ class Gem5Engine:
         It keeps no memory, so it comes from a small guest, which boots and is saved sooner. Nor
         does it keep what that guest learnt through CPUID, so machines with other caches share it.
         """
-        memory, usual = sizing.parked_memory(plan.config), defaults().machine
+        memory, usual = sizing.parked_memory(plan.config), Config.defaults().machine
         changes = {"memory": memory, "cache": usual.cache, "cpuid": usual.cpuid}
         machine = plan.config.machine.model_copy(update=changes)
-        plan = replace(
-            plan,
-            config=plan.config.model_copy(update={"machine": machine}),
-            boot=replace(plan.boot, topology=replace(plan.boot.topology, memory=memory)),
-            job=Job(load=[["park"]]),
-        )
+        config = plan.config.model_copy(update={"machine": machine})
+        boot = replace(plan.boot, topology=Setup(config).topology)
+        plan = replace(plan, config=config, boot=boot, job=Job(load=[["park"]]))
         booted = self._checkpoint(plan, "booted", Stage.BOOT, None, out)
         return self._checkpoint(plan, "parked", Stage.BOOT, booted, out)
 
@@ -217,7 +213,7 @@ class Gem5Engine:
     def _check_ruby(self, plan: Plan) -> None:
         obstacles = {
             f"needs MESI_Two_Level, which {self.gem5.binary} lacks": not self.gem5.has_ruby,
-            "takes at most 3GiB of memory": len(plan.boot.topology.spans()) > 1,
+            "takes at most 3GiB of memory": len(plan.boot.topology.spans) > 1,
             "does not let gdb read memory": plan.gdb,
         }
         for obstacle, present in obstacles.items():

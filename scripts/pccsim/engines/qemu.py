@@ -24,15 +24,6 @@ _PAGE_TABLES = 0x70000  # as in disk-images/firmware/boot.S
 # QEMU's TLB and our tables are large, and are read at random. With these, the host's malloc puts
 # them in huge pages.
 _HUGE_HEAP = ("hugetlb=1", "arena_max=1", f"mmap_threshold={4 * MIB}", f"top_pad={16 * MIB}")
-# Our model sees none of these on QEMU, whose own walker takes faults and sets accessed bits, and
-# which never speculates.
-_UNMEASURED = (
-    "merged_misses",
-    "wrong_path_walks",
-    "faulted_walks",
-    "cancelled_walks",
-    "bit_updates",
-)
 
 
 def _identity_map(boot: Boot) -> bytes:
@@ -70,7 +61,7 @@ def bare_command(program: Path, boot: Boot, out: Path, terminal: Path | None = N
         ("-machine", "microvm,acpi=off,pic=on,pit=on,rtc=on,x-option-roms=off,ioapic2=off"),
         ("-accel", "tcg,tb-size=128"),
         ("-cpu", _cpu(boot.level)),
-        ("-smp", f"{topology.cores},sockets={topology.sockets},threads=1"),
+        ("-smp", f"{topology.cores},sockets={len(topology.nodes)},threads=1"),
         ("-m", f"{topology.memory}B"),
         # At a prompt, idle time must pass at its real pace.
         ("-icount", f"shift=0,sleep={'on' if terminal else 'off'}"),
@@ -104,10 +95,8 @@ class QemuEngine:
         version = ".".join(map(str, qemu.find().version()))
         return {"qemu": version, "plugin_sha256": cache.file_hash(native.plugin())}
 
-    def measures(self, config: Config, counter: str) -> bool:
-        if counter in ("kernel_accesses", "kernel_walks"):
-            return config.qemu.model_kernel
-        return not counter.endswith(("_cycles", "_ops")) and counter not in _UNMEASURED
+    def abilities(self, config: Config) -> list[str]:
+        return ["kernel"] * config.qemu.model_kernel
 
     def _options(self, config: Config) -> dict[str, object]:
         """What qemu-ext/options.hh reads."""

@@ -10,8 +10,8 @@ from pathlib import Path
 from pccsim.config.settings import Config
 from pccsim.engines import checkpoints
 from pccsim.engines.base import Plan
+from pccsim.features import Setup
 from pccsim.guest.report import read_text
-from pccsim.guest.sizing import too_little_memory
 from pccsim.inputs import workloads
 from pccsim.schema.outcome import HostCost, Outcome
 from pccsim.support import process, progress
@@ -142,7 +142,7 @@ def panic(config: Config, out: Path) -> PccsimError:
     console = read_text(out / "console.log")
     reason = (re.findall(r"Kernel panic - not syncing: (.*)", console) or ["no reason given"])[0]
     if re.search(r"out of memory|deadlocked on memory", reason, re.IGNORECASE):
-        return too_little_memory(config, "Linux ran out")
+        return Setup(config).too_little_memory("Linux ran out")
     return PccsimError(
         f"the guest kernel panicked: {reason.strip()}; see {out}/console.log", "panic"
     )

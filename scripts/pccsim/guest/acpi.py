@@ -2,7 +2,7 @@
 
 from struct import pack
 
-from pccsim.guest.topology import Topology
+from pccsim.config.topology import Topology
 
 ADDRESS = 0xE0000
 _OEM = b"PCCSIM"
@@ -31,17 +31,17 @@ def _madt(topology: Topology) -> bytes:
 
 def _srat(topology: Topology) -> bytes:
     body = pack("<I8x", 1)
-    for core in range(topology.cores):
-        body += pack("<BBBBI8x", 0, 16, topology.socket_of(core), core, _ENABLED)
-    for span in topology.spans():
-        body += pack("<BBI2xQQ4xI8x", 1, 40, span.node, span.start, span.size, _ENABLED)
+    for core, number in enumerate(topology.node_of_core):
+        body += pack("<BBBBI8x", 0, 16, number, core, _ENABLED)
+    for number, node in enumerate(topology.nodes):
+        for span in node.spans:
+            body += pack("<BBI2xQQ4xI8x", 1, 40, number, *span, _ENABLED)
     return _table(b"SRAT", 3, body)
 
 
 def _slit(topology: Topology) -> bytes:
-    nodes = range(topology.sockets)
-    distances = bytes(10 if a == b else topology.distance for a in nodes for b in nodes)
-    return _table(b"SLIT", 1, pack("<Q", len(nodes)) + distances)
+    distances = b"".join(bytes(node.distances) for node in topology.nodes)
+    return _table(b"SLIT", 1, pack("<Q", len(topology.nodes)) + distances)
 
 
 def tables(topology: Topology) -> bytes:

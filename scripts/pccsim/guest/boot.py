@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from struct import pack, pack_into
 
-from pccsim.build import kernel, native
-from pccsim.config.settings import Config
-from pccsim.guest import acpi, aging, sizing
-from pccsim.guest.topology import Topology
+from pccsim.config.topology import Topology
+from pccsim.guest import acpi
 from pccsim.support import cache
-from pccsim.support.units import GIB, MIB
+from pccsim.support.units import MIB
 
 # gem5 fixes the first two, and disk-images/firmware/boot.S follows it.
 COMMAND_LINE = 0x90000
@@ -38,23 +36,6 @@ class Boot:
     clock_khz: int | None = None
     """If the guest is to be handed off, its TSC and APIC timer have this rate on both engines."""
 
-    @classmethod
-    def of(cls, config: Config) -> "Boot":
-        source = Path(config.kernel.source) if config.kernel.source else None
-        vmlinux = kernel.vmlinux(source, debug=config.kernel.debug)
-        options = ["pcc.illuminator"] * (config.os.allocator == "illuminator")
-        options += ["pcc.prudence"] * config.os.prudence
-        options += ["numa=off"] * config.vm.hides_sockets
-        if sizing.hugetlb_page(config) == GIB:
-            pages = sizing.hugetlb_pages(config) * config.machine.sockets
-            options += ["hugepagesz=1G", f"hugepages={pages}"]
-        # With the clocks of a hand-off, QEMU ages a guest just as it does for gem5.
-        aged = config.engine == "qemu" and aging.is_aged(config)
-        clock_khz = config.machine.core.mhz * 1000 if aged else None
-        topology = Topology.of(config.machine, virtual=config.vm.enabled)
-        init = native.guest() / "init"
-        return cls(vmlinux, init, topology, config.machine.level, " ".join(options), clock_khz)
-
     def command_line(self, tsc_khz: int) -> str:
         """States the clock rates, so that the guest spends no simulated time on calibration."""
         tsc_khz, apic_khz = self.clock_khz or tsc_khz, self.clock_khz or APIC_KHZ
@@ -67,8 +48,13 @@ class Boot:
 
     def identity(self, tsc_khz: int) -> dict[str, object]:
         """What must be the same for a saved guest to be restored."""
+        topology = self.topology
         return {
-            **vars(self.topology),
+            "cores": topology.cores,
+            "sockets": len(topology.nodes),
+            "memory": topology.memory,
+            "distances": [node.distances for node in topology.nodes],
+            "reserved memory": topology.reserved,
             "level of x86-64": self.level,
             "kernel": cache.file_hash(self.vmlinux),
             "init": cache.file_hash(self.init),
@@ -78,10 +64,10 @@ class Boot:
     def e820(self) -> list[tuple[int, int, int]]:
         """The BIOS memory map: the start, size and type of each range."""
         ranges = [(0, _LOW_RAM_END, _RAM), (_LOW_RAM_END, MIB - _LOW_RAM_END, _RESERVED)]
-        hosts = {room.start + room.size: room.size for room in self.topology.host_tables()}
-        for span in self.topology.spans():
-            start, end = max(span.start, MIB), span.start + span.size
-            kept = hosts.get(end, 0)
+        reserved = {span.end: span.size for span in self.topology.reserved}
+        for span in self.topology.spans:
+            start, end = max(span.start, MIB), span.end
+            kept = reserved.get(end, 0)
             ranges.append((start, end - kept - start, _RAM))
             ranges += [(end - kept, kept, _RESERVED)] * bool(kept)
         return ranges

@@ -73,7 +73,7 @@ def _signature(family: int, model: int) -> int:
 
 def _cache_rows(machine: Machine, leaf: int) -> Iterator[Row]:
     """Intel's leaf 4 and AMD's leaf 0x8000001d have one layout."""
-    caches, on_socket = machine.cache, machine.cores // machine.sockets
+    caches, on_socket = machine.cache, len(machine.cores_by_socket[0])
     data, instructions, both = 1, 2, 3
     described = (caches.l1d, data, 1), (caches.l1i, instructions, 1), (caches.l2, both, 2)
     for index, (cache, kind, level) in enumerate((*described, (caches.l3, both, 3))):
@@ -132,7 +132,7 @@ def _rows(machine: Machine, vendor: str, family: int, model: int) -> Iterator[Ro
     name = unpack("<12I", f"pccsim x86-64-{machine.isa}".encode().ljust(48, b"\0"))
     yield from (_leaf(_EXTENDED + 2 + i, *name[4 * i : 4 * i + 4]) for i in range(3))
     yield _leaf(
-        _EXTENDED + 8, 48 << 8 | 40, ecx=0 if intel else machine.cores // machine.sockets - 1
+        _EXTENDED + 8, 48 << 8 | 40, ecx=0 if intel else len(machine.cores_by_socket[0]) - 1
     )
 
 

@@ -1,6 +1,6 @@
-"""Makes the list of promotions and demotions for the driver's replay policy.
+"""Makes the list of promotions and demotions for a policy that follows one.
 
-The list comes from a user's CSV file, or for the oracle from a profile of a base run.
+The list comes from a user's CSV file, or from a profile of a base run.
 """
 
 import csv
@@ -71,7 +71,7 @@ def read(path: Path, config: Config) -> list[Step]:
     return steps
 
 
-def oracle(
+def from_profile(
     config: Config, walks: Path, regions: dict[tuple[int, int], int], footprint: int
 ) -> list[Step]:
     """The regions with the most walks in a base run.

@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pccsim.guest.blocks import MemoryMap
-from pccsim.guest.job import BLOCKS, DRIVER
+from pccsim.guest.script import BLOCKS, DRIVER, VMSTAT
 from pccsim.support.units import KIB, MIB
 
 
@@ -126,4 +127,29 @@ class Reading:
         return list(csv.DictReader(self.files["/proc/pcc_events"].splitlines()))
 
 
-Snapshot = Reading  # its released name
+class Readings:
+    """All the readings of one run."""
+
+    def __init__(self, out: Path) -> None:
+        begins, ends = Reading.series(out, "begin"), Reading.series(out, "end")
+        self._parts = list(zip(begins, ends, strict=True))
+        self.fragmented, self.start = Reading(out, "fragmented"), Reading(out, "start")
+        self.begin, self.end = begins[0], ends[-1]
+        moments = {"fragmented": self.fragmented, "begin": self.begin, "end": self.end}
+        self.maps = {name: each.memory_map() for name, each in moments.items() if each.files}
+        self.driver = self.growth(Reading.driver_counters)
+        self.vmstat = self.growth(lambda reading: reading.pairs(VMSTAT))
+
+    def growth(self, read: Callable[[Reading], Mapping[str, int]]) -> dict[str, int]:
+        """How much some of the guest's counts grew, over all pairs of work markers."""
+        grown: Counter[str] = Counter()
+        for begin, end in self._parts:
+            grown.update(read(end))
+            grown.subtract(read(begin))
+        return dict(grown)
+
+    def since_start(self, read: Callable[[Reading], Mapping[str, int]]) -> Counter[str]:
+        """How much they grew from the workloads' start to the end of the region of interest."""
+        grown = Counter(read(self.end))
+        grown.subtract(read(self.start))
+        return grown

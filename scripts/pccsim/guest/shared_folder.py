@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pccsim.config.settings import Config
-from pccsim.guest import aging, programs
-from pccsim.guest.job import Job
+from pccsim.guest import programs
+from pccsim.guest.script import FILLER, Job
 from pccsim.support import cache
 
 _SCRIPTS = ("age", "load", "begin", "resume", "end", "finish")
@@ -31,7 +31,7 @@ def install(config: Config, job: Job, out: Path) -> None:
     (out / "guest/out").mkdir()
     for name in _SCRIPTS:
         _write_words(shared / "job" / name, ([len(line), *line] for line in getattr(job, name)))
-    with (shared / aging.FILLER).open("wb") as filler:
+    with (shared / FILLER).open("wb") as filler:
         filler.truncate(job.filler_bytes)
 
     shown = [(_kind(path), name, path) for name, path in (job.files | job.late_files).items()]

@@ -1,6 +1,6 @@
 """Parses the name of a graph file, and the keys after it that say how to read the file.
 
-The readers themselves are in disk-images/tools. _FORMATS maps each suffix to one of them.
+The readers themselves are in tools/graph. _FORMATS maps each suffix to one of them.
 """
 
 import re

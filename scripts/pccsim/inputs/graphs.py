@@ -1,4 +1,4 @@
-"""Generates or converts graphs, by running the graph tool in disk-images/tools."""
+"""Generates or converts graphs, by running the graph tool in tools/graph."""
 
 import gzip
 import json
@@ -129,7 +129,7 @@ def _cached(graph: Graph, seed: int, out_format: str, *, weighted: bool) -> Path
         else [graph.path, graph.format, graph.keys]
     )
     # The reader's sources are in the key, so that no older reader's conversion is reused.
-    sources = [SOURCES / "disk-images" / name for name in ("tools", "include")]
+    sources = [SOURCES / "tools/graph", SOURCES / "disk-images/include"]
     steps = ["weigh" if weighted else "unweigh"]
 
     def make(out: Path) -> None:

@@ -17,9 +17,9 @@ from pydantic import BaseModel, Field, ValidationError
 from pccsim.guest import programs
 from pccsim.replay import confinement, counters, ptrace, regions, trial
 from pccsim.replay.trial import Call, Command, Trial
-from pccsim.runs.results import Result
+from pccsim.results.files import Result
+from pccsim.results.run import Provenance
 from pccsim.sampling.intervals import paired_speedup
-from pccsim.schema.result import Provenance
 from pccsim.studies import table
 from pccsim.support import cache, progress, versions
 from pccsim.support.errors import PccsimError

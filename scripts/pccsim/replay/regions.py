@@ -1,14 +1,16 @@
 """Reads what a run promoted, and finds the same regions in a process on the host."""
 
+import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
-from pccsim.engines import checkpoints
 from pccsim.guest.report import Reading
-from pccsim.runs.results import Result
+from pccsim.results import migration
+from pccsim.results.files import Result
+from pccsim.schema.outcome import Outcome
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import HUGE_PAGE, MIB
 
@@ -39,11 +41,13 @@ def promotions(result: Result) -> list[Promotion]:
     events = [event for event in Reading(folder, "end").events() if event["event"] == "promote"]
     if not events:
         return []
-    roi, (process,) = checkpoints.read_outcome(folder).measured, run.processes
+    counted = Reading.series(folder, "begin")[0].driver("stats/rounds")
+    stored = json.loads((folder / "engine.json").read_bytes())
+    roi = Outcome.model_validate(migration.outcome(stored, counted)).measured
+    (process,) = run.processes
     if any(int(event["id"]) != process.pid for event in events):
         raise PccsimError("the run promoted memory of child processes; a replay follows only one")
-    first_round = Reading.series(folder, "begin")[0].driver("stats/rounds")
-    times = dict(enumerate(roi.rounds, first_round))
+    times = dict(enumerate(roi.rounds, roi.rounds_before))
     ranges = [(start, end) for root, start, end in roi.mappings if root == process.root]
     found = []
     for event in events:
@@ -54,7 +58,7 @@ def promotions(result: Result) -> list[Promotion]:
                 f"the run has no record of the mapping at {address:#x}. If an earlier release "
                 "made it, make it again with `pccsim rerun`"
             )
-        time = times.get(number, 0 if number < first_round else run.totals.accesses)
+        time = times.get(number, 0 if number < roi.rounds_before else run.totals.accesses)
         found.append(Promotion(time / max(run.totals.accesses, 1), address, tuple(holders)))
     return found
 

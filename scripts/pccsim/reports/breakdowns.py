@@ -19,7 +19,7 @@ from pccsim.reports.drawing import (
     names,
     wide,
 )
-from pccsim.runs.results import Result
+from pccsim.results.files import Result
 from pccsim.studies.table import Entry
 
 MOST_BARS = 24

@@ -12,6 +12,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from pccsim.features import Setup
+from pccsim.features.vm import VirtualMachine
 from pccsim.reports import labels
 from pccsim.runs.plots import printable
 from pccsim.schema.metrics import Row
@@ -57,7 +59,7 @@ def engines(entries: Iterable[Entry]) -> str:
             config = entry.result.config
             sampled = ", sampled" * config.sample.enabled
             engine = "QEMU" if config.engine == "qemu" else f"gem5 {config.cpu}{sampled}"
-            names.add(engine + ", modelled host" * config.vm.enabled)
+            names.add(", ".join([engine, *Setup(config)[VirtualMachine].caption()]))
     return "; ".join(sorted(names))
 
 

@@ -2,8 +2,9 @@
 
 from functools import cache
 
-from pccsim.config.declarations import defaults, settings_of
-from pccsim.schema.metrics import Derived, Metrics
+from pccsim.config.declarations import settings_of
+from pccsim.features import Config, Metrics
+from pccsim.schema.metrics import Derived
 
 _TITLES = {
     "all_walk_rate": "Walks and prefetches\n(% of accesses)",
@@ -40,7 +41,7 @@ def unit(column: str) -> str:
     if field := (Metrics.model_fields | Derived.model_fields).get(column):
         notes = field.json_schema_extra
         return str(notes["unit"]) if isinstance(notes, dict) else ""
-    return next((each.unit for each in settings_of(defaults()) if each.name == column), "")
+    return next((each.unit for each in settings_of(Config.defaults()) if each.name == column), "")
 
 
 def title(column: str) -> str:

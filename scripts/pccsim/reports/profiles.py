@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pccsim.reports.breakdowns import events
 from pccsim.reports.drawing import COLOURS, Chart, engines, short, wide
-from pccsim.runs.results import Result
+from pccsim.results.files import Result
 from pccsim.studies.table import Entry, describe
 from pccsim.support.units import MILLION
 

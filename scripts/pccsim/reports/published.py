@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pccsim.reports import study_tables
 from pccsim.support import versions
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import SOURCES
@@ -16,7 +17,14 @@ Stamp = Mapping[str, Any]
 _HEAD = """# Published results
 
 `scripts/write-docs` generates this page, so do not edit it. Each folder has a study's `runs.csv`,
-figures and `provenance.json`, which `./pccsim report DIR` writes after the study's command.
+figures and `provenance.json`, which `./pccsim report DIR` writes after the study's command. Its
+`README.md` has its tables, and says what they show. [The paper's page](../docs/paper.md) says which
+study tests each of the paper's claims, and [the validation](validation.md) sets the model beside
+real machines.
+
+A table's headings are [metrics](../docs/metrics.md) and settings. A speedup is over `base`, from a
+[sampled](../docs/sampling.md) run on gem5's O3 CPU, and ± gives its 95% interval. A study with no
+cycles was counted on QEMU.
 
 The model is at [version {model}](../docs/developing.md#the-models-version). A result is `current`
 if that version made every one of its runs. Otherwise it is `stale`: its command may give other
@@ -79,3 +87,7 @@ def page(root: Path = SOURCES / "results") -> str:
         rows.append((f"[{name}]({name})", command, commits, "current" if is_current else "stale"))
     headings = ("Result", "Command", "Commit", "State")
     return _HEAD.format(model=versions.MODEL) + markdown("The results", _COMMITS, headings, rows)
+
+
+def pages(root: Path = SOURCES / "results") -> dict[Path, str]:
+    return {root / "README.md": page(root), **study_tables.pages(root)}

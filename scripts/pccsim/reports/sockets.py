@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from pccsim.reports import breakdowns
 from pccsim.reports.drawing import FILLS, HATCHES, Chart, engines, names, wide
-from pccsim.schema.result import Run
+from pccsim.results.run import Run
 from pccsim.studies.table import Entry
 
 # A socket with less than this share of the walks ran only init or the policy.
@@ -15,10 +15,9 @@ _LEAST_SHARE = 0.01
 
 def remote_shares(run: Run) -> dict[int, float]:
     """For each socket that ran the workload, the share of its leaf reads that were remote."""
-    each = len(run.cores) // run.config.machine.sockets
     shares = {}
-    for socket in range(run.config.machine.sockets):
-        cores = run.cores[socket * each : (socket + 1) * each]
+    for socket, numbers in enumerate(run.config.machine.cores_by_socket):
+        cores = [run.cores[number] for number in numbers]
         walks = sum(core.walks for core in cores)
         if walks > _LEAST_SHARE * run.totals.walks:
             shares[socket] = sum(core.remote_leaf_reads or 0 for core in cores) / walks

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import sqrt
 
-from pccsim.config import policies
 from pccsim.config.machine import Tlb
-from pccsim.config.plugins import Storage
 from pccsim.config.settings import Config
+from pccsim.config.tracker import Storage
+from pccsim.features import Setup
 from pccsim.schema.metrics import Metrics
 
 _PAPER_MM2, _PAPER_NJ = 0.0019, 0.0105
@@ -20,7 +20,6 @@ _MATCH_CELL = 2
 _ROOT_BITS = 36
 _PAGE_NUMBER_BITS = {"4K": 36, "2M": 27, "1G": 18}
 _FLAG_BITS = 8
-_DISTANCE_BITS = 24
 HUGE_TAG_BITS, GIANT_TAG_BITS = 40, 31
 
 
@@ -72,8 +71,8 @@ def tlb(shape: Tlb) -> Array:
     return _translations(shape.entries, shape.ways, bits, _FLAG_BITS + (shape.coalesce > 1))
 
 
-def _declared(storage: Storage) -> list[Array]:
-    return [Array(**storage.model_dump())]
+def _declared(tables: Iterable[Storage]) -> list[Array]:
+    return [Array(**storage.model_dump()) for storage in tables]
 
 
 def _walk_caches(config: Config) -> list[Array]:
@@ -86,10 +85,8 @@ def _walk_caches(config: Config) -> list[Array]:
 
 
 def _trackers(config: Config) -> list[Array]:
-    if not policies.find(config.policy).tracks():
-        return []
     if config.tracker.file:
-        return _declared(config.tracker.storage)
+        return _declared([config.tracker.storage])
     pcc = config.pcc
     return [
         Array(pcc.entries, pcc.ways, HUGE_TAG_BITS, pcc.counter_bits),
@@ -97,44 +94,37 @@ def _trackers(config: Config) -> list[Array]:
     ]
 
 
-def _plugin(config: Config) -> list[Array]:
-    mmu = config.mmu
-    if mmu.prefetcher == "none":
-        return _declared(mmu.storage) if mmu.file else []
-    table = Array(mmu.rows, 1, _DISTANCE_BITS, mmu.degree * _DISTANCE_BITS)
-    buffer = _translations(mmu.buffer, 0, _PAGE_NUMBER_BITS["4K"])
-    return [buffer, table] if mmu.prefetcher == "distance" else [buffer]
-
-
 def _lookup(arrays: Iterable[Array]) -> float:
     return sum(array.nj for array in arrays if array.entries)
 
 
-def _energy(config: Config, counts: Metrics) -> float:
+def _energy(config: Config, counts: Metrics, trackers: list[Array], added: list[Array]) -> float:
     def level(number: int) -> float:
         shapes = config.machine.tlb.values()
         return _lookup(tlb(s) for s in shapes if s.level == number and "load" in s.serves)
 
-    trackers, own_walks = _trackers(config), counts.plugin_walks or 0
-    return (
+    own_walks = counts.plugin_walks or 0
+    return float(
         counts.accesses * level(1)
         + counts.l1_misses * level(2)
         + (counts.walks + own_walks) * _lookup(_walk_caches(config))
-        + (counts.walks + own_walks + (counts.plugin_hits or 0)) * _lookup(_plugin(config))
+        + (counts.walks + own_walks + (counts.plugin_hits or 0)) * _lookup(added)
         + counts.walks * _lookup(trackers)
         + counts.dumps * sum(array.entries * array.nj for array in trackers if array.entries)
     )
 
 
-def estimates(config: Config, counts: Metrics) -> dict[str, float]:
+def estimates(setup: Setup, counts: Metrics) -> dict[str, float]:
     """There are none if the user's own hardware has not said what it stores."""
-    trackers, plugin = _trackers(config), _plugin(config)
-    if any(not array.entries for array in trackers + plugin):
+    config = setup.config
+    trackers = _trackers(config) if setup.policy.tracks else []
+    added = _declared(table for feature in setup.features for table in feature.arrays())
+    if any(not array.entries for array in trackers + added):
         return {}
-    arrays = [*map(tlb, config.machine.tlb.values()), *_walk_caches(config), *trackers, *plugin]
+    arrays = [*map(tlb, config.machine.tlb.values()), *_walk_caches(config), *trackers, *added]
     found = {
         "translation_area_mm2": sum(array.mm2 for array in arrays if array.entries),
-        "translation_energy_nj": _energy(config, counts),
+        "translation_energy_nj": _energy(config, counts, trackers, added),
     }
     if trackers:
         found |= {"pcc_area_mm2": trackers[0].mm2, "pcc_access_nj": trackers[0].nj}

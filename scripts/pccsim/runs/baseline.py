@@ -3,39 +3,46 @@
 import csv
 import json
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pccsim.build import native
-from pccsim.config.changes import STOCK_ALLOCATORS, changed, plain
+from pccsim.config.changes import changed
 from pccsim.config.settings import Config
 from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, diagnose
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.qemu import QemuEngine
 from pccsim.engines.snapshots import on_qemu
-from pccsim.guest import aging, job, replay, system_files
-from pccsim.guest.boot import Boot
+from pccsim.features import Setup, plain
+from pccsim.features.base import Needs
+from pccsim.guest import replay, system_files
 from pccsim.guest.report import Reading
+from pccsim.guest.script import Job
+from pccsim.jobs import job
 from pccsim.runs import metrics
 from pccsim.schema.outcome import PromotableRange
 from pccsim.support import cache
 
 
-@dataclass(frozen=True)
-class Needs:
-    """What the workloads need when they have only 4KB pages."""
+def _aged(found: Needs, out: Path, config: Config) -> Path:
+    """The folder of a guest that has only been aged."""
+    setup, engine = Setup(config), QemuEngine()
+    whole = job.build(setup, found)
+    only_aging = Job(load=[["stop"]], age=whole.age, files=whole.files)
+    plan = on_qemu(Plan(config, job.boot(setup), only_aging, "ageing"), "ageing stock Linux")
 
-    footprint: int
-    demand: int = 0
-    """For a user's program: the most memory that it took, with its files and page tables."""
-    accesses: int = 0
-    """For a user's program: the accesses that the busiest core made."""
+    def age(folder: Path) -> None:
+        diagnose.check_init(config, engine.simulate(plan, folder), folder)
+
+    key = cache.digest(engine.provenance(), plan.guest_identity, whole.age, native.guest())
+    return checkpoints.entry("aging", key, age, out)
 
 
 def needs(engine: Engine, config: Config, out: Path) -> Needs:
     base = plain(config)
-    plan = Plan(base, Boot.of(base), job.build(base), "footprint")
+    plan = Plan.of(base, "footprint")
     # A shipped workload takes no more memory once it has loaded.
     users_own = any(workload.command for workload in base.workloads)
     to_the_end = base.whole_program or users_own
@@ -51,35 +58,14 @@ def needs(engine: Engine, config: Config, out: Path) -> Needs:
         if users_own:
             busiest = max(core.accesses for core in outcome.measured.cores)
             found = Needs(found.footprint, end.driver("demand_bytes"), busiest)
-        (folder / "needs.json").write_text(json.dumps(asdict(found)))
+        (folder / "needs.json").write_text(json.dumps(vars(found)))
         system_files.record(probe, folder)
         shutil.rmtree(probe)
 
     key = cache.digest(type(engine).__name__, checkpoints.key(plan, Stage.LOAD))
     folder = system_files.entry("footprints", key, measure)
-    return Needs(**json.loads((folder / "needs.json").read_text()))
-
-
-def stock_work(config: Config, found: Needs, out: Path) -> aging.Work | None:
-    """The slab fragmenter's work under stock Linux, if this run has another allocator.
-
-    A better allocator may never reach the target, so allocators are compared at equal work.
-    """
-    stock = changed(config, STOCK_ALLOCATORS)
-    if config.os.fragmenter != "slab" or stock.os == config.os:
-        return None
-    whole = job.build(stock, found.footprint, demand=found.demand)
-    if not any(command[0] == "fragmenter" for command in whole.age):
-        return None
-    only_aging = job.Job(load=[["stop"]], age=whole.age, files=whole.files)
-    plan = on_qemu(Plan(stock, Boot.of(stock), only_aging, "stock Linux"), "ageing stock Linux")
-    engine = QemuEngine()
-
-    def age(folder: Path) -> None:
-        diagnose.check_init(stock, engine.simulate(plan, folder), folder)
-
-    key = cache.digest(engine.provenance(), plan.guest_identity, whole.age, native.guest())
-    return aging.work_done(checkpoints.entry("aging", key, age, out))
+    found = Needs(**json.loads((folder / "needs.json").read_text()))
+    return replace(found, age=partial(_aged, found, out))
 
 
 def _promotable(walks: Path, ranges: list[PromotableRange]) -> list[tuple[int, int, int]]:
@@ -93,10 +79,10 @@ def _promotable(walks: Path, ranges: list[PromotableRange]) -> list[tuple[int, i
     ]
 
 
-def oracle(config: Config, resident: int, out: Path) -> list[replay.Step]:
-    """The oracle policy's list. QEMU profiles for both engines, which count the same walks."""
+def best_regions(config: Config, resident: int, out: Path) -> list[replay.Step]:
+    """The list from a base run's profile. QEMU makes it for both engines, which walk alike."""
     base = changed(plain(config), {"profile.walks": True})
-    plan, engine = Plan(base, Boot.of(base), job.build(base), "the oracle's profile"), QemuEngine()
+    plan, engine = Plan.of(base, "profiling walks"), QemuEngine()
 
     def profile(folder: Path) -> None:
         (probe := out / "profile").mkdir()
@@ -111,4 +97,4 @@ def oracle(config: Config, resident: int, out: Path) -> list[replay.Step]:
     folder = system_files.entry("profiles", key, profile)
     regions = json.loads((folder / "regions.json").read_text())
     owners = {(root, address): index for root, address, index in regions}
-    return replay.oracle(config, folder / "walks.csv", owners, resident)
+    return replay.from_profile(config, folder / "walks.csv", owners, resident)

@@ -9,22 +9,21 @@ from pathlib import Path
 from pccsim.config import policies
 from pccsim.config.settings import Config
 from pccsim.engines import forecast
-from pccsim.guest import aging
-from pccsim.guest.boot import Boot
+from pccsim.features import Setup
+from pccsim.jobs import job
+from pccsim.results.files import Result, save
+from pccsim.results.run import SCHEMA, Run
 from pccsim.runs import (
     effects,
     fitting,
     pairing,
     plots,
-    results,
     run_warnings,
     runner,
     spreadsheets,
 )
 from pccsim.runs.derived import derive
-from pccsim.runs.results import Result
 from pccsim.schema.metrics import Row
-from pccsim.schema.result import SCHEMA, Run
 from pccsim.support import cache, claims, eviction, process
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import format_size
@@ -56,14 +55,18 @@ class _OutgrownError(Exception):
     """Its argument is the policy that needs a larger machine."""
 
 
-def default_settings(policy: str, given: Mapping[str, object]) -> dict[str, object]:
-    """With no limit on huge pages most policies would be alike, so the command sets one."""
+def settings_for(
+    policy: str, all_policies: Collection[str], given: Mapping[str, object]
+) -> dict[str, object]:
+    """One policy's share of the command's settings.
+
+    With no limit on huge pages most policies would be alike, so the command sets one.
+    """
+    settings = policies.without_others(policy, all_policies, given)
     is_limited = "os.budget" in given or "os.fragmentation" in given
-    return (
-        {}
-        if is_limited or not policies.find(policy).fragmented
-        else {"os.fragmentation": FRAGMENTATION}
-    )
+    if not is_limited and policies.find(policy).obeys("os.fragmentation"):
+        settings["os.fragmentation"] = FRAGMENTATION
+    return settings
 
 
 def run_all(runs: Sequence[tuple[Config, Path]], gem5: Path | None, jobs: int) -> list[Run]:
@@ -98,11 +101,7 @@ def caption(config: Config) -> str:
     parts = [" + ".join(names), config.machine.name, engine]
     parts += ["sampled"] if config.sample.enabled else []
     parts += [f"budget {config.os.budget}"] if config.os.budget else []
-    parts += [f"fragmentation {config.os.fragmentation}"] if config.os.fragmentation else []
-    parts += [f"{config.os.fragmenter} fragmenter"] if config.os.fragmenter != "pin" else []
-    parts += ["Illuminator"] if config.os.allocator == "illuminator" else []
-    parts += ["Prudence"] if config.os.prudence else []
-    parts += ["modelled host"] if config.vm.enabled else []
+    parts += [part for feature in Setup(config).features for part in feature.caption()]
     return ", ".join(parts)
 
 
@@ -147,6 +146,10 @@ def _run(config: Config, folder: Path, gem5: Path | None, *, may_grow: bool) -> 
         raise _OutgrownError(folder.name)
 
 
+def _thrift(setup: Setup) -> tuple[bool, bool]:
+    return not setup.policy.eager, any(feature.needs_footprint() for feature in setup.features)
+
+
 def _run_until_all_fit(
     configs: Sequence[Config], out: Path, gem5: Path | None, jobs: int, *, may_grow: bool
 ) -> list[Result]:
@@ -155,10 +158,7 @@ def _run_until_all_fit(
     while True:
         size = fitting.larger(configs[0]) if may_grow else None
         # The hungry go first, so that little is lost if the machine is too small.
-        order = sorted(
-            zip(configs, folders, strict=True),
-            key=lambda run: (run[0].policy != "ideal", aging.is_fragmented(run[0])),
-        )
+        order = sorted(zip(configs, folders, strict=True), key=lambda run: _thrift(Setup(run[0])))
         width = max(min(jobs, process.memory() // forecast.memory(configs[0])), 1)
         try:
             process.in_parallel(
@@ -185,14 +185,14 @@ def _table(found: Sequence[Result]) -> tuple[list[Row], list[str]]:
         table.append(_row(*paired.runs))
         warned.append((result.folder.name, result.config, paired.warnings))
         if paired.warnings != result.run.warnings:
-            results.save(result.run.model_copy(update={"warnings": paired.warnings}), result.folder)
+            save(result.run.model_copy(update={"warnings": paired.warnings}), result.folder)
     return table, run_warnings.gather(warned)
 
 
 def _write(configs: Sequence[Config], table: list[Row], warnings: list[str], out: Path) -> None:
     columns = [name for name in _COLUMNS.split() if any(name in row for row in table)]
     cache.write_atomically(out / _TABLE, spreadsheets.as_csv(table, columns))
-    title = caption(max(configs, key=aging.is_fragmented))
+    title = max(map(caption, configs), key=len)
     summary = {"schema": SCHEMA, "caption": title, "setup": _setup(configs)}
     summary |= {"rows": table, "warnings": warnings}
     cache.write_atomically(out / "compare.json", json.dumps(summary, indent=1) + "\n")
@@ -210,7 +210,7 @@ def compare(
     with claims.claimed(out) as out:
         with eviction.leasing():
             # All the policies share this, so a failure to build it is none of theirs.
-            Boot.of(configs[0])
+            job.boot(Setup(configs[0]))
             configs = fitting.fit(configs, fit, engine, out)
         found = _run_until_all_fit(configs, out, gem5, jobs, may_grow=fitting.MEMORY in fit)
         table, warnings = _table(found)

@@ -1,9 +1,9 @@
 """Computes the figures that are ratios of metrics, or that set a run against base and ideal."""
 
+from pccsim.results.run import Run
 from pccsim.runs.run_warnings import NOISE_WALKS
 from pccsim.sampling.intervals import speedup_margin
 from pccsim.schema.metrics import Derived, Metrics
-from pccsim.schema.result import Run
 
 # If ideal removes less than this share of base's walks, any part of what it removes is noise.
 _LEAST_REMOVABLE = 0.05

@@ -8,10 +8,12 @@ from pccsim.config.changes import changed
 from pccsim.config.files import machine_table
 from pccsim.config.settings import Config
 from pccsim.engines.base import Engine
-from pccsim.guest import aging, sizing
+from pccsim.features import Setup
+from pccsim.features.base import Needs
+from pccsim.guest import sizing
 from pccsim.guest.report import Reading
-from pccsim.runs import baseline, effects, runner
-from pccsim.runs.results import Result
+from pccsim.results.files import Result
+from pccsim.runs import effects, runner
 from pccsim.runs.run_warnings import LEAST_INTERVAL
 from pccsim.support import process
 from pccsim.support.errors import PccsimError
@@ -39,7 +41,9 @@ def most_memory(configs: Sequence[Config]) -> int:
 
 def larger(config: Config, factor: int = 2) -> int | None:
     """The next size of guest to try. Only a user's program can outgrow its first size."""
-    most = min(process.memory() // 2, config.vm.host_memory or process.memory())
+    most = process.memory() // 2
+    for feature in Setup(config).features:
+        most = feature.most_memory(most)
     step, tried = sizing.in_steps(config, 1), config.machine.memory or 0
     size = min(sizing.in_steps(config, factor * tried), most // step * step)
     return size if size > tried and any(w.command for w in config.workloads) else None
@@ -49,7 +53,7 @@ def was_short(result: Result) -> bool:
     """Whether the run lacked memory that a larger machine would have given it."""
     config = result.config
     # Fragmentation caps free memory whatever the machine, so what happens after it is a result.
-    if aging.is_fragmented(config) and Reading(result.folder, "fragmented").files:
+    if Reading(result.folder, "fragmented").files:
         return False
     if result.status != "ok":
         return result.status == "out-of-memory" and MEMORY in (result.run.error or "")
@@ -60,10 +64,10 @@ def was_short(result: Result) -> bool:
     )
 
 
-def _base_run(engine: Engine, config: Config, out: Path, *, may_grow: bool) -> baseline.Needs:
+def _base_run(engine: Engine, config: Config, out: Path, *, may_grow: bool) -> Needs:
     while True:
         try:
-            return runner.base_needs(engine, config, out)
+            return runner.base_needs(engine, Setup(config), out)
         except PccsimError as error:
             size = may_grow and error.status == "out-of-memory" and larger(config, 4)
             if not size:
@@ -81,7 +85,7 @@ def on_one_machine(configs: Sequence[Config]) -> list[Config]:
     """Each run whose memory is the default for its policy gets the most that any has."""
 
     def is_default(config: Config) -> bool:
-        return config.machine.memory == sizing.memory(changed(config, {MEMORY: None}))
+        return config.machine.memory == Setup(changed(config, {MEMORY: None})).memory()
 
     most = most_memory(configs)
     return [with_memory(config, most) if is_default(config) else config for config in configs]
@@ -96,11 +100,13 @@ def fit(
     needs = _base_run(engine, configs[0], out, may_grow=MEMORY in names)
     if MEMORY in names:
         # Huge faults can take far more than 4KB pages did.
-        sizes = [sizing.memory(changed(c, {MEMORY: None}), needs.demand * 3 // 2) for c in configs]
+        sizes = [Setup(changed(c, {MEMORY: None})).memory(needs.demand * 3 // 2) for c in configs]
         configs = [with_memory(config, max(sizes)) for config in configs]
     # The times in a .csv policy are rounded to the interval, so then the interval must not change.
     # Nor must the paper's.
-    is_fixed = any(policies.find(c.policy).steps or c.os.schedule == "paper" for c in configs)
+    is_fixed = any(
+        policies.find(c.policy).list == "file" or c.os.schedule == "paper" for c in configs
+    )
     if INTERVAL not in names or is_fixed:
         return list(configs)
     interval = max(int(float(f"{needs.accesses / _INTERVALS:.2g}")), LEAST_INTERVAL)

@@ -9,29 +9,26 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from pccsim.config.declarations import defaults, settings_of
+from pccsim import features
+from pccsim.config import policies
+from pccsim.config.declarations import settings_of
 from pccsim.config.settings import Config
 from pccsim.guest import system_files
+from pccsim.results.files import Result
+from pccsim.results.run import Run
 from pccsim.runs import run_warnings
-from pccsim.runs.results import Result
-from pccsim.schema.result import Caveat, Run
+from pccsim.schema.caveat import Caveat
 
 BASELINES = ("base", "ideal")
 POLICY_ONLY = (
-    *("pcc.", "tracker.", "knobs", "adaptive.", "hawkeye.", "ingens.", "quicksilver.", "trident."),
-    *("mthp.", "hugetlb.", "os.fault", "os.budget", "os.start", "os.regions_to_promote"),
-    *("os.promot", "os.demotion", "os.giant"),
+    *("pcc.", "tracker.", "knobs", "os.fault", "os.budget", "os.start", "os.regions_to_promote"),
+    *("os.promotion_", *policies.TUNABLES, *features.declared("POLICY_ONLY")),
 )
 """Base and ideal ignore the settings that start so."""
-# Ideal ignores pressure on memory, and base has no huge pages to lose to it.
-_PRESSURE = ("os.fragment", "os.margin")
-OPTIONAL = (
-    *_PRESSURE,
-    *("os.allocator", "os.prudence", "os.page_tables", "mmu."),
-    *("vm.host_pages", "vm.hypercall", "vm.budget", "vm.fragmentation", "vm.host_tables"),
-    "vm.exchange",
-)
+OPTIONAL = features.declared("OPTIONAL")
 """A baseline may go without these: pressure on memory, and the remedies that are not policies."""
+_PRESSURE = features.declared("PRESSURE")
+_FILES = {name: what for feature in features.FEATURES for name, what in feature.FILES.items()}
 # These change no figure of a baseline. What the schedule does to the machine is in other settings.
 _INERT = (
     *("limits.", "profile.walks", "profile.reuse", "machine.name", "machine.description"),
@@ -40,7 +37,7 @@ _INERT = (
 _SIMULATOR = ("model", "qemu", "plugin_sha256", "gem5_sha256", "module_sha256", "gem5_scripts")
 _GUEST = ("kernel_sha256", "init_sha256")
 # These files of a run's provenance are no part of the work that it measures.
-_NOT_INPUTS = ("policy", "tracker", "mmu", "fragmenter")
+_NOT_INPUTS = ("policy", "tracker", *_FILES)
 
 Settings = dict[str, Any]
 
@@ -57,7 +54,7 @@ def settings(config: Config) -> Settings:
 
 @cache
 def _defaults() -> Settings:
-    return settings(defaults())
+    return settings(features.Config.defaults())
 
 
 def unlike_settings(ours: Settings, baseline: Settings) -> Iterator[str]:
@@ -113,8 +110,12 @@ class Side:
         if self.inputs != baseline.inputs:
             yield "program or inputs"
         yield from self._unlike_system_files(baseline)
-        if theirs["inputs"].get("mmu") not in (None, ours["inputs"].get("mmu")):
-            yield "MMU plug-in"
+        for name, what in _FILES.items():
+            if name in ours["inputs"] and theirs["inputs"].get(name) not in (
+                None,
+                ours["inputs"][name],
+            ):
+                yield what
         for what, names in (("simulator", _SIMULATOR), ("guest kernel or init", _GUEST)):
             if any(ours.get(name) != theirs.get(name) for name in names):
                 yield what

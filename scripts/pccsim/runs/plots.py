@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pccsim.config import policies
 from pccsim.schema.metrics import Row
 from pccsim.support.units import MIB, MILLION
 
@@ -32,7 +33,7 @@ def comparison(rows: Sequence[Row], caption: str, path: Path) -> None:
 
     panels = [panel for panel in _PANELS if any(panel[0] in row for row in rows)] or _PANELS[:1]
     names = [row["policy"] for row in rows]
-    colours = ["#0072b2" if name.startswith("pcc") else "#999999" for name in names]
+    colours = ["#0072b2" if policies.tracks(name) else "#999999" for name in names]
     with matplotlib.rc_context(_STYLE):
         width = 3.6 * len(panels) + max(1, 0.09 * max(map(len, names)))
         figure = Figure(figsize=(width, 1.2 + 0.4 * len(rows)), layout="constrained")

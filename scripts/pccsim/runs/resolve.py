@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
-
+from pccsim import features
 from pccsim.build import qemu
 from pccsim.config import policies, schedule
-from pccsim.config.changes import changed, describe, explain, nest, plain  # noqa: F401
+from pccsim.config.changes import changed, nest, validated
 from pccsim.config.declarations import files_of
 from pccsim.config.files import machine_settings, overlay
 from pccsim.config.settings import MAX_WINDOWS, Config
-from pccsim.engines import hardware
-from pccsim.guest import aging, disk, replay, sizing
+from pccsim.features import Setup
+from pccsim.guest import disk, replay, sizing
 from pccsim.inputs import workloads
 from pccsim.inputs.attachments import Attachments
 from pccsim.sampling import simpoint
@@ -30,8 +29,8 @@ def parse_settings(texts: Sequence[str]) -> dict[str, object]:
     return {name.strip(): value for name, _, value in pairs}
 
 
-def _check_files(config: Config) -> None:
-    sample, policy = config.sample, policies.find(config.policy)
+def _check_files(setup: Setup) -> None:
+    config, sample, policy = setup.config, setup.config.sample, setup.policy
     for name, file in {"--policy": policy.file, **files_of(config)}.items():
         if file and not file.is_file():
             raise PccsimError(f"{name}: {file} is not a file")
@@ -39,9 +38,9 @@ def _check_files(config: Config) -> None:
         disk.root_offset(Path(config.image))
     if sample.simpoints and sample.weights:
         simpoint.read(Path(sample.simpoints), Path(sample.weights))
-    if policy.steps:
-        replay.read(policy.steps, config)
-    if policy.driver == "replay" and config.os.start == "process":
+    if policy.list == "file" and policy.file:
+        replay.read(policy.file, config)
+    if policy.list and policy.starts_with_process:
         raise PccsimError("a list's times start when measuring does, so leave os.start out")
 
 
@@ -65,20 +64,6 @@ def _sampling_method(config: Config) -> dict[str, object]:
     }
 
 
-def _loader(config: Config) -> dict[str, object]:
-    """QEMU ages the guest for gem5 too, so that both engines get the same one."""
-    if config.engine == "qemu" or not aging.is_aged(config):
-        return {}
-    if config.gem5.script or (
-        "load" in config.gem5.model_fields_set and config.gem5.load == "gem5"
-    ):
-        raise PccsimError(
-            f"QEMU runs os.fragmenter={config.os.fragmenter} and hands the guest to gem5, "
-            "so leave gem5.load=gem5 and gem5.script out"
-        )
-    return {"gem5.load": "qemu"}
-
-
 def resolve(
     *,
     engine: str = "qemu",
@@ -91,29 +76,21 @@ def resolve(
     settings: Mapping[str, object] | None = None,
 ) -> Config:
     """Checks everything that can be checked before anything is built or simulated."""
-    if policies.find(policy).file:
-        policy = str(Path(policy).expanduser().absolute())
+    if (found := policies.find(policy)).file:
+        policy = str(found.file.absolute())
     table = {"engine": engine, "policy": policy, **machine_settings(machine)}
-    table = overlay(table, nest(settings or {}), "set for this run")
-    try:
-        config = Config.model_validate(
-            {
-                **table,
-                "workloads": workloads.choose(
-                    workload,
-                    graph,
-                    command,
-                    attachments or Attachments(),
-                    in_image=table.get("image") not in (None, "none"),
-                ),
-            }
-        )
-    except ValidationError as error:
-        raise explain(error) from None
+    table = overlay(table, nest(policies.as_knobs(found, settings or {})), "set for this run")
+    in_image = table.get("image") not in (None, "none")
+    chosen = workloads.choose(
+        workload, graph, command, attachments or Attachments(), in_image=in_image
+    )
+    setup = Setup(validated(features.Config, table | {"workloads": chosen}))
 
-    _check_files(config)
-    policies.check_fault(config)
-    implied = schedule.implied_settings(config) | _sampling_method(config) | _loader(config)
+    _check_files(setup)
+    config = setup.config
+    implied = schedule.implied_settings(config) | _sampling_method(config)
+    for feature in setup.features:
+        implied |= feature.implied()
     config = changed(config, implied)
     if config.kernel.source:
         source = Path(config.kernel.source).expanduser().resolve()
@@ -121,13 +98,14 @@ def resolve(
             raise PccsimError(f"kernel.source: {source} does not exist")
         config = changed(config, {"kernel.source": str(source)})
     if config.machine.memory is None:
-        config = changed(config, {"machine.memory": sizing.memory(config)})
+        config = changed(config, {"machine.memory": Setup(config).memory()})
     elif config.machine.memory < sizing.least_memory(config):
         raise PccsimError(
             f"too little guest memory: this workload does not fit in "
             f"{config.machine.memory // MIB}MiB; set machine.memory="
-            f"{sizing.memory(config) // MIB}MiB, or leave it unset",
+            f"{Setup(config).memory() // MIB}MiB, or leave it unset",
             "out-of-memory",
         )
-    hardware.spare_host_memory(config)
+    for feature in Setup(config).features:
+        feature.check()
     return config

@@ -4,16 +4,15 @@ import signal
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pccsim.config import policies
 from pccsim.config.settings import Config
-from pccsim.guest import sizing
-from pccsim.guest.job import THP
-from pccsim.guest.report import Reading, Status
+from pccsim.features import Setup
+from pccsim.guest.report import Reading, Readings, Status
+from pccsim.results.run import Run
 from pccsim.runs import effects
+from pccsim.schema.caveat import Caveat
 from pccsim.schema.metrics import Metrics
 from pccsim.schema.outcome import Outcome
-from pccsim.schema.result import Caveat, Run
-from pccsim.support.units import GIB, HUGE_PAGE, KIB, MILLION, format_size, parts_per_million
+from pccsim.support.units import HUGE_PAGE, KIB, MILLION, parts_per_million
 
 NOISE_WALKS = 1000
 """Starting a process makes about so many walks under any policy, so fewer mean nothing."""
@@ -22,8 +21,6 @@ LEAST_INTERVAL = 30_000
 _NOTABLE_SHARE = 0.1
 _BEYOND_IDEAL = 0.01
 _GUESSED = 0.01
-_NEAR_TARGET = 0.05
-_NO_HUGE_PAGE = ("thp_fault_fallback", "thp_collapse_alloc_failed")
 _MEMORY = {
     "file": "mapped files (inputs, code and libraries)",
     "partial": "mappings, or ends of mappings, that cover no whole aligned 2MB region",
@@ -37,11 +34,11 @@ def _warning(kind: str, message: str, setting: str | None = None) -> Caveat:
     return Caveat(kind=kind, message=message, setting=setting)
 
 
-def _about_memory(config: Config, metrics: Metrics, sample: dict[str, int]) -> Iterator[Caveat]:
+def _about_memory(setup: Setup, metrics: Metrics, sample: dict[str, int]) -> Iterator[Caveat]:
     """`sample` counts some of the walks to 4KB pages, by the kind of memory."""
-    policy, sampled = policies.find(config.policy), sum(sample.values())
+    policy, sampled = setup.policy, sum(sample.values())
     if not sampled or not (
-        policy.driver or policy.eager or policy.hugetlb or policy.threshold(config)
+        policy.runs or policy.eager or policy.explicit_pages or policy.threshold
     ):
         return
     small = metrics.walks - metrics.walks_2m - metrics.walks_1g
@@ -53,7 +50,7 @@ def _about_memory(config: Config, metrics: Metrics, sample: dict[str, int]) -> I
             "obeys that. Some programs do it only when Linux's huge faults are on, as under thp.",
         )
     beyond = ["file", "partial", "opted_out"]
-    beyond += ["private", "shared"] * policy.hugetlb
+    beyond += ["private", "shared"] * policy.explicit_pages
     lost = sum(walks[kind] for kind in beyond)
     if lost > max(_NOTABLE_SHARE * metrics.walks, NOISE_WALKS):
         shares = {kind: walks[kind] / metrics.walks for kind in beyond}
@@ -67,8 +64,9 @@ def _about_memory(config: Config, metrics: Metrics, sample: dict[str, int]) -> I
         )
 
 
-def _about_policy(config: Config, metrics: Metrics) -> Iterator[Caveat]:
-    if policies.find(config.policy).driver and not metrics.rounds:
+def _about_policy(setup: Setup, metrics: Metrics) -> Iterator[Caveat]:
+    config = setup.config
+    if setup.policy.has_rounds and not metrics.rounds:
         advice = f"Lower pcc.interval from {config.pcc.interval:,}."
         if config.pcc.clock == "accesses" and metrics.accesses < LEAST_INTERVAL:
             advice = "That is too few to rank regions by, so measure more of the program."
@@ -86,67 +84,7 @@ def _about_policy(config: Config, metrics: Metrics) -> Iterator[Caveat]:
         )
 
 
-def _about_giant_pages(config: Config, metrics: Metrics, end: Reading) -> Iterator[Caveat]:
-    if not policies.find(config.policy).giant_pages(config) or metrics.peak_giant_bytes:
-        return
-    size = sizing.with_gigabytes(config, max(metrics.peak_resident_bytes or 0, GIB))
-    fix = f"machine.memory={format_size(size)} would do"
-    if config.os.fragmentation is not None:
-        fix += ", with an os.margin of 2GiB and a fragmenter that leaves only movable pages"
-    failures = {each["detail"] for each in end.events() if each["event"] == "fail_1g"}
-    if not end.driver("giant_mappable"):
-        cause = "no private mapping of the program covers an aligned 1GB. One of 2GiB always does"
-    elif not metrics.usable_gigabytes:
-        cause = f"every gigabyte of the guest holds a page that cannot move; {fix}"
-    elif "memory" in failures:
-        cause = f"the guest had too little free memory to empty a gigabyte; {fix}"
-    elif failures:
-        cause = f"each promotion failed ({', '.join(sorted(failures))}); see events.csv"
-    else:
-        cause = "the policy asked for none. Under the PCC, try the other os.giant_policy"
-    yield _warning("no-giant-pages", f"The run had no page larger than 2MB, because {cause}.")
-
-
-def _about_sockets(config: Config, end: Reading) -> Iterator[Caveat]:
-    if refused := end.driver("stats/table_copies_refused"):
-        yield _warning(
-            "table-copies-refused",
-            f"A node had no memory for a copy of a page table, {refused:,} times. Its cores read "
-            "those tables from another node.",
-        )
-    if config.os.move_to is not None and not end.driver("stats/workload_moves"):
-        yield _warning(
-            "no-move",
-            f"The workload never moved to node {config.os.move_to}. Measuring may have ended "
-            "before os.move_after.",
-        )
-
-
-def _about_host(config: Config) -> Iterator[Caveat]:
-    if config.vm.enabled:
-        yield _warning(
-            "modelled-host",
-            "The guest ran under a modelled host, whose costs and nested TLB are assumed.",
-        )
-
-
-def _about_fragmentation(config: Config, metrics: Metrics) -> Iterator[Caveat]:
-    reached, target = metrics.fragmentation_reached, config.os.fragmentation
-    if reached is None or target is None or not metrics.offered_blocks:
-        return
-    over = reached - parts_per_million(target) / MILLION
-    # The slab fragmenter's target is stock Linux's, and another allocator is meant to stay below.
-    if config.os.fragmenter == "slab" and (config.os.allocator != "stock" or config.os.prudence):
-        over = max(over, 0)
-    if abs(over) > max(_NEAR_TARGET, 1.5 / metrics.offered_blocks):
-        yield _warning(
-            "fragmentation-missed",
-            f"The {config.os.fragmenter} fragmenter broke {reached:.0%} of the "
-            f"{metrics.offered_blocks} free blocks, and not the {target} that was asked for.",
-        )
-
-
-def _about_processes(config: Config, end: Reading, out: Path) -> Iterator[Caveat]:
+def _about_processes(end: Reading, out: Path) -> Iterator[Caveat]:
     for number in sorted({workload["crash"] for workload in end.workloads()} - {0}):
         yield _warning(
             "process-failed",
@@ -157,11 +95,6 @@ def _about_processes(config: Config, end: Reading, out: Path) -> Iterator[Caveat
         yield _warning(
             "process-failed",
             f"A process that the program left running exited with status {code}; see stderr.txt.",
-        )
-    expected = "[always]" if policies.find(config.policy).turns_thp_on(config) else "[never]"
-    if expected not in end.files[THP + "enabled"]:
-        yield _warning(
-            "kernel-setting", f"The program changed {THP}enabled, which the policy had set."
         )
 
 
@@ -192,33 +125,19 @@ def _about_sampling(config: Config, outcome: Outcome) -> Iterator[Caveat]:
         yield _warning("sampling-method", message)
 
 
-def _check_bound(config: Config, end: Reading, out: Path) -> None:
-    """Ideal is no bound if it asked for a huge page and got none. No warning would mend that."""
-    if not policies.find(config.policy).eager:
-        return
-    before, after = (each.pairs("/proc/vmstat") for each in (Reading(out, "start"), end))
-    if refused := sum(after[name] - before[name] for name in _NO_HUGE_PAGE):
-        cause = f"ideal found no free 2MB block {refused:,} times, and so would be no bound"
-        raise sizing.too_little_memory(config, cause)
-
-
 def of_run(
-    config: Config, metrics: Metrics, outcome: Outcome, end: Reading, out: Path
+    setup: Setup, metrics: Metrics, outcome: Outcome, seen: Readings, out: Path
 ) -> list[Caveat]:
     """Raises an error if the figures are wrong, and not just in need of a warning."""
-    _check_bound(config, end, out)
     return [
-        *_about_processes(config, end, out),
-        *_about_policy(config, metrics),
-        *_about_giant_pages(config, metrics, end),
-        *_about_sockets(config, end),
-        *_about_host(config),
-        *_about_fragmentation(config, metrics),
-        *_about_memory(config, metrics, dict(outcome.measured.sampled_walks)),
-        *_about_sampling(config, outcome),
+        *_about_processes(seen.end, out),
+        *_about_policy(setup, metrics),
+        *(warning for feature in setup.features for warning in feature.warnings(seen, metrics)),
+        *_about_memory(setup, metrics, dict(outcome.measured.sampled_walks)),
+        *_about_sampling(setup.config, outcome),
         *(
             _warning("unused-setting", f"{name} had no effect: {why}.", name)
-            for name, why in effects.unused(config).items()
+            for name, why in effects.unused(setup).items()
         ),
     ]
 

@@ -13,20 +13,23 @@ from pccsim.build import extensions
 from pccsim.build import gem5 as gem5_builds
 from pccsim.config import policies
 from pccsim.config.settings import Config
-from pccsim.engines import backtrace, diagnose, forecast
+from pccsim.engines import backtrace, diagnose, forecast, hardware
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.gem5 import Gem5Engine, check_host
 from pccsim.engines.qemu import QemuEngine
-from pccsim.guest import aging, expected, job, outputs, replay, system_files
-from pccsim.guest.boot import Boot
+from pccsim.features import Setup
+from pccsim.features.base import Needs
+from pccsim.guest import expected, outputs, replay, system_files
 from pccsim.guest.report import Reading, Status
-from pccsim.runs import baseline, memory_maps, metrics, results, run_warnings, self_check
+from pccsim.guest.script import Job
+from pccsim.jobs import job
+from pccsim.results.files import save
+from pccsim.results.run import SCHEMA, Provenance, Run
+from pccsim.runs import baseline, memory_maps, metrics, run_warnings, self_check
 from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.handoff import HandoffEngine
 from pccsim.schema.outcome import Outcome
-from pccsim.schema.result import SCHEMA, Provenance, Run
 from pccsim.support import cache, claims, disks, eviction, versions
-from pccsim.support.claims import claim  # noqa: F401
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import KIB
 
@@ -64,12 +67,13 @@ def _simulate(engine: Engine, plan: Plan, out: Path) -> Outcome:
         raise
 
 
-def provenance(engine: Engine, config: Config) -> Provenance:
+def provenance(engine: Engine, setup: Setup) -> Provenance:
     """Builds all that the run needs, and returns the versions and hashes of it."""
-    boot, scripts = Boot.of(config), vars(job.build(config))
-    own = {"policy": policies.find(config.policy).file, "tracker": config.tracker.file}
-    own["mmu"] = config.mmu.source
+    config, boot, scripts = setup.config, job.boot(setup), vars(job.build(setup))
+    own = {"policy": setup.policy.file, "tracker": config.tracker.file}
     files = scripts.pop("files") | {name: Path(path) for name, path in own.items() if path}
+    for feature in setup.features:
+        files |= feature.files()
     return {
         **versions.stamp(),
         "seed": config.seed,
@@ -84,51 +88,40 @@ def provenance(engine: Engine, config: Config) -> Provenance:
     }
 
 
-def base_needs(engine: Engine, config: Config, out: Path) -> baseline.Needs:
+def base_needs(engine: Engine, setup: Setup, out: Path) -> Needs:
     """Measures the workloads under base, on the simulator that will load them for the run."""
-    on_qemu = isinstance(engine, HandoffEngine) or aging.is_aged(config)
-    return baseline.needs(QemuEngine() if on_qemu else engine, config, out)
+    on_qemu = isinstance(engine, HandoffEngine) or setup.loads_on_qemu
+    return baseline.needs(QemuEngine() if on_qemu else engine, setup.config, out)
 
 
 def make_plan(
-    engine: Engine, config: Config, out: Path, *, interactive: bool = False
+    engine: Engine, setup: Setup, out: Path, *, interactive: bool = False
 ) -> tuple[Plan, int | None]:
     """The plan, and the base footprint if that had to be measured for it."""
-    boot, policy = Boot.of(config), policies.find(config.policy)
-    module = policy.module and extensions.policy(policy.module, boot.vmlinux)
-    if config.tracker.file:
-        extensions.tracker(Path(config.tracker.file))
-    if config.mmu.source:
-        extensions.mmu_plugin(config.mmu.source)
+    config, policy, boot = setup.config, setup.policy, job.boot(setup)
+    # A file that does not compile is then reported before anything is simulated.
+    module = (
+        extensions.policy(policy.file, boot.vmlinux) if policy.file and not policy.list else None
+    )
+    hardware.description(config)
     needs = None
-    if job.needs_footprint(config):
+    if job.needs_footprint(setup):
         if interactive:
             raise PccsimError(
                 "a shell has no footprint: give the budget in MiB, and no fragmentation"
             )
-        needs = base_needs(engine, config, out)
-    footprint, demand = (needs.footprint, needs.demand) if needs else (0, 0)
-    steps = replay.read(policy.steps, config) if policy.steps else []
-    if policy.profiled:
-        steps = baseline.oracle(config, footprint, out)
-    work = None
-    if needs and aging.is_aged(config):
-        aging.Fragmentation(config, max(footprint, demand)).check_room()
-        work = baseline.stock_work(config, needs, out)
-    scripts = job.build(
-        config,
-        footprint,
-        demand=demand,
-        work=work,
-        module=module,
-        steps=steps,
-        interactive=interactive,
-    )
+        needs = base_needs(engine, setup, out)
+    steps = replay.read(policy.file, config) if policy.list == "file" and policy.file else []
+    if needs and policy.list == "profile":
+        steps = baseline.best_regions(config, needs.footprint, out)
+    scripts = job.build(setup, needs, module=module, steps=steps, interactive=interactive)
     title = f"{policies.label(config.policy)} on {config.engine}"
-    return Plan(config, boot, scripts, title), footprint if needs else None
+    return Plan(config, boot, scripts, title), needs.footprint if needs else None
 
 
-def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path, result: Run) -> None:
+def _measure(
+    engine: Engine, setup: Setup, plan: Plan, footprint: int | None, out: Path, result: Run
+) -> None:
     """Simulates, checks the workloads' output, and fills `result` in."""
     config, begun = plan.config, time.monotonic()
     forecast.announce_run(plan.title, config)
@@ -140,18 +133,18 @@ def _measure(engine: Engine, plan: Plan, footprint: int | None, out: Path, resul
         expected.check(config, out)
     if config.kernel.trace:
         (out / "trace.txt").write_text("".join(Reading(out, "trace").files.values()))
-    found = metrics.Measurement(config, outcome, out, lambda name: engine.measures(config, name))
-    (out / "events.csv").write_text(found.end.files["/proc/pcc_events"])
-    memory_maps.save(found.maps, out)
+    found = metrics.Measurement(setup, outcome, out, engine.abilities(config))
+    (out / "events.csv").write_text(found.seen.end.files["/proc/pcc_events"])
+    memory_maps.save(found.seen.maps, out)
     if used := system_files.record(out):
         result.provenance["system_files"] = cache.digest(used)
 
     processes = found.processes()
     totals = found.totals(processes, footprint)
-    result.warnings = run_warnings.of_run(config, totals, outcome, found.end, out)
+    result.warnings = run_warnings.of_run(setup, totals, outcome, found.seen, out)
     result.host, result.finished, result.sampling = outcome.host, finished, outcome.sampling
     result.cores, result.processes, result.marks = found.cores(), processes, found.marks()
-    result.driver, result.tracker = found.driver(), dict(outcome.measured.tracker)
+    result.driver, result.tracker = found.seen.driver, dict(outcome.measured.tracker)
     result.rounds = found.rounds() if config.profile.walks else None
     result.nodes = found.nodes()
     result.metrics = totals
@@ -168,7 +161,7 @@ def carry_out(
     out: Path,
     *,
     gem5: Path | None = None,
-    edit: Callable[[job.Job], None] = lambda job: None,
+    edit: Callable[[Job], None] = lambda job: None,
     attend: Callable[[Plan], Plan] = replace,
     interactive: bool = False,
     trusting: bool = False,
@@ -179,7 +172,7 @@ def carry_out(
     `attend` may change the plan, for example to give it a debugger or a terminal. A version of
     gem5 that we have not tested must first pass the self-check, unless `trusting` is set.
     """
-    engine = engine_for(config, gem5)
+    engine, setup = engine_for(config, gem5), Setup(config)
     refuse_inside_inputs(out, [config])
     if config.gem5.debug_flags and not gem5_builds.find(gem5).traces:
         raise PccsimError("gem5.debug_flags needs gem5.opt, because gem5.fast has no tracing")
@@ -191,11 +184,11 @@ def carry_out(
         try:
             with eviction.leasing(), disks.explained(folder):
                 (folder / claims.MARKER).write_bytes(bytes(_RESERVE))
-                result.provenance = provenance(engine, config)
-                plan, footprint = make_plan(engine, config, folder, interactive=interactive)
+                result.provenance = provenance(engine, setup)
+                plan, footprint = make_plan(engine, setup, folder, interactive=interactive)
                 edit(plan.job)
-                _measure(engine, attend(plan), footprint, folder, result)
-                results.save(result, folder)
+                _measure(engine, setup, attend(plan), footprint, folder, result)
+                save(result, folder)
         except (Exception, KeyboardInterrupt) as error:
             status, message = getattr(error, "status", "error"), str(error)
             if isinstance(error, KeyboardInterrupt):
@@ -204,7 +197,7 @@ def carry_out(
             failed.error, failed.provenance = message, result.provenance
             with suppress(OSError):  # the disk may be what failed
                 os.truncate(folder / claims.MARKER, 0)
-                results.save(failed, folder)
+                save(failed, folder)
             raise
     return result
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from pccsim.build.gem5 import Gem5
 from pccsim.config.settings import Config
 from pccsim.engines.gem5 import SCRIPTS
+from pccsim.results.run import Run
 from pccsim.runs.resolve import resolve
 from pccsim.schema.metrics import Metrics
-from pccsim.schema.result import Run
 from pccsim.support import cache, locks
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import cache_root
@@ -37,7 +37,7 @@ class _Step:
 
 
 _STEPS = (
-    _Step("a boot and a checkpoint", "configs/gem5/board.py", "base", {}),
+    _Step("a boot and a checkpoint", "gem5-ext/python/pcc_system/board.py", "base", {}),
     _Step(
         "walks against the page tables",
         "gem5-ext/walker.cc",

@@ -6,7 +6,7 @@ from pathlib import Path
 from pccsim.engines.base import Plan
 from pccsim.engines.gem5 import Gem5Engine
 from pccsim.sampling import elapsed
-from pccsim.sampling.estimate import TRAFFIC, Estimator
+from pccsim.sampling.estimate import Estimator
 from pccsim.sampling.work import USER, Timed
 from pccsim.schema.outcome import Outcome
 from pccsim.support.errors import PccsimError
@@ -30,6 +30,6 @@ class AloneEngine(Gem5Engine):
                 f"{_FEWEST_WINDOWS}; lower sample.period, or run without --sample"
             )
         estimator = Estimator(windows, outcome.roi, elapsed.read(out / "wakeups"))
-        outcome.timing = estimator.totals(TRAFFIC)
-        outcome.sampling = estimator.sampling(outcome.timing)
+        outcome.timing = estimator.totals()
+        outcome.sampling = estimator.sampling(outcome.timing, "gem5")
         return outcome

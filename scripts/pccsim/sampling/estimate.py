@@ -5,22 +5,21 @@ unit of each kind costs.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from math import hypot
+from typing import Literal
 
 import numpy as np
 
 from pccsim.sampling import elapsed
-from pccsim.sampling.intervals import allowance, margin, process_speedup_margin, speedup_margin  # noqa: F401
+from pccsim.sampling.intervals import allowance, margin
 from pccsim.sampling.rates import Array, Observations, Rates
 from pccsim.sampling.work import ACCOUNTS, KINDS, USER, Counts, Timed
-from pccsim.schema.metrics import Counters
+from pccsim.schema.metrics import Counters, needing
 from pccsim.schema.outcome import OwnerEstimate, RoiReport, Sampling
 from pccsim.support.errors import PccsimError
 
-TRAFFIC = ("_requests", "_writebacks")
-"""The ends of the names of the metrics, besides cycles, that only a detailed CPU gives."""
 # A workload gets its own estimate only if it ran in at least so many windows.
 _LEAST_WINDOWS = 5
 _IS_USERS = np.array([kind.account == "user" for kind in KINDS])
@@ -61,9 +60,12 @@ class Estimator:
     def _total(self, name: str) -> float:
         return float(self._seen.other(name) @ self._work.sum(axis=0))
 
-    def totals(self, others: tuple[str, ...]) -> dict[str, int]:
-        """Every metric of cycles, and those whose names end with one of `others`."""
-        names = {name for w in self._windows for name in w.counts if name.endswith(others)}
+    def totals(self, uncounted: Iterable[str] = ()) -> dict[str, int]:
+        """Every metric of cycles and of the caches, and the counters that are `uncounted`."""
+        names = {name for w in self._windows for name in w.counts} & {
+            *needing("caches"),
+            *uncounted,
+        }
         sums = Counter({name: round(self._total(name)) for name in sorted(names)})
         for kind, cycles in zip(KINDS, (self._work * self._rates).sum(axis=0), strict=True):
             sums[f"{kind.account}_cycles"] += round(cycles)
@@ -78,11 +80,11 @@ class Estimator:
             sums["host_walk_cycles"] = round(hosts * self._exact["walks"])
         return {**sums, "walk_cycles": round(each * self._exact["walks"])}
 
-    def _owners(self, part: str, exact: Mapping[str, Counters]) -> dict[str, OwnerEstimate]:
-        """The user cycles of each workload, or each address space, from its own rates."""
-        found, seen = {}, Observations(self._windows, part, self._exact)
-        for key, counters in exact.items():
-            ran = (getattr(w, part).get(key, {}).get(USER.units, 0) for w in self._users)
+    def _workloads(self) -> dict[str, OwnerEstimate]:
+        """The user cycles of each workload, from its own rates."""
+        found, seen = {}, Observations(self._windows, "workloads", self._exact)
+        for key, counters in ((str(each.index), each.counters) for each in self._roi.workloads):
+            ran = (window.workloads.get(key, {}).get(USER.units, 0) for window in self._users)
             if sum(map(bool, ran)) >= _LEAST_WINDOWS:
                 own, work = seen.cycles(key), _work(counters) * _IS_USERS
                 found[key] = OwnerEstimate(
@@ -121,8 +123,8 @@ class Estimator:
         strata = list(chain(*self._errors_by_work().values()))
         return margin(strata) / float(np.vdot(self._path, self._rates))
 
-    def sampling(self, totals: Counts) -> Sampling:
-        """How the estimate was made. The caller sets the method."""
+    def sampling(self, totals: Counts, method: Literal["handoff", "gem5"]) -> Sampling:
+        """How the estimate was made."""
         users, exact, errors = self._users, self._exact | dict(totals), self._errors()
         residuals, others = (self._grouped(errors, users=each) for each in (True, False))
         noise, allowed = self.precision(), allowance(list(self._work[:, 0]))
@@ -134,23 +136,18 @@ class Estimator:
         def in_user_windows(name: str) -> int:
             return sum(window.counts.get(name, 0) for window in users)
 
-        def windows_of(*accounts: str) -> int:
-            return sum(placed[kind.units] for kind in KINDS if kind.account in accounts)
-
         return Sampling(
+            method=method,
             cycles_ci95=round(hypot(noise, allowed) * totals["cycles"]),
             noise=round(noise, 6),
             allowance=allowed,
             period=exact["instructions"] // len(users),
             windows=len(users),
-            policy_windows=windows_of("policy", "scan"),
-            kernel_windows=windows_of("kernel"),
             windows_by_work=dict(placed),
             window_instructions=in_user_windows("instructions"),
             window_kernel_ops=in_user_windows("kernel_ops"),
             window_walks=in_user_windows("walks"),
             window_wrong_path_walks=in_user_windows("wrong_path_walks"),
-            policy_ops=_policy_ops(exact),
             # Windows of two kinds of work can overlap.
             policy_ops_in_detail=min(
                 sum(_policy_ops(w.counts) for w in self._windows), _policy_ops(exact)
@@ -163,8 +160,5 @@ class Estimator:
             starts=self._grouped((window.start for window in self._windows), users=True),
             residuals=residuals,
             kernel_residuals=others,
-            spaces=self._owners("spaces", {str(s.root): s.counters for s in self._roi.spaces}),
-            workloads=self._owners(
-                "workloads", {str(each.index): each.counters for each in self._roi.workloads}
-            ),
+            workloads=self._workloads(),
         )

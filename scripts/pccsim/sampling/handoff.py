@@ -15,11 +15,12 @@ from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.qemu import QemuEngine
 from pccsim.sampling import elapsed, points, survey
 from pccsim.sampling.alone import AloneEngine
-from pccsim.sampling.estimate import TRAFFIC, Estimator
+from pccsim.sampling.estimate import Estimator
 from pccsim.sampling.other_work import OtherWork
 from pccsim.sampling.points import Ladder, UnplacedError, Window
 from pccsim.sampling.windows import Timer
 from pccsim.sampling.work import USER
+from pccsim.schema.metrics import needing
 from pccsim.schema.outcome import Outcome
 from pccsim.support import claims, progress
 from pccsim.support.units import MILLION, parts_per_million
@@ -28,8 +29,6 @@ from pccsim.support.units import MILLION, parts_per_million
 _DRIFT = 0.02
 # More windows would not help a kind of work whose noise is less than this share of another's.
 _WORTH_DOUBLING = 1 / 3
-# QEMU cannot count these, so they too come from the windows.
-_ESTIMATED = (*TRAFFIC, "_ops", "faulted_walks", "bit_updates")
 # The gem5 parameters that QEMU's pass has settings for: the PCC, the TLBs, and the caches' sizes.
 _CHANGES_COUNTS = re.compile(r"\b(pcc|dump_unit|tlbs|plugin\w*|walk_cache_\w+|size)\b[^=]*=")
 
@@ -58,8 +57,8 @@ class HandoffEngine:
     def provenance(self) -> dict[str, str]:
         return {**self._gem5.provenance(), **self._qemu.provenance()}
 
-    def measures(self, config: Config, counter: str) -> bool:
-        return self._qemu.measures(config, counter)
+    def abilities(self, config: Config) -> list[str]:
+        return self._qemu.abilities(config)
 
     def _sample(self, plan: Plan, out: Path) -> Outcome:
         config = plan.config
@@ -105,9 +104,9 @@ class HandoffEngine:
             elapsed.read(out / "wakeups"),
         )
         estimator = _refine(config, ladders, lambda each: Estimator(timer.time(each), roi, wakeups))
-        outcome.timing = estimator.totals(_ESTIMATED)
-        outcome.sampling = estimator.sampling(outcome.timing)
-        outcome.sampling.method = "handoff"
+        # What QEMU cannot count comes from the windows too.
+        outcome.timing = estimator.totals(needing("gem5"))
+        outcome.sampling = estimator.sampling(outcome.timing, "handoff")
         outcome.host.qemu_region_seconds = outcome.host.region_seconds
         outcome.host.survey_seconds = found.seconds
         outcome.host.region_seconds = round(time.monotonic() - begun, 3)

@@ -5,8 +5,7 @@ from itertools import pairwise
 from math import exp, hypot, log, sqrt
 from statistics import mean, stdev
 
-from pccsim.schema.outcome import OwnerEstimate
-from pccsim.schema.result import Run
+from pccsim.results.run import Run
 
 
 def allowance(instructions: Sequence[float]) -> float:
@@ -17,7 +16,7 @@ def allowance(instructions: Sequence[float]) -> float:
 
     On one core, those are the timer interrupts that the fast simulator does not have, and caches
     that are warmed only roughly. On several, the cores also wait for each other differently. Both
-    shares are assumptions, rounded from the errors in docs/validation.md.
+    shares are assumptions, rounded from the errors in results/validation.md.
     """
     cores = sum(each > sum(instructions) / 1000 for each in instructions)
     return 0.01 if cores == 1 else 0.05
@@ -46,14 +45,6 @@ def margin(strata: Sequence[Sequence[float]]) -> float:
     return float(t.ppf(0.975, freedom)) * sqrt(variance)
 
 
-def _own_estimate(run: Run, index: int) -> OwnerEstimate:
-    assert run.sampling is not None
-    if run.sampling.workloads is not None:
-        return run.sampling.workloads[str(index)]
-    # A stored result with no `workloads` has an estimate for each workload's first process.
-    return (run.sampling.spaces or {})[str(run.processes[index].root)]
-
-
 def _paired(
     ours: Sequence[float], above: float, theirs: Sequence[float], below: float
 ) -> list[float]:
@@ -66,9 +57,9 @@ def process_speedup_margin(base: Run, other: Run, index: int) -> float | None:
     ours, theirs = base.sampling, other.sampling
     if not (ours and theirs and ours.starts == theirs.starts):
         return None
-    if ours.spaces is None or theirs.spaces is None:
+    above, below = ((each.workloads or {}).get(str(index)) for each in (ours, theirs))
+    if not (above and below):
         return None
-    above, below = _own_estimate(base, index), _own_estimate(other, index)
     paired = _paired(above.residuals, above.user_cycles, below.residuals, below.user_cycles)
     return above.user_cycles / below.user_cycles * margin([paired])
 

@@ -30,7 +30,7 @@ class Rates:
 
 
 class Observations:
-    """What each of the `cores`, `spaces` or `workloads` did in each window."""
+    """What each of the `cores` or `workloads` did in each window."""
 
     def __init__(self, windows: Sequence[Timed], part: str, exact: Counts) -> None:
         self._windows = windows

@@ -6,13 +6,13 @@ It runs under base, and every policy shares it, so that all put their windows at
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pccsim.config.changes import plain
 from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, diagnose
 from pccsim.engines.base import Plan
 from pccsim.engines.qemu import QemuEngine
 from pccsim.engines.snapshots import on_qemu
-from pccsim.guest import job
+from pccsim.features import Setup, plain
+from pccsim.jobs import job
 from pccsim.sampling.work import all_work
 from pccsim.support import cache
 
@@ -29,7 +29,9 @@ class Survey:
 
 def survey(plan: Plan, out: Path) -> Survey:
     config = plain(plan.config)
-    base = on_qemu(replace(plan, config=config, job=job.build(config)), "Surveying the program")
+    base = on_qemu(
+        replace(plan, config=config, job=job.build(Setup(config))), "Surveying the program"
+    )
     engine = QemuEngine(survey=True)
 
     def make(folder: Path) -> None:

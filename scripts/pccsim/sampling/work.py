@@ -45,7 +45,7 @@ def all_work(counts: Counts) -> int:
 
 @dataclass(frozen=True)
 class Timed:
-    """One window, as configs/gem5/meter.py reports it, and its place in the sample."""
+    """One window, as pcc_system/meter.py reports it, and its place in the sample."""
 
     work: str
     counts: Counts
@@ -54,6 +54,5 @@ class Timed:
     start: int = 0
     stratum: int = 0
     cores: Mapping[str, Counts] = field(default_factory=dict)
-    """The counts of each core that ran. The next two split them in other ways."""
-    spaces: Mapping[str, Counts] = field(default_factory=dict)
+    """The counts of each core that ran. The next splits them in another way."""
     workloads: Mapping[str, Counts] = field(default_factory=dict)

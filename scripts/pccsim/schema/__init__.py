@@ -1,1 +1,1 @@
-"""The types of what a run produces: the engine's outcome, the metrics and result.json."""
+"""The types of what an engine produces: its counters, its outcome and the shared metrics."""

@@ -10,12 +10,6 @@ Counts = dict[str, int]
 """Some of the metrics, by their names, for arithmetic that treats them all alike."""
 
 
-class AddressSpace(Record):
-    root: int
-    """The physical address of its page table."""
-    counters: Counters
-
-
 class HugeUsage(Record):
     peak_huge_bytes: int
     mean_huge_bytes: int
@@ -46,11 +40,12 @@ class RoiReport(Record):
     """How many pairs of work markers the region of interest was made of."""
     huge: HugeUsage
     cores: list[Counters]
-    spaces: list[AddressSpace]
     workloads: list[WorkloadReport]
     marks: list[Marker]
     rounds: list[int]
     """The user accesses so far, at the start of each of the policy's rounds."""
+    rounds_before: int
+    """How many rounds started before the first of those."""
     tracker: list[tuple[str, int]]
     sampled_walks: list[tuple[str, int]] = Field(alias="census")
     """A sample of the walks to 4KB pages, counted by the kind of memory that they were for."""
@@ -69,16 +64,16 @@ class RoiReport(Record):
 
 
 class OwnerEstimate(Record):
-    """The estimated time of one workload, or of one address space."""
+    """The estimated time of one workload."""
 
     user_cycles: int
     residuals: list[int]
 
 
 class Sampling(Record):
-    """How a sampled run's timing was estimated. An older result may lack some parts."""
+    """How a sampled run's timing was estimated."""
 
-    method: Literal["handoff", "gem5"] = "gem5"
+    method: Literal["handoff", "gem5"]
     """What really ran between the windows."""
     fell_back: str | None = None
     """Why gem5 sampled alone, if a hand-off was tried first."""
@@ -90,15 +85,12 @@ class Sampling(Record):
     """The assumed share for other errors. The interval is the root of the two shares' squares."""
     period: int
     windows: int
-    policy_windows: int | None = None
-    kernel_windows: int | None = None
     windows_by_work: dict[str, int] | None = None
     """The windows of each kind of work, by the name of its counter."""
     window_instructions: int
     window_kernel_ops: int
     window_walks: int
     window_wrong_path_walks: int
-    policy_ops: int
     policy_ops_in_detail: int
     estimated: list[str] | None = None
     """The metrics that were estimated from the windows. The others were counted."""
@@ -116,7 +108,6 @@ class Sampling(Record):
     """For each stratum, how far each window's scaled cycles lie from the stratum's mean rate."""
     kernel_residuals: list[list[int]] | None = None
     """The same, for each other kind of work that has windows of its own."""
-    spaces: dict[str, OwnerEstimate] | None = None
     workloads: dict[str, OwnerEstimate] | None = None
 
 

@@ -17,9 +17,9 @@ from typing import Any, Protocol
 from pccsim.config.settings import Config
 from pccsim.engines import forecast
 from pccsim.guest import system_files
-from pccsim.runs import results, runner
-from pccsim.runs.results import Result
-from pccsim.schema.result import SCHEMA, Run
+from pccsim.results.files import Result, save
+from pccsim.results.run import SCHEMA, Run
+from pccsim.runs import runner
 from pccsim.studies import slurm_queue
 from pccsim.support import cache, process, progress, versions
 from pccsim.support.errors import PccsimError
@@ -79,7 +79,7 @@ class Task:
         run.error, run.provenance = cause, {**versions.stamp()}
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            results.save(run, self.folder)
+            save(run, self.folder)
         except (OSError, PccsimError):
             progress.console.print(f"{self.folder}: {cause}")
 

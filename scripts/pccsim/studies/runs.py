@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from pccsim import features
 from pccsim.build import gem5, kernel, qemu
 from pccsim.config import policies
-from pccsim.config.declarations import defaults, files_of, settings_of
+from pccsim.config.declarations import files_of, settings_of
 from pccsim.config.settings import Config
 from pccsim.guest import programs, system_files
 from pccsim.inputs import graphs
 from pccsim.inputs.attachments import Attachments
 from pccsim.inputs.graph_files import GraphFile
+from pccsim.results import migration
+from pccsim.results.files import Result, read_json
 from pccsim.runs import fitting, pairing
 from pccsim.runs.choices import configure
-from pccsim.runs.results import Result, read_json
 from pccsim.studies import study as studies
 from pccsim.studies.study import CHOICES, Study
 from pccsim.studies.table import MANIFEST
@@ -33,7 +35,7 @@ _PRESENTING = (
     *("_sources", "__pycache__"),
 )
 _SIMULATED = (
-    "model qemu-ext gem5-ext guest-kernel disk-images configs/gem5 configs/attach examples/mmu"
+    "model qemu-ext gem5-ext guest-kernel disk-images tools/graph configs/gem5 configs/attach"
 )
 
 
@@ -112,10 +114,11 @@ class Keys:
         return cache.digest(config.model_dump(mode="json"), _files(config), tools, self._ours)
 
 
-def _check_names(names: Iterable[str]) -> None:
-    known = [*CHOICES, *(setting.name for setting in settings_of(defaults()))]
+def _check_names(names: Iterable[str], chosen: Iterable[str]) -> None:
+    known = [*CHOICES, *(setting.name for setting in settings_of(features.Config.defaults()))]
+    known += [name for policy in chosen for name in policies.own_settings(policy)]
     for name in names:
-        if name not in known and not name.startswith(_OPEN_ENDED):
+        if name not in (*known, *migration.RETIRED) and not name.startswith(_OPEN_ENDED):
             raise unknown("key", name, known)
 
 
@@ -140,8 +143,9 @@ def _was_short(folder: Path) -> bool:
 class _Runs:
     """Makes each distinct run once, however many points ask for it."""
 
-    def __init__(self, binary: Path | None, done: Path | None) -> None:
+    def __init__(self, binary: Path | None, done: Path | None, chosen: Iterable[str]) -> None:
         self._binary, self._done, self._keys = binary, done, Keys(binary)
+        self._files = [name for name in chosen if policies.find(name).file]
         self._resolved: dict[str, Config] = {}
         self._known: dict[tuple[int, int], str] = {}
         self.configs: dict[str, Config] = {}
@@ -151,7 +155,8 @@ class _Runs:
         if values.get("policy") in pairing.BASELINES:
             values = _without(values, pairing.POLICY_ONLY, values.get("os.schedule"))
         if (text := repr(sorted(values.items()))) not in self._resolved:
-            self._resolved[text] = _config(values, self._binary)
+            own = policies.without_others(str(values.get("policy", "base")), self._files, values)
+            self._resolved[text] = _config(migration.settings(own), self._binary)
         return self._resolved[text]
 
     def key(self, values: Table, memory: int) -> str:
@@ -219,10 +224,13 @@ def expand(
     the points of a comparison in which a run was short of memory.
     """
     wanted = studies.points(study, path)
-    made = _Runs(binary and binary.absolute(), out and out.absolute() / "runs")
+    binary, done = binary and binary.absolute(), out and out.absolute() / "runs"
+    tables = (study.common, *wanted)
+    chosen = {name for values in tables for name in _words("policy", values.get("policy", []))}
     try:
         with chdir(path.parent):
-            _check_names({name for values in (study.common, *wanted) for name in values})
+            _check_names({name for values in tables for name in values}, chosen)
+            made = _Runs(binary, done, chosen)
             points = _points(study, wanted, made)
     except PccsimError as error:
         raise PccsimError(f"{path}: {error}") from None

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from pccsim.config.settings import Config
 from pccsim.engines import forecast
-from pccsim.guest.boot import Boot
-from pccsim.runs import results, runner
+from pccsim.features import Setup
+from pccsim.jobs import job
+from pccsim.results.files import read_json
+from pccsim.results.run import SCHEMA
+from pccsim.runs import runner
 from pccsim.schema.metrics import Row
-from pccsim.schema.result import SCHEMA
 from pccsim.studies import runs, table
 from pccsim.studies import study as studies
 from pccsim.studies.executors import Executor, Task, is_done
@@ -64,12 +66,12 @@ def _build(configs: Iterable[Config], gem5: Path | None) -> None:
     """Builds everything before any run starts, so that no job on a cluster has to compile."""
     for config in {(c.engine, c.sample.method, c.kernel): c for c in configs}.values():
         runner.engine_for(config, gem5).provenance()
-        Boot.of(config)
+        job.boot(Setup(config))
 
 
 def _recognise(out: Path) -> list[str]:
     try:
-        results.read_json(out / table.MANIFEST, "study", "title", "points", "figures")
+        read_json(out / table.MANIFEST, "study", "title", "points", "figures")
     except PccsimError:
         return []
     # Our table has these two columns side by side.

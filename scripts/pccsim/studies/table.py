@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pccsim.config import policies
+from pccsim.features import Metrics
+from pccsim.results.files import Result, read_json
+from pccsim.results.run import Run
 from pccsim.runs import pairing, run_warnings, spreadsheets
 from pccsim.runs.derived import derive, ratio
 from pccsim.runs.pairing import Paired
-from pccsim.runs.results import Result, read_json
 from pccsim.sampling.intervals import process_speedup_margin
-from pccsim.schema.metrics import Derived, Metrics, Row
-from pccsim.schema.result import Caveat, Run
+from pccsim.schema.caveat import Caveat
+from pccsim.schema.metrics import Derived, Row
 from pccsim.studies import storage
 from pccsim.studies.study import Figure
 from pccsim.support.errors import PccsimError, unknown
@@ -77,7 +79,7 @@ def _process(run: Run, base: Run | None, index: int) -> Row:
 
 def _figures(run: Run, base: Run | None, ideal: Run | None) -> Row:
     derived, config = derive(run, base, ideal), run.config
-    if config.policy.startswith("pcc") and not config.tracker.file:
+    if policies.tracks(config.policy) and not config.tracker.file:
         derived.pcc_bytes = storage.pcc_bytes(config.pcc.model_dump())
     row = derived.model_dump() | run.totals.model_dump()
     parts = {"tracker": run.tracker, "driver": run.driver}

@@ -25,6 +25,7 @@ _CODE = (
     "model/",
     "qemu-ext/",
     "scripts/",
+    "tools/",
 )
 
 

@@ -109,7 +109,7 @@ def haswell() -> Section:
         "Beside a real Haswell",
         "BFS on `kron:21` under base. QEMU counts, and gem5's O3 CPU times 100 windows. The "
         "reference is the one sample of multiplexed hardware counters in the paper's artifact. "
-        "[The model](model.md#beside-real-hardware) explains the differences.",
+        "[The scorecard](scorecard.md#haswell) explains the differences.",
         {"haswell": resolve(engine="gem5", policy="base", settings=settings)},
         _haswell_rows,
     )

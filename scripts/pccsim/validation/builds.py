@@ -5,9 +5,9 @@ from pathlib import Path
 from statistics import median
 
 from pccsim.build.gem5 import Gem5
+from pccsim.results.run import Run
 from pccsim.runs import runner
 from pccsim.runs.resolve import resolve
-from pccsim.schema.result import Run
 from pccsim.validation import page
 
 # A hand-off would leave the counting to QEMU, which is the same for every build.

@@ -53,7 +53,8 @@ def changes() -> Section:
         "Our changes to gem5's caches and DRAM",
         f"O3 runs on `haswell-scaled` of {workloads}. GUPS is timed whole. The others are sampled, "
         "with 10 windows that are at the same instructions in every run. Each row undoes one of "
-        "[the changes](model.md#caches-and-dram). A cell has base's cycles, and ideal's speedup.",
+        "[the changes](../docs/model.md#caches-and-dram). A cell has base's cycles, and "
+        "ideal's speedup.",
         {
             f"undo{number}-{name}-{policy}": _change_run(name, policy, params)
             for number, params in enumerate(_UNDONE.values())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pccsim.runs.results import Result
+from pccsim.results.files import Result
 from pccsim.validation.hardware import PRESETS, check, printed
 from pccsim.validation.page import Results, Row, Section, verdict
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from pccsim.guest import job
+from pccsim.features import Setup
+from pccsim.jobs import job
+from pccsim.results.files import Result
 from pccsim.runs.resolve import resolve
-from pccsim.runs.results import Result
 from pccsim.support import process
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import cache_root
@@ -127,7 +128,7 @@ def against_release(checkout: Path, repeats: int, out: Path, gem5: Path) -> str:
 
 def growth_row(scale: int, out: Path, gem5: Path) -> page.Row:
     graph = f"kron:{scale}"
-    job.build(resolve(graph=graph))  # makes the graph, so that its time is left out
+    job.build(Setup(resolve(graph=graph)))  # makes the graph, so that its time is left out
     cost = _cost(Program(_OURS, cache_root(), gem5), f"{_POINT} --graph {graph}", out / str(scale))
     result = Result.load(cost.out)
     peak = result.run.host and result.run.host.peak_bytes

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pccsim.inputs.attachments import Attachments
+from pccsim.results.run import Run
 from pccsim.runs import runner
 from pccsim.runs.resolve import resolve
-from pccsim.schema.result import Run
 from pccsim.support.units import KIB, MIB
 from pccsim.validation import page
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from pccsim.config.settings import Config
+from pccsim.results.files import Result
 from pccsim.runs.resolve import resolve
-from pccsim.runs.results import Result
 from pccsim.validation.page import Results, Row, Section, near, verdict
 
 PRESETS = ("haswell", "skylake", "icelake", "sapphire-rapids", "zen3", "zen4", "zen5")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from pccsim.results.files import Result
 from pccsim.runs import compare
 from pccsim.runs.resolve import resolve
-from pccsim.runs.results import Result
 from pccsim.support.units import MIB
 from pccsim.validation.page import Results, Row, Section, at_least, at_most
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pccsim.config.settings import Config
-from pccsim.runs.results import Result
+from pccsim.results.files import Result
 
 Results = Mapping[str, Result]
 Row = Sequence[str]

@@ -112,7 +112,7 @@ def accuracy() -> Section:
         "a loop; copies in the C library, by `rep` and through a pipe; children that fault on "
         "copy-on-write pages, on two cores and then on one; a moving hot set; BFS on two threads; "
         "two processes; and a loop with a spare core for the policy. The last three have two "
-        "cores. [Sampling](sampling.md#several-cores) says why two cores are harder.",
+        "cores. [Sampling](../docs/sampling.md#several-cores) says why two cores are harder.",
         _runs([case for case in _CASES if case[2] == 1]),
         _accuracy_rows,
         ("Program", *_POLICIES, "Worst speedup", "Verdict"),
@@ -134,8 +134,8 @@ def coverage() -> Section:
         "Confidence intervals",
         "The runs above, and four of the programs under pcc with a second seed. The reference "
         "for each is the cycles of the whole run. The interval's "
-        "[allowance](sampling.md#how-far-to-trust-it) was chosen after seeing some of these runs, "
-        "so the second row shows the sampling noise alone.",
+        "[allowance](../docs/sampling.md#how-far-to-trust-it) was chosen after seeing some "
+        "of these runs, so the second row shows the sampling noise alone.",
         _runs(_CASES),
         _coverage_rows,
     )
@@ -160,8 +160,8 @@ def counts() -> Section:
         "Instructions on the two engines",
         "The same runs. The first column is QEMU's worst error in user instructions, with an aim "
         "of 2%. The others are the kernel's and the policy's instructions on QEMU, with gem5's in "
-        "brackets, and an aim of 10%. [The engines' clocks](model.md#where-qemu-differs) explain "
-        "most of the differences.",
+        "brackets, and an aim of 10%. [The engines' clocks](../docs/model.md#where-qemu-differs) "
+        "explain most of the differences.",
         _runs([case for case in _CASES if case[2] == 1]),
         _count_rows,
         ("Program", "User", *_POLICIES, "Verdict"),

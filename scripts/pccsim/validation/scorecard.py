@@ -220,7 +220,7 @@ def published() -> Section:
     return Section(
         "Scorecard: published measurements",
         "Sampled O3 runs under `base` and `thp`, of loops that do the same work as the originals. "
-        "A time is for one step of the loop. [The core](core.md#the-scorecard) gives the sources, "
+        "A time is for one step of the loop. [Its own page](scorecard.md) gives the sources, "
         "and discusses the errors.",
         runs,
         lambda results: rows(list(_published_scores(results)), "ns"),
@@ -292,8 +292,9 @@ def on_host(machine: str, programs: Sequence[str]) -> Section:
     return Section(
         HOST_TITLE,
         "Each whole program ran natively, and in a sampled O3 run under `base` and `thp`, on this "
-        f"[calibrated](calibration.md) machine: {next(iter(runs.values())).machine.description}. "
-        "[The core](core.md#the-scorecard) gives the method, and discusses the errors.",
+        "[calibrated](../docs/your-computer.md) machine: "
+        f"{next(iter(runs.values())).machine.description}. "
+        "[Its own page](scorecard.md) discusses the errors.",
         runs,
         partial(_host_rows, commands),
         ("Program", *_HEADINGS),

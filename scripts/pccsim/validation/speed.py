@@ -8,8 +8,7 @@ from pccsim.build import gem5 as gem5_builds
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.gem5 import SCRIPTS, Gem5Engine, Spec
 from pccsim.engines.qemu import QemuEngine
-from pccsim.guest import job, shared_folder
-from pccsim.guest.boot import Boot
+from pccsim.guest import shared_folder
 from pccsim.runs.resolve import resolve
 from pccsim.schema.outcome import Outcome
 from pccsim.support import claims, versions
@@ -25,7 +24,7 @@ def _plan(engine: str, policy: str, graph: str) -> Plan:
     # gem5's own MMU comes with its own decoder, which has only the baseline.
     settings = {"os.budget": "4%", "machine.isa": "v1"}
     config = resolve(engine=engine, policy=policy, graph=graph, settings=settings)
-    return Plan(config, Boot.of(config), job.build(config), f"benchmark on {engine}")
+    return Plan.of(config, f"benchmark on {engine}")
 
 
 def _simulate(engine: Engine, plan: Plan, out: Path) -> Outcome:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from pccsim.config.settings import Config
+from pccsim.features import Setup
+from pccsim.results.files import Result
 from pccsim.runs import compare, runner
-from pccsim.runs.results import Result
 from pccsim.support import cache, claims, json_files, versions
 from pccsim.support.errors import PccsimError, unknown
 from pccsim.validation import bfs, changes, core, hardware, kernel, page, sampling, scorecard
@@ -41,7 +42,7 @@ _HEAD = """# Validation
 
 `{command}`
 writes this page, and every figure on it comes from those runs. `--only` remakes one section.
-[results/validation.json](../results/validation.json) has each run's metrics, and the hashes of the
+[validation.json](validation.json) has each run's metrics, and the hashes of the
 kernel and the model that made it.
 """
 
@@ -50,7 +51,7 @@ def _is_current(config: Config, folder: Path, gem5: Path | None) -> bool:
     with suppress(PccsimError):
         old = Result.load(folder).run
         if old.status == "ok" and old.config == config:
-            now = runner.provenance(runner.engine_for(config, gem5), config)
+            now = runner.provenance(runner.engine_for(config, gem5), Setup(config))
             return versions.without_commit(old.provenance) == versions.without_commit(now)
     return False
 
@@ -108,7 +109,7 @@ def validate(
 
 def publish(out: Path, checkout: Path) -> None:
     """Replaces these sections of the checkout's page and these runs of its data, and no others."""
-    page_file, data_file = checkout / "docs/validation.md", checkout / "results/validation.json"
+    page_file, data_file = checkout / "results/validation.md", checkout / "results/validation.json"
     if not page_file.exists():
         raise PccsimError("--publish works only in a checkout")
     texts = [text for file in (page_file, out / _PAGE) for text in _sections(file)]

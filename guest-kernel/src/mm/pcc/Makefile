@@ -8,8 +8,9 @@ obj-y += core/sim_hooks.o core/sockets.o core/sysfs.o
 obj-y += alloc/contents.o alloc/giant_pool.o alloc/gigabyte.o alloc/hybrid.o
 obj-y += alloc/latent.o alloc/pressure.o alloc/reserve.o alloc/targets.o alloc/work.o
 obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/evacuate.o ops/exchange.o ops/fault.o
-obj-y += ops/giant.o ops/giant_fault.o ops/inplace.o ops/later.o ops/mitosis.o
-obj-y += ops/overlay.o ops/region.o ops/scan.o ops/slots.o ops/split.o ops/zeropool.o
+obj-y += ops/giant.o ops/giant_fault.o ops/inplace.o ops/khugepaged.o ops/later.o
+obj-y += ops/mitosis.o ops/overlay.o ops/region.o ops/scan.o ops/slots.o ops/split.o
+obj-y += ops/zeropool.o
 
 # A kernel for real hardware would leave these out.
 obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/extents.o

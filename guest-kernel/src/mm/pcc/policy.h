@@ -12,6 +12,13 @@
  * policies/pcc.c is a short example. Each function below is described where it
  * is defined, in the file that is named above it.
  *
+ * pccsim reads the file's text before it builds anything, and takes the policy's
+ * name, traits and settings from there. So write those as plain numbers, strings,
+ * true, false and SZ_* constants, with any of + - * and <<, and not as macros of
+ * your own. The comment above the struct, or else the file's first, describes the
+ * policy: the manual shows its first paragraph, and `pccsim list` its first
+ * sentence.
+ *
  * Time is counted in ticks. The usual interval between two dumps is
  * PCC_TICKS_PER_INTERVAL ticks.
  */
@@ -24,11 +31,12 @@
 #include <linux/kobject.h>
 #include <linux/mm.h>
 #include <linux/nodemask.h>
+#include <linux/sizes.h>
 
 #include "pcc_abi.h"
 
 /* Changes whenever a policy that was built against this file must be built again. */
-#define PCC_POLICY_VERSION 1
+#define PCC_POLICY_VERSION 2
 
 #ifdef MODULE
 /* A module has only one entry point, so module/first.c calls each of these in turn. */
@@ -117,6 +125,7 @@ struct pcc_round {
  *		or pcc_first_period() before round 0
  * @round:	optional: called once a round, in the promotion thread
  * @node:	private to the driver
+ * @select:	private to the driver
  */
 struct pcc_policy {
 	const char *name;
@@ -124,15 +133,63 @@ struct pcc_policy {
 	unsigned int (*period)(u64 round);
 	void (*round)(struct pcc_round *round);
 	struct list_head node;
+	int (*select)(void);
+};
+
+/**
+ * struct pcc_traits - how a run is to be set up for a policy
+ * @faults:	the values of os.fault that it works with, the default first; if
+ *		left out, "base huge reserve"
+ * @starts_with_process: whether os.start is process by default, as it also is with
+ *		a fault hook
+ * @reads:	which it reads of os.regions_to_promote, os.promotion_policy,
+ *		os.promotion_bias_process, os.giant_ and vm.hypercall; if left out, all
+ * @ignores:	any of those, os.fault, os.budget and os.fragmentation that do not apply
+ * @seed:	a PCC_TUNABLE() that is to get the setting seed
+ * @list:	where its list of regions comes from: "file", or a base run's "profile"
+ * @threshold:	a fault promotes a reservation once so many of its pages are used
+ * @waits_for_zeroing: that fault waits until a round has zeroed the other pages
+ * @khugepaged:	it needs Linux's THP to be on, even with no huge faults
+ * @eager:	a region that a fault could not make huge is promoted as soon as it can be
+ * @multi_size:	faults map Linux's multi-size pages of so many bytes
+ * @explicit_pages: the workloads get a pool of hugetlb pages
+ * @explicit_giant: those are 1GB pages
+ * @giant_pages: its rounds make 1GB pages without the PCC's advice
+ * @giant_faults: a huge fault tries a 1GB page first
+ * @giant_pool:	so many gigabytes of each node are kept zeroed for those faults
+ *
+ * A number or a flag may also be given as the variable of a PCC_SETTING().
+ */
+struct pcc_traits {
+	const char *faults;
+	bool starts_with_process;
+	const char *reads;
+	const char *ignores;
+	u64 *seed;
+	const char *list;
+	u64 threshold;
+	bool waits_for_zeroing;
+	bool khugepaged;
+	bool eager;
+	u64 multi_size;
+	bool explicit_pages;
+	bool explicit_giant;
+	bool giant_pages;
+	bool giant_faults;
+	u64 giant_pool;
 };
 
 int pcc_register_policy(struct pcc_policy *policy);
 int pcc_check_version(unsigned int version);
 
-/* Registers the struct pcc_policy @var at boot, or when its module is loaded. */
-#define PCC_POLICY(var)							\
+/*
+ * Registers the struct pcc_policy @var at boot, or when its module is loaded. Any
+ * other arguments fill in its struct pcc_traits, which the compiler only checks.
+ */
+#define PCC_POLICY(var, ...)						\
 	static int __init var##_register(void)				\
 	{								\
+		(void)(struct pcc_traits) { __VA_ARGS__ };		\
 		return pcc_register_policy(&var);			\
 	}								\
 	pcc_initcall(var##_register)
@@ -146,7 +203,7 @@ enum pcc_fault {
 };
 
 struct pcc_fault_hook {
-	const struct pcc_policy *policy;
+	struct pcc_policy *policy;
 	enum pcc_fault (*choose)(const struct vm_fault *vmf);
 	struct list_head node;
 };
@@ -167,12 +224,26 @@ int pcc_add_fault_hook(struct pcc_fault_hook *hook);
 	}								\
 	pcc_initcall(fn##_register)
 
-/* A number that a user can set, within limits, through a file in /sys/kernel/mm/pcc. */
+/**
+ * struct pcc_tunable - a number that can be set through a file in /sys/kernel/mm/pcc
+ * @attr:	private to the driver
+ * @value:	private to the driver
+ * @min:	its least value
+ * @max:	its greatest value, or 0 if it has none
+ * @unit:	what it counts; with "bytes", users can write 64KiB
+ * @choices:	the words that users write for 0, 1 and so on
+ * @power_of_two: whether it must be one
+ * @on_paper_schedule: if not 0, its default under os.schedule=paper
+ */
 struct pcc_tunable {
 	struct kobj_attribute attr;
 	u64 *value;
 	u64 min;
 	u64 max;
+	const char *unit;
+	const char *choices;
+	bool power_of_two;
+	u64 on_paper_schedule;
 };
 
 /* A count in /sys/kernel/mm/pcc/stats, which results report by its name. */
@@ -184,16 +255,28 @@ struct pcc_counter {
 int pcc_add_tunable(struct pcc_tunable *tunable, const char *name);
 int pcc_add_counter(struct pcc_counter *counter, const char *name);
 
-/* Makes a tunable of the u64 variable @var. Its file has the variable's name. */
-#define PCC_TUNABLE(var, low, high)					\
+#define PCC_PUBLISH(var, ...)						\
 	static int __init var##_publish(void)				\
 	{								\
 		static struct pcc_tunable t = {				\
-			.value = &var, .min = low, .max = high,		\
+			.value = &var, __VA_ARGS__			\
 		};							\
 		return pcc_add_tunable(&t, #var);			\
 	}								\
 	pcc_initcall(var##_publish)
+
+/* Makes a tunable of the u64 variable @var. Its file has its name, and knobs.NAME sets it. */
+#define PCC_TUNABLE(var, low, high) PCC_PUBLISH(var, .min = low, .max = high)
+
+/*
+ * Defines the u64 @var, with the default @initial, as a tunable that the setting
+ * @name sets. The name is "GROUP.NAME", and the comment above is its help. It is
+ * a flag if @initial is true or false. Any other arguments fill in its struct
+ * pcc_tunable.
+ */
+#define PCC_SETTING(var, name, initial, ...)				\
+	static u64 var = initial;					\
+	PCC_PUBLISH(var, __VA_ARGS__)
 
 /* Defines the counter @var. Its file has the variable's name. */
 #define PCC_COUNTER(var)						\
@@ -290,6 +373,10 @@ struct pcc_usage {
 /* Runs under the mmap read lock, so it must not promote or demote. */
 typedef void (*pcc_visit_t)(struct pcc_round *round, struct pcc_candidate region,
 			    struct pcc_usage usage);
+
+/* ops/khugepaged.c. These serve as a policy's own period and round. */
+unsigned int pcc_khugepaged_period(u64 round);
+void pcc_khugepaged_round(struct pcc_round *round);
 
 /* ops/scan.c */
 void pcc_scan(struct pcc_round *round, struct pcc_process *process,

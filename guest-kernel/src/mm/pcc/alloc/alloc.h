@@ -4,6 +4,7 @@
 #define _MM_PCC_ALLOC_H
 
 #include <linux/mmzone.h>
+#include <linux/pcc/alloc.h>
 
 /* What a 4KB page is used for. */
 enum pcc_use {

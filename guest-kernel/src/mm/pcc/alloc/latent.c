@@ -15,6 +15,7 @@
  */
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <linux/pcc/alloc.h>
 #include <linux/slab.h>
 
 #include "../../slab.h"

@@ -4,6 +4,7 @@
 #define _MM_PCC_RESERVE_H
 
 #include <linux/mm.h>
+#include <linux/pcc/alloc.h>
 
 enum pcc_reservation_state {
 	PCC_RESERVATION_NONE,

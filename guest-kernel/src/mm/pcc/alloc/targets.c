@@ -4,7 +4,7 @@
  * free lists know nothing of gigabytes, so this takes free pages by their frames.
  */
 #include <linux/migrate.h>
-#include <linux/pcc.h>
+#include <linux/pcc/alloc.h>
 
 #include "../../internal.h"
 #include "core/core.h"

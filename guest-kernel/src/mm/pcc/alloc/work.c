@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Counts the pages that the kernel has cleared, copied and compacted, and the blocks it mixed. */
-#include <linux/pcc_pages.h>
+#include <linux/pcc/pages.h>
 
 #include "alloc.h"
 #include "core/core.h"

@@ -3,6 +3,8 @@
 #ifndef _MM_PCC_CORE_H
 #define _MM_PCC_CORE_H
 
+#include <linux/pcc/core.h>
+
 #include "hw/hw.h"
 #include "policy.h"
 
@@ -55,7 +57,7 @@ void pcc_log_set_round(u64 number);
 void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
 	     const char *detail);
 
-/* sim_hooks.c. Linux's patches call the rest of that file, so pcc.h declares them. */
+/* sim_hooks.c. Linux's patches call the rest of that file, so linux/pcc/core.h declares them. */
 void pcc_tell_host(struct mm_struct *mm, unsigned long addr);
 void pcc_ask_exchange(struct pcc_vm_request *request);
 u64 pcc_ask_socket(int cpu);

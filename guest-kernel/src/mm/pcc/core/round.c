@@ -205,6 +205,7 @@ static ssize_t policy_store(struct kobject *kobj, struct kobj_attribute *attr,
 			    const char *buf, size_t count)
 {
 	struct pcc_policy *p;
+	int err;
 
 	guard(mutex)(&round_lock);
 	p = find_policy(buf);
@@ -212,6 +213,9 @@ static ssize_t policy_store(struct kobject *kobj, struct kobj_attribute *attr,
 		return -EINVAL;
 	if (running)
 		return -EBUSY;
+	err = p && p->select ? p->select() : 0;
+	if (err)
+		return err;
 	policy = p;
 	round.number = 0;
 	pcc_forget_before(U64_MAX);

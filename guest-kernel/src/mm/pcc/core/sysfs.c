@@ -26,7 +26,7 @@ static ssize_t tunable_store(struct kobject *kobj, struct kobj_attribute *attr,
 	struct pcc_tunable *t = container_of(attr, struct pcc_tunable, attr);
 	u64 value;
 
-	if (kstrtou64(buf, 10, &value) || value < t->min || value > t->max)
+	if (kstrtou64(buf, 10, &value) || value < t->min || value > (t->max ?: U64_MAX))
 		return -EINVAL;
 	WRITE_ONCE(*t->value, value);
 	return count;

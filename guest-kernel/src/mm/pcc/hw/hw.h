@@ -4,7 +4,7 @@
 #define _MM_PCC_HW_H
 
 #include <linux/mm.h>
-#include <linux/pcc.h>
+#include <linux/pcc/hw.h>
 
 #include "pcc_abi.h"
 

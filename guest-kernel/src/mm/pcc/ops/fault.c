@@ -66,16 +66,22 @@ static ssize_t fault_store(struct kobject *kobj, struct kobj_attribute *attr,
 }
 PCC_FILE(fault, RW);
 
-int pcc_add_fault_hook(struct pcc_fault_hook *hook)
+/* This waits until a policy with a hook is selected, so that the hook costs the others nothing. */
+static int start_hooks(void)
 {
 	int err = pcc_start_reserving();
 
-	/* Modules load one at a time, and are never unloaded. */
-	if (!err) {
-		list_add_rcu(&hook->node, &hooks);
+	if (!err)
 		static_branch_enable(&pcc_choosing);
-	}
 	return err;
+}
+
+int pcc_add_fault_hook(struct pcc_fault_hook *hook)
+{
+	/* Modules load one at a time, and are never unloaded. */
+	list_add_rcu(&hook->node, &hooks);
+	hook->policy->select = start_hooks;
+	return 0;
 }
 EXPORT_SYMBOL_GPL(pcc_add_fault_hook);
 

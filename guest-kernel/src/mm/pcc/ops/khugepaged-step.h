@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Lets the thp policy drive khugepaged's scanner, which is static in mm/khugepaged.c. */
-#include <linux/pcc.h>
+/* Lets khugepaged.c drive khugepaged's scanner, which is static in mm/khugepaged.c. */
+#include <linux/pcc/alloc.h>
+#include <linux/pcc/core.h>
+#include <linux/pcc/ops.h>
 
 /**
  * pcc_khugepaged_step - advance khugepaged's own scanner by one 2MB region

@@ -3,6 +3,9 @@
 #ifndef _MM_PCC_OPS_H
 #define _MM_PCC_OPS_H
 
+#include <linux/pcc/alloc.h>
+#include <linux/pcc/ops.h>
+
 #include "core/core.h"
 
 struct pcc_gigabyte;

@@ -5,7 +5,7 @@
  */
 #include <linux/cpuset.h>
 #include <linux/mempolicy.h>
-#include <linux/pcc_pages.h>
+#include <linux/pcc/pages.h>
 #include <linux/shrinker.h>
 
 #include "../../internal.h"

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Promotes a region once its walks have cost as much as a promotion would, and
- * gives a huge page up when a clearly better region appears.
+ * Promotes a region when its walks will repay the copy, and swaps huge pages for
+ * better regions. This is the form of `pcc` that we recommend.
  *
- * Nothing says how long a region will stay hot, so this is the rent-or-buy
- * problem, and waiting until the rent equals the price loses at most that price.
- * A sequential scan makes only 512 walks in a region, so it never pays enough.
- * A dump shows mostly the latest walks, and so can credit a region with walks
- * that others made. A region must therefore also be hot in several rounds.
+ * Nothing says how long a region will stay hot, so this is the rent-or-buy problem,
+ * and waiting until the rent equals the price loses at most that price. A
+ * sequential scan makes only 512 walks in a region, so it never pays enough. A dump
+ * shows mostly the latest walks, and so can credit a region with walks that others
+ * made. A region must therefore also be hot in several rounds.
  *
  * The PCC cannot see how much a huge page is used. Each is valued at the rate of
  * walks that it had as 4KB pages, or at nothing if a scan of accessed bits finds
@@ -24,27 +24,27 @@
 /* What a region's memo holds. RATE is a moving average of its walks in a hot round. */
 enum { WALKS, HOT_ROUNDS, RATE };
 
-/* The ticks from one round to the next. The default is 5. */
-static u64 adaptive_ticks = 5;
-PCC_TUNABLE(adaptive_ticks, 1, PCC_TICKS_PER_INTERVAL);
-
-/* The rounds in which a region must have been hot to be promoted. The default is 3. */
-static u64 adaptive_persistence = 3;
-PCC_TUNABLE(adaptive_persistence, 1, 1000);
+/* In how many rounds a region must have been hot before pcc-adaptive promotes it. */
+PCC_SETTING(adaptive_persistence, "adaptive.persistence", 3, .unit = "rounds", .min = 1,
+	    .max = 1000);
 
 /*
- * The walks that a region must have in a round to be hot. The default is 1024,
- * which is twice the walks of one pass over its 4KB pages.
+ * The fewest walks in a round that make a region hot. The default is twice the
+ * walks of one pass over its 4KB pages.
  */
-static u64 adaptive_min_walks = 1024;
-PCC_TUNABLE(adaptive_min_walks, 1, U64_MAX);
+PCC_SETTING(adaptive_min_walks, "adaptive.min_walks", 1024, .unit = "walks", .min = 1,
+	    .max = 1ULL << 48);
 
 /*
- * The walks that cost as much as a promotion. The default is 65,000, since a
- * promotion takes about 1.6 million cycles, and a walk about 25.
+ * The walks that cost as much as a promotion. A region is promoted once it has
+ * made so many. By default a promotion is 1.6M cycles, and a walk is 25.
  */
-static u64 adaptive_payback_walks = 65000;
-PCC_TUNABLE(adaptive_payback_walks, 0, U64_MAX);
+PCC_SETTING(adaptive_payback_walks, "adaptive.payback_walks", 65000, .unit = "walks",
+	    .max = 1ULL << 48);
+
+/* The time between rounds. */
+PCC_SETTING(adaptive_ticks, "adaptive.ticks", 5, .unit = "ticks", .min = 1, .max = 30,
+	    .on_paper_schedule = 1);
 
 /* A candidate has found no room, so there is no use in trying before the next scan. */
 static bool full;
@@ -177,4 +177,4 @@ static struct pcc_policy adaptive = {
 	.period = adaptive_period,
 	.round = adaptive_round,
 };
-PCC_POLICY(adaptive);
+PCC_POLICY(adaptive, .starts_with_process = true);

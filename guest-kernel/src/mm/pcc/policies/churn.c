@@ -46,4 +46,6 @@ static struct pcc_policy churn = {
 	.tracks = true,
 	.round = churn_round,
 };
-PCC_POLICY(churn);
+PCC_POLICY(churn,
+	   .seed = &churn_seed,
+	   .reads = "os.regions_to_promote os.promotion_bias_process os.giant_ vm.hypercall");

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Promotes the regions in which scans of accessed bits find the most pages in
- * use.
+ * Promotes the regions in which scans of accessed bits find the most pages in use.
+ * This is HawkEye (Panwar, Bansal and Gopinath, ASPLOS 2019). It clears each
+ * region's accessed bits, counts those that are set again one tick later, and ranks
+ * regions by the moving average. Its huge faults are `os.fault=huge`.
  *
- * This is HawkEye (Panwar, Bansal and Gopinath). It takes two rounds in each
- * interval: the first clears the accessed bits, and the second counts them one
- * tick later. A moving average of that count puts each region in one of ten
- * lists. The highest list is promoted first, and processes take turns within a
- * list. The variant hawkeye-pmu starts with the process that loses the largest
- * share of its cycles to page walks.
+ * It takes two rounds in each interval, one to clear and one to count. The average
+ * puts each region in one of ten lists. The highest list is promoted first, and
+ * processes take turns within a list.
  */
 #include <linux/swap.h>
 
@@ -21,31 +20,24 @@
 #define BLOAT_STOP 70
 #define MIN_OVERHEAD 2		/* percent of cycles in walks */
 
-/* The most regions to promote in an interval. The default is 8, as in the PCC paper. */
-static u64 hawkeye_regions = 8;
-PCC_TUNABLE(hawkeye_regions, 0, UINT_MAX);
+/* The most promotions in one round. The PCC paper gave HawkEye 8, and pcc 128. */
+PCC_SETTING(hawkeye_regions, "hawkeye.regions", 8, .unit = "regions", .max = 1 << 20);
 
-/* The weight of the newest count in the moving average, in percent. The default is 10. */
-static u64 hawkeye_weight = 10;
-PCC_TUNABLE(hawkeye_weight, 1, 100);
+/* The weight of the newest scan in each region's moving average. */
+PCC_SETTING(hawkeye_weight, "hawkeye.weight", 10, .unit = "percent", .min = 1, .max = 100);
 
-/* The number of zeroed 2MB pages to keep ready for huge faults. The default is 0. */
-static u64 hawkeye_prezero;
-PCC_TUNABLE(hawkeye_prezero, 0, 1024);
+/* How many zeroed pages to keep ready for huge faults. */
+PCC_SETTING(hawkeye_prezero, "hawkeye.prezero", 0, .unit = "2MB pages", .max = 1024);
 
-/*
- * When memory is short, a huge page with at least this many all-zero 4KB pages
- * is split, and they are freed. The default is 0, which turns this off.
- */
-static u64 hawkeye_bloat_pages;
-PCC_TUNABLE(hawkeye_bloat_pages, 0, PTRS_PER_PTE);
+/* When memory is short, split a huge page that has so many all-zero pages. 0 means never. */
+PCC_SETTING(hawkeye_bloat_pages, "hawkeye.bloat_pages", 0, .unit = "4KB pages", .max = 512);
 
 /*
- * The cycles that hawkeye-pmu assumes for a walk on an engine without timing,
- * where it also assumes one cycle for an instruction. The default is 22.
+ * What hawkeye-pmu assumes that a walk costs, when the engine has no timing. It
+ * then also assumes one cycle for an instruction.
  */
-static u64 hawkeye_walk_cycles = 22;
-PCC_TUNABLE(hawkeye_walk_cycles, 1, 10000);
+PCC_SETTING(hawkeye_walk_cycles, "hawkeye.walk_cycles", 22, .unit = "cycles", .min = 1,
+	    .max = 10000);
 
 static unsigned int hawkeye_period(u64 round)
 {
@@ -154,11 +146,15 @@ static struct pcc_policy hawkeye = {
 	.period = hawkeye_period,
 	.round = hawkeye_round,
 };
-PCC_POLICY(hawkeye);
+PCC_POLICY(hawkeye, .reads = "os.promotion_bias_process vm.hypercall");
 
+/*
+ * Is `hawkeye`, but starts with the process that loses the largest share of its
+ * cycles to page walks.
+ */
 static struct pcc_policy hawkeye_pmu = {
 	.name = "hawkeye-pmu",
 	.period = hawkeye_period,
 	.round = hawkeye_pmu_round,
 };
-PCC_POLICY(hawkeye_pmu);
+PCC_POLICY(hawkeye_pmu, .reads = "os.promotion_bias_process vm.hypercall");

@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Promotes the regions that are mostly mapped.
- *
- * This is Ingens. It has no huge faults, and the process with the fewest huge
- * pages goes first. The original learns what is mapped from page faults, and
- * this version scans for it.
+ * Promotes the regions that are mostly mapped. This is Ingens (Kwon and others,
+ * OSDI 2016). It has no huge faults, and the process with the fewest huge pages
+ * goes first. The original learns what is mapped from page faults, and this version
+ * scans for it.
  */
 #include "policy.h"
 
-/* The percentage of a region that must be mapped for it to be promoted. The default is 90. */
-static u64 ingens_utilisation = 90;
-PCC_TUNABLE(ingens_utilisation, 1, 100);
+/* The share of a region's pages that must be mapped before Ingens promotes it. */
+PCC_SETTING(ingens_utilisation, "ingens.utilisation", 90, .unit = "percent", .min = 1, .max = 100);
 
 /*
  * A process's score falls by one for each huge page that it has, and for each
@@ -51,4 +49,4 @@ static struct pcc_policy ingens = {
 	.name = "ingens",
 	.round = ingens_round,
 };
-PCC_POLICY(ingens);
+PCC_POLICY(ingens, .reads = "os.regions_to_promote os.promotion_bias_process vm.hypercall");

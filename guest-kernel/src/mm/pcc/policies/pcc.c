@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Promotes the regions that the PCC ranks highest. This is section 3.3 of the paper. */
+/*
+ * Promotes the regions that the PCC ranks highest. This is the policy of the
+ * paper's section 3.3, which merges the dumps of all cores.
+ */
 #include "policy.h"
 
-/* 1 also promotes regions that entered the PCC and had no more walks. The default is 0. */
-static u64 promote_zero_count;
-PCC_TUNABLE(promote_zero_count, 0, 1);
+/* Let pcc also promote regions that entered the PCC and made no further walk. */
+PCC_SETTING(promote_zero_count, "os.promote_zero_count", false);
 
-/* 1 demotes a huge page when a candidate has no room (section 3.3.3). The default is 0. */
-static u64 demotion;
-PCC_TUNABLE(demotion, 0, 1);
+/* Let pcc split a huge page to make room for a better candidate. */
+PCC_SETTING(demotion, "os.demotion", false);
 
 /*
  * A region that still causes many walks as a 2MB page gains little from being

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Promotes what the PCC ranks highest, in memory whose faults reserve. A region
- * that has a reservation is promoted without a copy. For one that has none, when
- * no block is free, the reservation with the fewest walks gives way.
+ * Reserves, and promotes what the PCC ranks highest in place. A region that has a
+ * reservation is promoted without a copy. If a candidate has none and no block is
+ * free, the reservation with the fewest walks is emptied for it, and that promotion
+ * does copy. No paper has this policy.
  */
 #include "policy.h"
 
@@ -28,4 +29,4 @@ static struct pcc_policy pcc_reservation = {
 	.tracks = true,
 	.round = reservation_round,
 };
-PCC_POLICY(pcc_reservation);
+PCC_POLICY(pcc_reservation, .faults = "reserve", .ignores = "os.giant_");

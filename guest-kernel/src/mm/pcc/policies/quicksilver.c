@@ -1,26 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Quicksilver's daemons (Zhu, Cox and Rixner, ATC 2020). Its faults reserve and
- * promote, as the files fault, reserve_threshold and reserve_async say. Once a
- * tick, this zeroes reservations ahead of their promotion, and evacuates idle
- * ones to keep blocks free.
+ * Reserves, promotes in place at a threshold, and evacuates idle reservations. This
+ * is Quicksilver (Zhu, Cox and Rixner, ATC 2020).
+ *
+ * The faults reserve and promote. The rounds are its daemons: once a tick, they
+ * zero reservations ahead of their promotion, and evacuate idle ones to keep blocks
+ * free.
  */
 #include "policy.h"
 
 /* The paper allows evacuation 1GB a second. We assume the same for zeroing. */
 #define PAGES_A_TICK (SZ_1G >> PAGE_SHIFT)
 
-/* Zero the rest of a reservation that has so many used frames. The default, 0, zeroes none. */
-static u64 quicksilver_prepare;
-PCC_TUNABLE(quicksilver_prepare, 0, PTRS_PER_PTE);
+/*
+ * Whether the fault that reaches the threshold zeroes the rest of its
+ * reservation, or a daemon does.
+ */
+PCC_SETTING(quicksilver_mode, "quicksilver.mode", 0, .choices = "sync async");
 
-/* The free 2MB blocks to aim for. The default is 16, and 0 turns evacuation off. */
-static u64 quicksilver_free_blocks = 16;
-PCC_TUNABLE(quicksilver_free_blocks, 0, UINT_MAX);
+/* How many pages of a reservation must be in use before the rest are prepared. */
+PCC_SETTING(quicksilver_threshold, "quicksilver.threshold", 64, .unit = "4KB pages", .min = 1,
+	    .max = 512);
 
-/* The ticks for which a reservation must be idle to be evacuated. The default is the paper's 5. */
-static u64 quicksilver_idle_ticks = 5;
-PCC_TUNABLE(quicksilver_idle_ticks, 1, UINT_MAX);
+/* The free blocks that the daemon tries to keep, by evacuating idle reservations. */
+PCC_SETTING(quicksilver_free_blocks, "quicksilver.free_blocks", 16, .unit = "2MB blocks",
+	    .max = 1 << 20);
+
+/* How long a reservation must have been idle before it is evacuated. */
+PCC_SETTING(quicksilver_idle_ticks, "quicksilver.idle_ticks", 5, .unit = "ticks", .min = 1,
+	    .max = 1 << 20);
 
 /* The first round is at once, since memory may be fragmented already. */
 static unsigned int quicksilver_period(u64 round)
@@ -30,8 +38,8 @@ static unsigned int quicksilver_period(u64 round)
 
 static void quicksilver_round(struct pcc_round *round)
 {
-	if (quicksilver_prepare)
-		pcc_prepare_reservations(quicksilver_prepare, PAGES_A_TICK);
+	if (quicksilver_mode)
+		pcc_prepare_reservations(quicksilver_threshold, PAGES_A_TICK);
 	pcc_evacuate_idle(quicksilver_free_blocks, quicksilver_idle_ticks, PAGES_A_TICK);
 }
 
@@ -40,4 +48,9 @@ static struct pcc_policy quicksilver = {
 	.period = quicksilver_period,
 	.round = quicksilver_round,
 };
-PCC_POLICY(quicksilver);
+PCC_POLICY(quicksilver,
+	   .faults = "reserve",
+	   .starts_with_process = true,
+	   .threshold = quicksilver_threshold,
+	   .waits_for_zeroing = quicksilver_mode,
+	   .reads = "");

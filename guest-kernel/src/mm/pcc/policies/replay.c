@@ -110,4 +110,17 @@ static struct pcc_policy replay = {
 	.period = replay_period,
 	.round = replay_round,
 };
-PCC_POLICY(replay);
+PCC_POLICY(replay, .list = "file", .reads = "vm.hypercall");
+
+/*
+ * Promotes the regions that had the most walks in a `base` run on QEMU. It promotes
+ * them one tick after measuring starts, or, if the whole program is measured, each
+ * once it is in use. It pays for its promotions, and so bounds what a good choice
+ * of a fixed set of pages can gain.
+ */
+static struct pcc_policy oracle = {
+	.name = "oracle",
+	.period = replay_period,
+	.round = replay_round,
+};
+PCC_POLICY(oracle, .list = "profile", .reads = "vm.hypercall");
