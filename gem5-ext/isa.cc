@@ -50,7 +50,7 @@ PccISA::setMiscReg(RegIndex idx, RegVal val)
     ISA::setMiscReg(idx, val);
     const CR0 cr0 = idx == misc_reg::Cr0 ? toggled : 0;
     const CR4 cr4 = idx == misc_reg::Cr4 ? toggled : 0;
-    mmu().controlChanged(tc, idx == misc_reg::Cr3,
+    mmu().controlChanged(tc, idx == misc_reg::Cr3 && !(val & PCC_CR3_KEEP),
                          cr0.pg || cr4.pae || cr4.pse || cr4.pge);
 }
 

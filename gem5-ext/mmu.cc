@@ -64,14 +64,15 @@ PccMMU::pagingOf(ThreadContext *tc)
     const Efer efer = tc->readMiscRegNoEffect(misc_reg::Efer);
     const RegVal cr3 = tc->readMiscRegNoEffect(misc_reg::Cr3);
     return {pccsim::PhysAddr{cr3 & pccsim::pte::frame}, cr0.wp != 0,
-            efer.nxe != 0, cr4.pge != 0};
+            efer.nxe != 0, cr4.pge != 0,
+            static_cast<uint16_t>(cr3 & PCC_CR3_PCID)};
 }
 
 void
-PccMMU::controlChanged(ThreadContext *tc, bool wrote_cr3, bool flush_all)
+PccMMU::controlChanged(ThreadContext *tc, bool flush_pcid, bool flush_all)
 {
-    walker.core.setPaging(pagingOf(tc));
-    if (!wrote_cr3 && !flush_all)
+    walker.setPaging(pagingOf(tc));
+    if (!flush_pcid && !flush_all)
         return;
     walker.flush(flush_all);
     if (speculates)

@@ -70,7 +70,7 @@ class PccMMU : public X86ISA::MMU
     static pccsim::Paging pagingOf(ThreadContext *tc);
 
     /** The guest wrote CR0, CR3, CR4 or EFER. */
-    void controlChanged(ThreadContext *tc, bool wrote_cr3, bool flush_all);
+    void controlChanged(ThreadContext *tc, bool flush_pcid, bool flush_all);
 
     /** O3 retired a micro-op. */
     void committed(StaticInst &inst, InstSeqNum number);

@@ -103,7 +103,7 @@ PccRetireMonitor::takeOver()
     userMode = running->getIsaPtr()->inUserMode();
     inString = false;
     sleeping = running->status() != ThreadContext::Active;
-    walker.core.setPaging(PccMMU::pagingOf(running));
+    walker.setPaging(PccMMU::pagingOf(running));
 }
 
 void

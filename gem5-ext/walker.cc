@@ -295,6 +295,17 @@ PccWalker::flush(bool globals)
 }
 
 void
+PccWalker::setPaging(const pccsim::Paging &paging)
+{
+    // A walk that ended now would fill the TLBs under the wrong PCID.
+    if (paging.pcid != core.paging.pcid)
+        cancelWalks();
+    core.setPaging(paging);
+    if (checker)
+        checker->setPcid(paging.pcid);
+}
+
+void
 PccWalker::resetStats()
 {
     ClockedObject::resetStats();

@@ -87,6 +87,7 @@ class PccWalker : public ClockedObject
     void invlpg(pccsim::VirtAddr address);
     void pageFault(pccsim::VirtAddr address);
     void flush(bool globals);
+    void setPaging(const pccsim::Paging &paging);
 
     /** Decides which walks up to this instruction were on the wrong path. */
     void retired(InstSeqNum instruction);

@@ -51,6 +51,14 @@
 #define PCC_MSR_VM 0x50434320        /* physical address of a pcc_vm_request */
 #define PCC_MSR_LAST 0x50434320
 
+/*
+ * CR3's low bits. The TLBs tag their entries with the PCID, as with CR4.PCIDE,
+ * which neither engine accepts. KEEP stands for bit 63: the write flushes
+ * nothing.
+ */
+#define PCC_CR3_PCID 0x3ff
+#define PCC_CR3_KEEP (1 << 10)
+
 /* Workloads are numbered from 1. Number 0 stands for every other task. */
 #define PCC_MAX_WORKLOADS 16
 #define PCC_MAX_PROCESSES 1024

@@ -58,7 +58,7 @@ FastStrings::moveInPage(const FastString &now, uint64_t rax) const
 {
     constexpr uint64_t page = FastString::pageBytes;
     const unsigned element = now.elementBytes;
-    if (!write || !to || (now.copies && !from))
+    if (!to || (now.copies && !from))
         return 0;
     const auto left = [&](uint64_t moved) {
         return page - std::min(page, moved % page + element);

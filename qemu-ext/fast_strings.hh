@@ -30,7 +30,6 @@ struct StringSite
 class FastStrings
 {
   public:
-    /** With no `write`, QEMU moves every element. */
     FastStrings(Machine &machine, unsigned vcpu, MemoryWriter *write)
         : machine(machine), vcpu(vcpu), write(write)
     {}

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <stdexcept>
+#include <string>
 
 namespace pccsim
 {
@@ -10,30 +11,40 @@ namespace pccsim
 namespace
 {
 
-constexpr const char *needsModules =
-    "several cores need a QEMU built with --enable-modules, such as Debian's";
-
-/** One of QEMU's own functions, or null if this build does not export it. */
 template <class Function>
 Function *
-internal(const char *name)
+find(const char *name)
 {
-    return reinterpret_cast<Function *>(dlsym(RTLD_DEFAULT, name));
+    if (void *found = dlsym(RTLD_DEFAULT, name))
+        return reinterpret_cast<Function *>(found);
+    throw std::runtime_error(
+        "this QEMU hides its function " + std::string(name) +
+        "; pccsim needs one built with --enable-modules, such as Debian's");
+}
+
+struct Internals
+{
+    void *(*cpu)(int) = find<void *(int)>("qemu_get_cpu");
+    void (*flush)(void *) = find<void(void *)>("tlb_flush");
+    void (*leave)(void *) = find<void(void *)>("cpu_exit");
+    void (*setFlags)(void *,
+                     bool) = find<void(void *, bool)>("tcg_cpu_init_cflags");
+    int (*writeRegister)(void *, void *, int) =
+        find<int(void *, void *, int)>("x86_cpu_gdb_write_register");
+    MemoryWriter *writeMemory = find<MemoryWriter>("cpu_physical_memory_rw");
+};
+
+const Internals &
+internals()
+{
+    static const Internals all;
+    return all;
 }
 
 void *
 cpuState(unsigned vcpu)
 {
-    static const auto find = internal<void *(int)>("qemu_get_cpu");
-    return find ? find(static_cast<int>(vcpu)) : nullptr;
-}
-
-auto *
-registerWriter()
-{
-    static auto *const write =
-        internal<int(void *, void *, int)>("x86_cpu_gdb_write_register");
-    return write;
+    return internals().cpu(static_cast<int>(vcpu));
 }
 
 } // namespace
@@ -41,41 +52,32 @@ registerWriter()
 const void *
 flushQemuTlb(unsigned vcpu)
 {
-    static const auto flush = internal<void(void *)>("tlb_flush");
-    if (flush && cpuState(vcpu))
-        flush(cpuState(vcpu));
+    internals().flush(cpuState(vcpu));
     return cpuState(vcpu);
 }
 
 void
 endTurn(unsigned vcpu)
 {
-    static const auto leave = internal<void(void *)>("cpu_exit");
-    if (!leave)
-        throw std::runtime_error(needsModules);
-    leave(cpuState(vcpu));
+    internals().leave(cpuState(vcpu));
 }
 
 void
 translateAsParallel(unsigned vcpu)
 {
-    const auto set_flags = internal<void(void *, bool)>("tcg_cpu_init_cflags");
-    if (!set_flags || !cpuState(vcpu))
-        throw std::runtime_error(needsModules);
-    set_flags(cpuState(vcpu), true);
+    internals().setFlags(cpuState(vcpu), true);
 }
 
 MemoryWriter *
 memoryWriter()
 {
-    return registerWriter() ? internal<MemoryWriter>("cpu_physical_memory_rw")
-                            : nullptr;
+    return internals().writeMemory;
 }
 
 void
 writeRegister(unsigned vcpu, GdbRegister which, uint64_t value)
 {
-    registerWriter()(cpuState(vcpu), &value, static_cast<int>(which));
+    internals().writeRegister(cpuState(vcpu), &value, static_cast<int>(which));
 }
 
 } // namespace pccsim

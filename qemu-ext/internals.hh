@@ -1,5 +1,6 @@
 // What QEMU's plugin interface has no call for. These use QEMU's own
-// functions, which only a build with --enable-modules exports.
+// functions, which only a build with --enable-modules exports. The first call
+// of any throws if one is hidden.
 
 #ifndef PCCSIM_QEMU_EXT_INTERNALS_HH
 #define PCCSIM_QEMU_EXT_INTERNALS_HH
@@ -9,7 +10,7 @@
 namespace pccsim
 {
 
-/** Returns QEMU's state of that vCPU, or null. */
+/** Returns QEMU's state of that vCPU. */
 const void *flushQemuTlb(unsigned vcpu);
 
 void endTurn(unsigned vcpu);
@@ -25,7 +26,6 @@ void translateAsParallel(unsigned vcpu);
 using MemoryWriter = void(uint64_t address, const void *data, uint64_t size,
                           bool is_write);
 
-/** Null unless this QEMU lets us write both memory and registers. */
 MemoryWriter *memoryWriter();
 
 enum class GdbRegister : uint8_t { Rax, Rbx, Rcx, Rdx, Rsi, Rdi };

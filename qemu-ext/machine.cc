@@ -283,8 +283,10 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
         return;
     case Privileged::Op::WriteCr3:
         paging.root = PhysAddr{operand & pte::frame};
+        paging.pcid = operand & PCC_CR3_PCID;
         vcpu.core.setPaging(paging);
-        vcpu.core.flush(false);
+        if (!(operand & PCC_CR3_KEEP))
+            vcpu.core.flush(false);
         break;
     case Privileged::Op::WriteCr4:
         if (paging.globalPages != bool(operand & cr4Pge)) {

@@ -58,7 +58,7 @@ class Machine : public Engine
     /**
      * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
      * grows only when flushed, and its misses would take most of a run.
-     * Returns QEMU's state of that vCPU, or null.
+     * Returns QEMU's state of that vCPU.
      */
     std::function<const void *(unsigned)> growQemuTlb;
     /** Makes QEMU go on to the next vCPU after the current block. */

@@ -389,8 +389,7 @@ instrument(Block *block)
         const size_t size =
             qemu_plugin_insn_data(instruction, code.data(), code.size());
         machine->guest.noteCode(pc, qemu_plugin_insn_haddr(instruction));
-        if (cpuid)
-            hookAroundCpuid(instruction, code, pc);
+        hookAroundCpuid(instruction, code, pc);
 
         // An instruction that faults runs again, so each is counted only after
         // it has run. Nothing can follow a block's last instruction, so that
@@ -497,6 +496,7 @@ readOptions(const std::vector<std::string> &arguments)
 void
 install(uint64_t id, const std::vector<std::string> &arguments)
 {
+    MemoryWriter *const write_memory = memoryWriter();
     pluginId = id;
     scoreboard = qemu_plugin_scoreboard_new(sizeof(VcpuCounts));
     options = new Options(readOptions(arguments));
@@ -506,15 +506,12 @@ install(uint64_t id, const std::vector<std::string> &arguments)
             qemu_plugin_scoreboard_find(scoreboard, vcpu));
     };
     machine->retranslate = [] { qemu_plugin_reset(pluginId, subscribe); };
-    if (memoryWriter()) {
-        cpuid =
-            new Cpuid(options->hardware["machine"].get<std::vector<uint64_t>>(
-                "cpuid_table"));
-    }
+    cpuid = new Cpuid(options->hardware["machine"].get<std::vector<uint64_t>>(
+        "cpuid_table"));
     machine->growQemuTlb = flushQemuTlb;
     machine->endTurn = endTurn;
     for (unsigned index = 0; index < 2 * coreCount(); index++)
-        strings.emplace_back(*machine, index / 2, memoryWriter());
+        strings.emplace_back(*machine, index / 2, write_memory);
     qemu_plugin_register_vcpu_init_cb(id, onVcpuInit);
     subscribe(id);
 }

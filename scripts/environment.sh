@@ -28,6 +28,11 @@ need_python() {
     base=python3
     if ! usable_python "$base"; then
         base=/usr/bin/python3
+        if "$base" -c 'import sys; sys.exit(sys.version_info >= (3, 11))' 2>/dev/null; then
+            echo "pccsim: error: pccsim needs Python 3.11. The way to run it on Ubuntu, or on another" \
+                "system, is in a container of Debian: see \"Other systems\" in docs/running.md" >&2
+            exit 1
+        fi
         usable_python "$base" || "$root/scripts/install-packages" python3 python3-venv
     fi
     echo "Installing pccsim's Python libraries into $venv (about half a minute) ..." >&2

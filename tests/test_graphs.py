@@ -102,7 +102,9 @@ def test_a_workloads_graph_keeps_its_keys(tmp_path):
     path = tmp_path / "g.csv"
     path.write_text("0,1\n1,2\n")
     for keys, edges in (("", 2), (":undirected=yes", 4)):
-        (table,) = workloads.choose([f"bfs:graph={path}{keys},threads=2"], None, [], Attachments())
+        (table,) = workloads.choose(
+            [f"bfs:graph={path}{keys},threads=2"], None, [], [], Attachments()
+        )
         assert graphs.size(graphs.parse(table["parameters"]["graph"])) == (3, edges)
 
 

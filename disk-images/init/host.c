@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -79,6 +80,10 @@ control(const char *verb, unsigned long value)
 void
 finish(void)
 {
+    char calls[512] = "";
+    int list = open("/sys/kernel/mm/pcc/missing_calls", O_RDONLY | O_CLOEXEC);
+    if (list >= 0 && read(list, calls, sizeof(calls) - 1) > 0)
+        tell_host("missing %s", calls);
     control("exit", PCC_EXIT_DONE);
     for (;;)
         pause();
@@ -171,4 +176,28 @@ keep(const char *name, const char *path)
         fail("cannot copy %s to the host: %s", path, strerror(errno));
     copy(out, in, path);
     close(out);
+}
+
+static int
+keep_change(const char *path, const struct stat *status, int type,
+            struct FTW *place)
+{
+    static int count;
+    if (S_ISREG(status->st_mode)) {
+        char name[32];
+        snprintf(name, sizeof(name), "changed.%d", count++);
+        keep(name, path);
+        tell_host("changed %s %s", name, path + sizeof(CHANGES));
+    }
+    return 0;
+}
+
+/* Copies each file that has been written in the overlay of that name. */
+void
+keep_changes(const char *name)
+{
+    char folder[64];
+    snprintf(folder, sizeof(folder), CHANGES "/%s", name);
+    if (nftw(folder, keep_change, 16, FTW_PHYS))
+        fail("cannot list %s: %s", folder, strerror(errno));
 }

@@ -13,9 +13,20 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "model/pcc_abi.h"
+
+/* What the job has said of the next workload to start. */
+struct launch
+{
+    uid_t user;
+    gid_t group;
+    int status;       /* the exit status that it should have */
+    unsigned limited; /* a bit for each of the limits that is given */
+    struct rlimit limits[RLIM_NLIMITS];
+};
 
 /* A process that init started, with all its descendants. */
 struct workload
@@ -23,6 +34,7 @@ struct workload
     pid_t pid;             /* its first process */
     pid_t marking_pid;     /* the process that reached the first marker */
     pid_t held;            /* the thread that was held most recently */
+    int status;            /* as in struct launch */
     bool in_roi;           /* it is between a begin and an end marker */
     bool ended;            /* its latest marker was an end marker */
     bool exited;           /* its first process has exited */
@@ -39,11 +51,14 @@ struct job
     unsigned long skip; /* the instructions before such an ROI */
     int idle_seconds;   /* 0 for no limit */
     int control;        /* the open /dev/pccsim */
-    uid_t user;         /* for the next workload to start */
-    gid_t group;
+    struct launch next;
 };
 
 extern struct job job;
+
+/* Holds a folder for each overlay, with the files that have been written
+ * there. */
+#define CHANGES "/dev/.changes"
 
 /* host.c */
 __attribute__((format(printf, 1, 2))) void tell_host(const char *format, ...);
@@ -54,6 +69,7 @@ void control(const char *verb, unsigned long value);
 __attribute__((noreturn)) void finish(void);
 void take_reading(const char *name, char **paths);
 void keep(const char *name, const char *path);
+void keep_changes(const char *name);
 
 /* setup.c */
 void mount_at(const char *type, const char *path);
@@ -61,7 +77,7 @@ void set_up_root(void);
 void set_up_devices(void);
 void make_parents(const char *path);
 void bind_read_only(const char *source, const char *path);
-void overlay(const char *source, const char *path);
+void overlay(const char *source, const char *path, const char *name);
 void enter_image(const char *file, unsigned long offset);
 void load_module(const char *path);
 

@@ -1,5 +1,5 @@
 /*
- * Runs the job's scripts, which scripts/pccsim/guest/job.py writes. A script
+ * Runs the job's scripts, which scripts/pccsim/jobs writes. A script
  * is a series of NUL-terminated words: a count, then a command of that many
  * words, and so on. Nothing is quoted or expanded.
  */
@@ -56,6 +56,7 @@ execute(char **words)
     const char *verb = words[0];
     const char *first = words[1] ? words[1] : "";
     const char *second = words[1] && words[2] ? words[2] : "";
+    const char *third = *second && words[3] ? words[3] : "";
     if (!strcmp(verb, "write")) {
         write_file(first, second);
     } else if (!strcmp(verb, "write-pids")) {
@@ -72,10 +73,21 @@ execute(char **words)
     } else if (!strcmp(verb, "bind")) {
         bind_read_only(first, second);
     } else if (!strcmp(verb, "overlay")) {
-        overlay(first, second);
+        overlay(first, second, third);
+    } else if (!strcmp(verb, "remove")) {
+        unlink(first);
     } else if (!strcmp(verb, "user")) {
-        job.user = strtoul(first, NULL, 10);
-        job.group = strtoul(second, NULL, 10);
+        job.next.user = strtoul(first, NULL, 10);
+        job.next.group = strtoul(second, NULL, 10);
+    } else if (!strcmp(verb, "status")) {
+        job.next.status = atoi(first);
+    } else if (!strcmp(verb, "limit")) {
+        const unsigned resource = strtoul(first, NULL, 10) % RLIM_NLIMITS;
+        job.next.limited |= 1U << resource;
+        job.next.limits[resource] = (struct rlimit){strtoul(second, NULL, 10),
+                                                    strtoul(third, NULL, 10)};
+    } else if (!strcmp(verb, "keep-changes")) {
+        keep_changes(first);
     } else if (!strcmp(verb, "keep")) {
         keep(first, second);
     } else if (!strcmp(verb, "region")) {

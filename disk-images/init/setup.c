@@ -30,8 +30,11 @@ mount_at(const char *type, const char *path)
     mount_with(type, path, type, 0, NULL);
 }
 
-/* Only guest memory limits a tmpfs. mm/pcc/core/budget.c explains huge=. */
-#define TMPFS_OPTIONS "huge=within_size,size=0,nr_inodes=0"
+/*
+ * Only guest memory limits a tmpfs, but one with no size would report no free
+ * space. mm/pcc/core/budget.c explains huge=.
+ */
+#define TMPFS_OPTIONS "huge=within_size,size=100%,nr_inodes=0"
 
 static void
 make_temporary_folders(void)
@@ -48,6 +51,8 @@ set_up_root(void)
     umask(0);
     mount_with("tmpfs", "/", "tmpfs", MS_REMOUNT, TMPFS_OPTIONS);
     mount_with("tmpfs", "/dev/shm", "tmpfs", 0, TMPFS_OPTIONS);
+    mount_at("mqueue", "/dev/mqueue");
+    mount_at("devpts", "/dev/pts");
     make_temporary_folders();
     if (symlink("/run", "/var/run") || symlink("/proc/self/fd", "/dev/fd") ||
         symlink("fd/0", "/dev/stdin") || symlink("fd/1", "/dev/stdout") ||
@@ -79,16 +84,17 @@ bind_read_only(const char *source, const char *path)
 
 /* Shows a folder at another path, where changes to it stay in memory. */
 void
-overlay(const char *source, const char *path)
+overlay(const char *source, const char *path, const char *name)
 {
-    static int count;
-    char upper[32];
-    char work[32];
+    static bool mounted;
+    char upper[64];
+    char work[64];
     char options[PATH_MAX];
-    if (!count++)
-        mount_with("tmpfs", "/dev/.changes", "tmpfs", 0, TMPFS_OPTIONS);
-    snprintf(upper, sizeof(upper), "/dev/.changes/upper%d", count);
-    snprintf(work, sizeof(work), "/dev/.changes/work%d", count);
+    if (!mounted)
+        mount_with("tmpfs", CHANGES, "tmpfs", 0, TMPFS_OPTIONS);
+    mounted = true;
+    snprintf(upper, sizeof(upper), CHANGES "/%s", name);
+    snprintf(work, sizeof(work), CHANGES "/%s.work", name);
     snprintf(options, sizeof(options), "lowerdir=%s,upperdir=%s,workdir=%s",
              source, upper, work);
     /* The overlay's root has the mode of this folder. */
@@ -132,7 +138,7 @@ enter_image(const char *file, unsigned long offset)
     if (ioctl(loop, LOOP_CONFIGURE, &config))
         fail("cannot attach the disk image: %s", strerror(errno));
     mount_with("/dev/loop0", "/image", "ext4", MS_RDONLY, "noload");
-    overlay("/image", "/merged");
+    overlay("/image", "/merged", "image");
 
     static const char *const ours[] = {"/dev", "/proc", "/sys", "/host"};
     for (size_t i = 0; i < sizeof(ours) / sizeof(*ours); i++) {

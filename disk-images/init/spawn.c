@@ -71,8 +71,11 @@ spawn(char **arguments)
     if (pid < 0)
         fail("cannot fork: %s", strerror(errno));
     if (pid) {
-        job.workloads[index] =
-            (struct workload){.pid = pid, .marking_pid = pid, .held = pid};
+        job.workloads[index] = (struct workload){.pid = pid,
+                                                 .marking_pid = pid,
+                                                 .held = pid,
+                                                 .status = job.next.status};
+        job.next = (struct launch){0};
         return;
     }
 
@@ -101,10 +104,17 @@ spawn(char **arguments)
 
     control("workload", index + 1);
     umask(022);
+    const struct launch *own = &job.next;
+    for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+        if (own->limited >> resource & 1 &&
+            setrlimit(resource, &own->limits[resource]))
+            fail("cannot set resource limit %d: %s", resource,
+                 strerror(errno));
+    }
     /* The saved ID stays root until exec, so a failure can be reported. */
-    if (job.user && (setgroups(0, NULL) || setgid(job.group) ||
-                     setresuid(job.user, job.user, 0)))
-        fail("cannot become user %u: %s", job.user, strerror(errno));
+    if (own->user && (setgroups(0, NULL) || setgid(own->group) ||
+                      setresuid(own->user, own->user, 0)))
+        fail("cannot become user %u: %s", own->user, strerror(errno));
     if (job.whole_program)
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
     environ = environment;

@@ -174,7 +174,7 @@ handle_children(int signals)
             tell_host("exit %d %d", index,
                       WIFEXITED(status) ? WEXITSTATUS(status)
                                         : -WTERMSIG(status));
-            if (status)
+            if (status != W_EXITCODE(job.workloads[index].status, 0))
                 finish();
             job.workloads[index].exited = true;
             job.workloads[index].exited_after_end = job.workloads[index].ended;

@@ -106,6 +106,7 @@ struct Paging
     bool writeProtect = true; // CR0.WP
     bool noExecute = true;    // EFER.NXE
     bool globalPages = true;  // CR4.PGE
+    uint16_t pcid = 0;
 };
 
 /** The accesses that every level of the page table allows to a page. */

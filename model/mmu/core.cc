@@ -174,7 +174,7 @@ Core::finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles,
     const Mapping &mapping = walk.mapping();
     const auto victim = tlbs.fill(access.address, access.kind, mapping);
     if (victim && isUser(victim->address))
-        dump.evicted(paging.root, victim->address, victim->size);
+        dump.evicted(rootOf[victim->pcid], victim->address, victim->size);
     if (for_dirty_bit) {
         counters[Counters::DirtyWalks]++;
         return false;
@@ -230,7 +230,10 @@ Core::flush(bool globals)
 {
     counters[Counters::Flushes]++;
     tlbs.flush(globals);
-    walkCache.flush();
+    if (globals)
+        walkCache.flush();
+    else
+        walkCache.flushCurrent();
     if (extension)
         extension->flush();
 }
@@ -249,7 +252,15 @@ Core::setPaging(const Paging &state)
 {
     if (state.root != paging.root)
         chargeAddressSpace();
+    if (state.pcid != walkCache.pcid) {
+        walkCache.pcid = state.pcid;
+        tlbs.setPcid(state.pcid);
+        // A plug-in's entries have no tags.
+        if (extension)
+            extension->flush();
+    }
     paging = state;
+    rootOf.at(state.pcid) = state.root;
 }
 
 void
@@ -291,8 +302,10 @@ void
 Core::archive(Archive &archive)
 {
     archive(untimedWalks, kernelAccount, paging.root, paging.writeProtect,
-            paging.noExecute, paging.globalPages, counters, charged,
-            sinceStart, sinceDump);
+            paging.noExecute, paging.globalPages, paging.pcid, counters,
+            charged, sinceStart, sinceDump);
+    if (archive.direction == Archive::Load)
+        setPaging(paging);
     // A guest that booted or loaded with no plug-in has none of its state.
     std::vector<uint64_t> words;
     if (extension && archive.direction == Archive::Save)

@@ -162,6 +162,7 @@ class Core
     void invlpg(VirtAddr address);
     /** Unlike INVLPG, a page fault leaves the PCC's entry alone. */
     void pageFault(VirtAddr address);
+    /** Without `globals`, only the current PCID's entries go. */
     void flush(bool globals);
     /** The host has changed its tables. */
     void hostShootdown();
@@ -255,6 +256,8 @@ class Core
     const Nodes nodes;
     const unsigned node;
     std::optional<HostMmu> hostMmu;
+    /** The address space that each PCID last stood for. */
+    std::array<PhysAddr, PCC_CR3_PCID + 1> rootOf{};
     uint64_t untilSample = 0;
     /** Whether a walk since the last dump ran on a CPU with no timing. */
     bool untimedWalks = false;

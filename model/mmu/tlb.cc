@@ -113,7 +113,8 @@ TlbHierarchy::fill(VirtAddr address, Kind kind, const Mapping &mapping)
     insert(0, address, kind, mapping);
     if (tag == emptyTag)
         return std::nullopt;
-    return Page{addressOf(tag), pageSizes[(shiftOf(tag) - levelShift(0)) / 9]};
+    return Page{addressOf(tag), pageSizes[(shiftOf(tag) - levelShift(0)) / 9],
+                static_cast<uint16_t>(tag >> pcidShift)};
 }
 
 void
@@ -194,7 +195,7 @@ TlbHierarchy::invalidate(VirtAddr address)
         return;
     for (Array &array : arrays) {
         for (Slot &slot : array.all()) {
-            if (slot.used &&
+            if (slot.used && isVisible(slot.tag) &&
                 slot.value.sharesPage(addressOf(slot.tag), address))
                 slot.clear();
         }
@@ -206,10 +207,18 @@ TlbHierarchy::flush(bool globals)
 {
     for (Array &array : arrays) {
         for (Slot &slot : array.all()) {
-            if (globals || !slot.value.global)
+            if (globals ||
+                (slot.used && !slot.value.global && isVisible(slot.tag)))
                 slot.clear();
         }
     }
+}
+
+void
+TlbHierarchy::setPcid(uint16_t pcid)
+{
+    pcidBits = uint64_t{pcid} << pcidShift;
+    recent = {};
 }
 
 } // namespace pccsim

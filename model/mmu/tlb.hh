@@ -1,7 +1,10 @@
 // The two levels of TLB, each made of any number of set-associative arrays.
 //
-// Not modelled: PCIDs. The levels are neither inclusive nor exclusive: a walk
-// fills both, and an eviction from one does not touch the other.
+// The levels are neither inclusive nor exclusive: a walk fills both, and an
+// eviction from one does not touch the other.
+//
+// An entry for a user address is tagged with its PCID. One for a kernel
+// address serves every PCID, since Linux makes those pages global.
 
 #ifndef PCCSIM_MODEL_MMU_TLB_HH
 #define PCCSIM_MODEL_MMU_TLB_HH
@@ -62,6 +65,7 @@ class TlbHierarchy
     {
         VirtAddr address;
         PageSize size;
+        uint16_t pcid;
     };
 
     /**
@@ -86,7 +90,11 @@ class TlbHierarchy
     /** Also drops the other pieces of a page that the host has split. */
     void invalidate(VirtAddr address);
 
+    /** Without `globals`, this leaves the entries of other PCIDs too. */
     void flush(bool globals);
+
+    /** Chooses the entries that all other calls see. */
+    void setPcid(uint16_t pcid);
 
     /** The log of how many 4KB pages an entry can hold. */
     int
@@ -119,10 +127,21 @@ class TlbHierarchy
     static constexpr size_t recentPages = 64;
     static constexpr int shiftBits = 6;
 
-    static uint64_t
-    tagOf(VirtAddr address, int shift)
+    /** In a tag, this lies above the bit that holds bit 47 of the address. */
+    static constexpr int pcidShift = 48 - levelShift(0) + shiftBits;
+
+    uint64_t
+    tagOf(VirtAddr address, int shift) const
     {
-        return raw(address) >> shift << shiftBits | shift;
+        return raw(address) >> shift << shiftBits | shift |
+               (isUser(address) ? pcidBits : 0);
+    }
+
+    /** Whether the current PCID can see the entry. */
+    bool
+    isVisible(uint64_t tag) const
+    {
+        return tag == tagOf(addressOf(tag), shiftOf(tag));
     }
 
     static int
@@ -134,7 +153,9 @@ class TlbHierarchy
     static VirtAddr
     addressOf(uint64_t tag)
     {
-        return VirtAddr{tag >> shiftBits << shiftOf(tag)};
+        const uint64_t address = tag >> shiftBits << shiftOf(tag);
+        return VirtAddr{address >> 47 & 1 ? address
+                                          : address % (uint64_t{1} << 47)};
     }
 
     const std::vector<Probe> &
@@ -180,6 +201,7 @@ class TlbHierarchy
     bool holdsPieces = false;
     int _groupShift = 0;
     uint64_t clock = 0;
+    uint64_t pcidBits = 0;
 };
 
 } // namespace pccsim

@@ -27,7 +27,7 @@ WalkCache::lookup(VirtAddr address, int level)
 {
     auto &array = arrays[level - 1];
     const uint64_t prefix = raw(address) >> levelShift(level);
-    auto *slot = array ? array->find(prefix, prefix) : nullptr;
+    auto *slot = array ? array->find(prefix, tagOf(prefix)) : nullptr;
     if (!slot)
         return nullptr;
     slot->used = ++clock;
@@ -42,8 +42,8 @@ WalkCache::fill(VirtAddr address, int level, const Pointer &pointer)
         return;
     // Concurrent walks may both bring the same entry.
     const uint64_t prefix = raw(address) >> levelShift(level);
-    auto *slot = array->find(prefix, prefix);
-    (slot ? *slot : array->oldest(prefix)) = {prefix, ++clock, pointer};
+    auto *slot = array->find(prefix, tagOf(prefix));
+    (slot ? *slot : array->oldest(prefix)) = {tagOf(prefix), ++clock, pointer};
 }
 
 void
@@ -52,7 +52,7 @@ WalkCache::invalidate(VirtAddr address)
     for (int level = 1; level <= rootLevel; level++) {
         auto &array = arrays[level - 1];
         const uint64_t prefix = raw(address) >> levelShift(level);
-        if (auto *slot = array ? array->find(prefix, prefix) : nullptr)
+        if (auto *slot = array ? array->find(prefix, tagOf(prefix)) : nullptr)
             slot->clear();
     }
 }
@@ -65,6 +65,19 @@ WalkCache::flush()
             continue;
         for (auto &slot : array->all())
             slot.clear();
+    }
+}
+
+void
+WalkCache::flushCurrent()
+{
+    for (auto &array : arrays) {
+        if (!array)
+            continue;
+        for (auto &slot : array->all()) {
+            if (slot.tag >> pcidShift == pcid)
+                slot.clear();
+        }
     }
 }
 

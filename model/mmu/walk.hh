@@ -41,8 +41,21 @@ class WalkCache
     void fill(VirtAddr address, int level, const Pointer &pointer);
     void invalidate(VirtAddr address);
     void flush();
+    /** Leaves the entries of other PCIDs. */
+    void flushCurrent();
+
+    /** Only the entries that were filled under it are seen. */
+    uint16_t pcid = 0;
 
   private:
+    static constexpr int pcidShift = 48;
+
+    uint64_t
+    tagOf(uint64_t prefix) const
+    {
+        return prefix | uint64_t{pcid} << pcidShift;
+    }
+
     std::array<std::optional<SetArray<Pointer>>, rootLevel> arrays;
     uint64_t clock = 0;
 };

@@ -8,6 +8,9 @@ namespace pccsim
 namespace
 {
 
+constexpr int pcidShift = 52;
+constexpr uint64_t anyPcid = 0xfff;
+
 uint64_t
 prefix(VirtAddr address, int level)
 {
@@ -43,6 +46,20 @@ any(const Entries &entries, uint64_t key, Test test)
 
 } // namespace
 
+uint64_t
+TlbChecker::keyOf(VirtAddr address, int level, bool leaf) const
+{
+    const uint64_t owner = leaf && !isUser(address) ? anyPcid : pcid;
+    return prefix(address, level) | owner << pcidShift;
+}
+
+void
+TlbChecker::setPcid(uint16_t current)
+{
+    invalidations += current != pcid;
+    pcid = current;
+}
+
 void
 TlbChecker::recordRead(VirtAddr address, int level, PhysAddr from,
                        uint64_t value, PhysAddr root, uint64_t issued)
@@ -51,7 +68,7 @@ TlbChecker::recordRead(VirtAddr address, int level, PhysAddr from,
     const bool reachable =
         level == rootLevel
             ? table == raw(root)
-            : any(pointers[level + 1], prefix(address, level + 1),
+            : any(pointers[level + 1], keyOf(address, level + 1, false),
                   [&](uint64_t above) {
                       return (above & pte::frame) == table;
                   });
@@ -59,7 +76,7 @@ TlbChecker::recordRead(VirtAddr address, int level, PhysAddr from,
         return;
     const bool leaf = level < rootLevel && isLeaf(value, level);
     auto &known =
-        (leaf ? leaves[level] : pointers[level])[prefix(address, level)];
+        (leaf ? leaves[level] : pointers[level])[keyOf(address, level, leaf)];
     if (std::find(known.begin(), known.end(), value) == known.end())
         known.push_back(value);
 }
@@ -69,8 +86,8 @@ TlbChecker::pageFault(VirtAddr address)
 {
     invalidations++;
     for (int level = 0; level < rootLevel; level++) {
-        leaves[level].erase(prefix(address, level));
-        pointers[level + 1].erase(prefix(address, level + 1));
+        leaves[level].erase(keyOf(address, level, true));
+        pointers[level + 1].erase(keyOf(address, level + 1, false));
     }
 }
 
@@ -85,15 +102,22 @@ void
 TlbChecker::flush(bool globals)
 {
     invalidations++;
-    pointers = {};
+    const auto flushed = [&](uint64_t key) {
+        return globals || key >> pcidShift == pcid ||
+               key >> pcidShift == anyPcid;
+    };
+    for (Entries &entries : pointers) {
+        for (auto i = entries.begin(); i != entries.end();)
+            i = flushed(i->first) ? entries.erase(i) : std::next(i);
+    }
     for (Entries &entries : leaves) {
         for (auto i = entries.begin(); i != entries.end();) {
             auto &values = i->second;
-            values.erase(std::remove_if(values.begin(), values.end(),
-                                        [&](uint64_t value) {
-                                            return globals ||
-                                                   !(value & pte::global);
-                                        }),
+            const auto goes = [&](uint64_t value) {
+                return flushed(i->first) &&
+                       (globals || !(value & pte::global));
+            };
+            values.erase(std::remove_if(values.begin(), values.end(), goes),
                          values.end());
             i = values.empty() ? entries.erase(i) : std::next(i);
         }
@@ -105,7 +129,7 @@ TlbChecker::judge(VirtAddr address, const Mapping &hit, PhysAddr root,
                   const Reader &read) const
 {
     const int size = levelOf(hit.size);
-    if (!any(leaves[size], prefix(address, size),
+    if (!any(leaves[size], keyOf(address, size, true),
              [&](uint64_t leaf) { return supports(leaf, size, hit); }))
         return Verdict::Wrong;
 

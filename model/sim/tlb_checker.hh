@@ -40,6 +40,7 @@ class TlbChecker
     void invlpg(VirtAddr address);
     void pageFault(VirtAddr address);
     void flush(bool globals);
+    void setPcid(uint16_t current);
 
     Verdict judge(VirtAddr address, const Mapping &hit, PhysAddr root,
                   const Reader &read) const;
@@ -47,10 +48,13 @@ class TlbChecker
   private:
     using Entries = std::unordered_map<uint64_t, std::vector<uint64_t>>;
 
-    /** By level and address prefix: entries that the core may still hold. */
+    uint64_t keyOf(VirtAddr address, int level, bool leaf) const;
+
+    /** By level, PCID and address prefix: what the core may still hold. */
     std::array<Entries, rootLevel> leaves;
     std::array<Entries, rootLevel + 1> pointers;
     uint64_t invalidations = 0;
+    uint64_t pcid = 0;
 };
 
 } // namespace pccsim

@@ -63,6 +63,20 @@ TEST_F(Staleness, EndsWithAFlush)
     EXPECT_EQ(judge(), Verdict::Wrong);
 }
 
+TEST_F(Staleness, BelongsToOnePcid)
+{
+    checker.setPcid(2);
+    EXPECT_EQ(judge(), Verdict::Wrong);
+    checker.flush(false);
+    checker.invlpg({});
+    checker.setPcid(0);
+    EXPECT_EQ(judge(), Verdict::Stale);
+    checker.setPcid(2);
+    checker.flush(true);
+    checker.setPcid(0);
+    EXPECT_EQ(judge(), Verdict::Wrong);
+}
+
 TEST_F(Staleness, DoesNotCoverAFrameThatWasNeverMapped)
 {
     held.frame = PhysAddr{77 * page4k};

@@ -101,6 +101,57 @@ TEST(Tlb, AFlushCanSpareGlobalPages)
     EXPECT_EQ(lookUp(tlbs, 0), 3);
 }
 
+TEST(Tlb, EachPcidHasItsOwnUserPages)
+{
+    TlbHierarchy tlbs(twoLevels({4, 0}, {4, 0}));
+    const uint64_t kernel = -page4k;
+    const uint64_t top = (uint64_t{1} << 47) - page4k;
+    Mapping global;
+    global.global = true;
+    tlbs.setPcid(1);
+    lookUp(tlbs, top);
+    lookUp(tlbs, kernel, global);
+    tlbs.setPcid(PCC_CR3_PCID);
+    EXPECT_EQ(lookUp(tlbs, kernel), 1);
+    EXPECT_EQ(lookUp(tlbs, top), 3);
+    tlbs.invalidate(VirtAddr{top});
+    EXPECT_EQ(lookUp(tlbs, top), 3);
+    tlbs.flush(false);
+    EXPECT_EQ(lookUp(tlbs, top), 3);
+    lookUp(tlbs, 0);
+
+    const auto evicted = tlbs.fill(VirtAddr{page4k}, Kind::Load, {});
+    ASSERT_TRUE(evicted);
+    EXPECT_EQ(evicted.value_or(TlbHierarchy::Page{}).address, VirtAddr{top});
+    EXPECT_EQ(evicted.value_or(TlbHierarchy::Page{}).pcid, 1);
+    tlbs.flush(true);
+    tlbs.setPcid(1);
+    EXPECT_EQ(lookUp(tlbs, top), 3);
+}
+
+TEST(Tlb, AFlushSparesOtherPcids)
+{
+    TlbHierarchy tlbs(twoLevels({4, 0}, {8, 0}));
+    WalkCache cache({{{{4, 0}, {4, 0}, {4, 0}}}});
+    const auto use = [&](uint16_t pcid) {
+        tlbs.setPcid(pcid);
+        cache.pcid = pcid;
+    };
+    use(1);
+    lookUp(tlbs, 0);
+    cache.fill({}, 1, {});
+    use(2);
+    EXPECT_EQ(cache.lookup({}, 1), nullptr);
+    cache.fill({}, 1, {});
+    tlbs.flush(false);
+    tlbs.invalidate({});
+    cache.flushCurrent();
+    EXPECT_EQ(cache.lookup({}, 1), nullptr);
+    use(1);
+    EXPECT_EQ(lookUp(tlbs, 0), 1);
+    EXPECT_NE(cache.lookup({}, 1), nullptr);
+}
+
 TEST(Tlb, ImpossibleShapesAreRefused)
 {
     EXPECT_THROW(TlbHierarchy(twoLevels({64, 4}, {1024, 6})),

@@ -6,16 +6,16 @@ import re
 import shutil
 import tarfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from pccsim.build import native, packages, qemu
+from pccsim.build import debian, native, packages
 from pccsim.support import cache, claims, process, progress
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import SOURCES
 from pccsim.support.units import GIB, MIB
 
 _TEMPLATE = SOURCES / "disk-images/packer"
-_SUITE = "bookworm"
 _BOOT = "linux-image-cloud-amd64,initramfs-tools,openssh-server,iproute2"
 _SIZES = range(GIB, 1024 * GIB + 1)
 
@@ -39,10 +39,21 @@ def _bootstrap(mirror: str) -> Path:
         command = ["mmdebstrap", "--variant=apt", "--skip=cleanup/apt/lists", f"--include={_BOOT}"]
         command += [f"--customize-hook={hook}" for hook in hooks]
         with progress.step("Bootstrapping Debian", 120) as report:
-            words = [*command, "--", _SUITE, "root.tar", mirror]
+            words = [*command, "--", debian.SUITE, "root.tar", mirror]
             process.run(words, "bootstrapping Debian", cwd=out, watch=lambda _: report(0))
 
     return cache.entry("debian", cache.digest(mirror, _BOOT, _TEMPLATE / "provision-init"), make)
+
+
+def _packer(mirror: str) -> str:
+    """Debian 13 has no Packer, but Debian 12's is one file that runs there too."""
+    if packages.debian_release() == "12" or shutil.which("packer"):
+        packages.require(["packer"])
+        return "packer"
+    unpack = partial(
+        debian.unpack, uri=mirror, suites=[debian.SUITE], request=["download", "packer"]
+    )
+    return str(cache.entry("packer", debian.SUITE, unpack) / "usr/bin/packer")
 
 
 def _stage(folder: Path, names: Sequence[str], files: dict[str, Path], setup: Path | None) -> None:
@@ -87,11 +98,11 @@ def build(
         raise PccsimError("--size must be from 1GiB to 1024GiB")
     if os.environ.get("PCCSIM_NO_INSTALL"):
         raise PccsimError("making an image downloads Debian, and PCCSIM_NO_INSTALL is set")
-    mirror = mirror or qemu.debian_mirror()
+    mirror = mirror or debian.mirror()
     if mirror is None:
-        raise PccsimError("this is not Debian 12, so name a Debian mirror with --mirror")
+        raise PccsimError("this is not Debian 12 or 13, so name a Debian mirror with --mirror")
     packages.require(packages.IMAGE_TOOLS)
-    base = _bootstrap(mirror)
+    packer, base = _packer(mirror), _bootstrap(mirror)
     with claims.new_file(out) as draft:
         work = draft.parent
         _stage(work / "staged", names, files, setup)
@@ -105,7 +116,7 @@ def build(
         (work / "variables.json").write_text(
             json.dumps({**variables, "megabytes": f"{size // MIB}"})
         )
-        command = ["packer", "build", "-color=false", "-var-file=variables.json"]
+        command = [packer, "build", "-color=false", "-var-file=variables.json"]
         with progress.step("Packer is building the image", 180) as report:
             process.run(
                 [*command, _TEMPLATE / "debian.pkr.hcl"],

@@ -13,9 +13,10 @@ from pccsim.support.paths import BUNDLE, SOURCES, cache_root
 
 _OURS = SOURCES / "guest-kernel"
 _ABI = SOURCES / "model" / "pcc_abi.h"
+TESTED = "6.12.122"
 STRIPPED = "vmlinux.stripped"
 """Beside vmlinux. Symbols would add over a second to each start of gem5."""
-_OBJECTS = {False: 1200, True: 1280}  # in a whole build, for the progress display
+_OBJECTS = {False: 1280, True: 1360}  # in a whole build, for the progress display
 # Line numbers for panics and gdb, at little cost in build time.
 _LINE_NUMBERS = "KCFLAGS=-g1 -fdebug-prefix-map={tree}/="
 _KEEP_HEADERS = '$(srctree)/scripts/package/install-extmod-build "$$PCCSIM_HEADERS"'
@@ -37,9 +38,7 @@ def _fingerprint(source: Path) -> str:
 
 
 def _check_version(tree: Path, source: Path) -> None:
-    makefile = tree / "Makefile"
-    text = makefile.read_text(errors="replace") if makefile.is_file() else ""
-    version = ".".join(re.findall(r"^(?:VERSION|PATCHLEVEL) = (\d+)$", text, re.MULTILINE))
+    version = release_of(tree).rpartition(".")[0]
     if version != "6.12":
         found = f"Linux {version}" if version else "no Linux tree"
         raise PccsimError(f"kernel.source: {source} holds {found}; the guest needs Linux 6.12.y")
@@ -59,10 +58,23 @@ def _unpack(source: Path, folder: Path) -> None:
             _check_version(tree, source)
 
 
-def apply_patches(tree: Path) -> None:
+def release_of(tree: Path) -> str:
+    """Such as 6.12.48."""
+    makefile = tree / "Makefile"
+    text = makefile.read_text(errors="replace") if makefile.is_file() else ""
+    return ".".join(re.findall(r"^(?:VERSION|PATCHLEVEL|SUBLEVEL) = (\d+)$", text, re.MULTILINE))
+
+
+def apply_patches(tree: Path, release: str) -> None:
     for patch in sorted((_OURS / "patches").glob("*.patch")):
         command: process.Command = ["patch", "-p1", "--batch", "--forward", "-F0", "-i", patch]
-        process.run([*command, "--no-backup-if-mismatch"], f"applying {patch.name}", cwd=tree)
+        try:
+            process.run([*command, "--no-backup-if-mismatch"], "it", cwd=tree)
+        except PccsimError as error:
+            raise PccsimError(
+                f"{patch.name} does not fit Linux {release}. pccsim is tested with {TESTED}, so "
+                f"name that release's tree or tarball with --kernel-tree. When applied, {error}"
+            ) from None
 
 
 def _our_files(original: Path) -> dict[str, bytes]:
@@ -74,7 +86,7 @@ def _our_files(original: Path) -> dict[str, bytes]:
         for path in re.findall(r"^--- a/(\S+)", patches, re.MULTILINE):
             (staged / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(original / path, staged / path)
-        apply_patches(staged)
+        apply_patches(staged, release_of(original))
         return {str(f.relative_to(staged)): f.read_bytes() for f in cache.files_under(staged)}
 
 
@@ -135,6 +147,17 @@ def origin_of(source: Path | None) -> str:
         return (BUNDLE / "linux-origin").read_text()
     packages.require(() if source else packages.KERNEL_SOURCE)
     return _fingerprint(source or packages.KERNEL_TARBALL)
+
+
+def provenance(vmlinux: Path, source: str | None) -> dict[str, str]:
+    (release,) = re.findall(
+        r"^# Linux/\S+ (\S+) Kernel", vmlinux.with_name("config").read_text(), re.M
+    )
+    return {
+        "kernel_release": release,
+        "kernel_source": str(source or "Debian's linux-source-6.12"),
+        "kernel_sha256": cache.file_hash(vmlinux),
+    }
 
 
 def vmlinux(source: Path | None = None, *, debug: bool = False) -> Path:

@@ -1,9 +1,11 @@
 """The Debian packages that each build step needs."""
 
+import platform
 import shutil
 import subprocess
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from pccsim.support.errors import PccsimError
@@ -44,12 +46,24 @@ IMAGE_TOOLS = (
     "fakeroot",
     "mmdebstrap",
     "openssh-client",
-    "packer",
     "qemu-system-x86",
     "qemu-utils",
 )
 
+OTHER_SYSTEMS = (
+    "The way to run pccsim on Ubuntu, or on another system, is in a container of Debian: see "
+    '"Other systems" in docs/running.md'
+)
+
 _lock = threading.Lock()
+
+
+def debian_release() -> str | None:
+    """Its number, or None if this is not Debian."""
+    with suppress(OSError):
+        if (system := platform.freedesktop_os_release())["ID"] == "debian":
+            return system.get("VERSION_ID", "unstable")
+    return None
 
 
 def missing(packages: Iterable[str]) -> list[str]:
@@ -60,14 +74,20 @@ def missing(packages: Iterable[str]) -> list[str]:
 
 
 def off_debian(names: Iterable[str]) -> str:
-    """Tells a user who has no apt what to look for."""
+    """Tells a user what to look for, where apt cannot install it."""
     each = (
         "a Linux 6.12.y tree or tarball, named by --kernel-tree"
         if name in KERNEL_SOURCE
         else f"{_EVIDENCE[name]} (Debian's {name})"
         for name in names
     )
-    return f"this computer lacks {'; '.join(each)}. A bundle from `pccsim prepare` needs none"
+    return f"this computer lacks {'; '.join(each)}. {OTHER_SYSTEMS}"
+
+
+def can_install(names: Iterable[str]) -> bool:
+    """Ubuntu has all our packages but the kernel's source."""
+    lacks_source = not debian_release() and any(name in KERNEL_SOURCE for name in names)
+    return bool(shutil.which("apt-get")) and not lacks_source
 
 
 def require(packages: Iterable[str]) -> None:
@@ -75,7 +95,7 @@ def require(packages: Iterable[str]) -> None:
     with _lock:
         if not (names := missing(packages)):
             return
-        if not shutil.which("apt-get"):
+        if not can_install(names):
             raise PccsimError(off_debian(names))
         # It runs in the foreground, because sudo may ask for a password.
         if subprocess.run(["sh", _INSTALLER, *names], check=False).returncode:

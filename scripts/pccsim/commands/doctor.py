@@ -19,15 +19,16 @@ def _packages() -> str:
     names = packages.missing(packages.KERNEL_TOOLS + packages.KERNEL_SOURCE)
     if BUNDLE:
         return f"none needed: this is the bundle at {BUNDLE}"
-    if names and not shutil.which("apt-get"):
+    if names and not packages.can_install(names):
         raise PccsimError(packages.off_debian(names))
     return f"the first run installs {' '.join(names)}" if names else "all installed"
 
 
 def _qemu() -> str:
     found = qemu.installed()
-    if not found:
-        return "none recent enough; the first QEMU run unpacks Debian's into the cache"
+    if not found and packages.debian_release() in ("12", "13"):
+        return "none that is usable; the first QEMU run gets Debian's"
+    found = found or qemu.find()
     return f"{'.'.join(map(str, found.version()))} at {found.program}"
 
 

@@ -45,6 +45,10 @@ Command = Annotated[
     list[str] | None,
     typer.Argument(metavar="[-- PROGRAM ARGS]", help="Your own x86-64 Linux program."),
 ]
+Programs = Annotated[
+    list[str] | None,
+    typer.Option("--program", metavar='"PROGRAM ARGS"', help="Another program, to run alongside."),
+]
 Policy = Annotated[str, typer.Option(help="See `pccsim list`; or your own .c or .csv file.")]
 Image = Annotated[Path | None, typer.Option(help="A raw disk image to be the guest's root.")]
 Tracker = Annotated[Path | None, typer.Option(help="Your own hardware, as one C++ file.")]
@@ -90,6 +94,7 @@ def config_of(given: Mapping[str, Any], policy: str, settings: Mapping[str, obje
         workload=workload,
         graph=given.get("graph"),
         command=command,
+        programs=given.get("programs") or (),
         attachments=api.Attachments(inputs, outputs, given.get("stdin"), env),
         sample=given.get("sample", False),
         settings=settings,

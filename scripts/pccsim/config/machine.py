@@ -291,6 +291,8 @@ class Machine(Group):
     """The memory of all nodes together, up to 1024GiB. By default it fits the workload."""
     isa: Literal["v1", "v2", "v3"] = setting(BOOT, "v3")
     """The level of x86-64. v2 goes up to SSE4.2, and v3 up to AVX2."""
+    pcid: bool = setting(BOOT, True)
+    """Whether the TLBs tag their entries with a PCID, so that a context switch keeps them."""
     cpuid: Identity = Identity()
     tlb: dict[str, Tlb] = setting(RUN)
     walker: Walker

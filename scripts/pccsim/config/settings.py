@@ -40,6 +40,7 @@ from pccsim.support.units import GIB
 MAX_PROCESSES = 16
 MAX_WINDOWS = 1000
 TICKS_PER_INTERVAL = 30
+Resource = Literal["stack", "data", "as", "fsize", "nofile", "memlock"]
 ONE_SOCKET = "the machine has one socket"
 
 
@@ -224,6 +225,17 @@ class Expected(Group):
     absolute: float = 0
     relative: float = 0
     ignore_case: bool = False
+    optional: bool = False
+    """It may be another command's output, and so is checked only if it was written."""
+
+
+class HostCommand(Group):
+    """A command of a suite's that is not measured, and so runs on the host."""
+
+    command: tuple[str, ...]
+    stdin: str | None = None
+    stdout: str | None = None
+    stderr: str | None = None
 
 
 class Workload(Group):
@@ -240,9 +252,21 @@ class Workload(Group):
     """The name or number of the user that it runs as, if not root."""
     inputs: dict[str, str] = Field(default_factory=dict)
     """Its host files and folders, by their paths in the guest."""
+    tree: str | None = None
+    """A host folder that its working folder starts as a copy of. What it writes there is kept."""
+    leftovers: tuple[str, ...] = ()
+    """The files of that folder that an earlier run may have left, and that the copy lacks."""
+    before: tuple[HostCommand, ...] = ()
+    """These run in the copy first."""
+    validators: tuple[HostCommand, ...] = ()
+    """These read what it wrote, and write files that `expected` can name."""
     outputs: tuple[str, ...] = ()
     stdin: str | None = None
     environment: dict[str, str] = Field(default_factory=dict)
+    limits: dict[Resource, tuple[int, int]] = Field(default_factory=dict)
+    """Its soft and hard resource limits. -1 is no limit."""
+    status: Count = between(0, 255, 0)
+    """The exit status that it should have."""
     expected: tuple[Expected, ...] = ()
     memory: Count | None = None
     """The bytes of memory that its suite says that it needs."""

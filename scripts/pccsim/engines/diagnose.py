@@ -61,7 +61,7 @@ def _from_init(config: Config, error: str, out: Path) -> PccsimError:
 
 def _unshared(workload: Workload) -> str | None:
     """Finds an argument that names a file on the host which the guest was not given."""
-    shared = (*SYSTEM_FOLDERS, "/dev", "/proc", "/sys", *workload.inputs)
+    shared = (*SYSTEM_FOLDERS, "/dev", "/proc", "/sys", *workload.inputs, workload.tree or "/dev")
     for word in workload.command[1:]:
         path = Path(os.path.normpath(Path(workload.folder, word)))
         is_own = word in workload.outputs or any(map(path.is_relative_to, shared))
@@ -79,10 +79,15 @@ def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
         return Setup(config).too_little_memory(f"{name} ran out")
     if any("answer: WRONG" in text for text in pieces(out / f"guest/out/stdout.{index}")):
         return PccsimError(f"{name} computed a wrong answer; see {out}/stdout.txt", "wrong-answer")
-    how = f"exited with status {code}" if code > 0 else f"was killed ({signal.strsignal(-code)})"
+    how = f"exited with status {code}" if code >= 0 else f"was killed ({signal.strsignal(-code)})"
+    how += f", and not {workload.status}" * (code >= 0 < workload.status)
     detail = f": {said[:200]!r}" if said else ""
     if not config.image and (absent := _unshared(workload)):
         detail += f"; if it reads {absent}, give that with --input"
+    if calls := Status.read(out).missing_calls:
+        detail += f"; it tried {', '.join(calls)}, which the guest's kernel lacks"
+    elif code > 0 == workload.status and workload.command:
+        detail += f"; if that status is right, give the workload the key status={code}"
     return PccsimError(f"{name} {how}{detail}; see {out}/stderr.txt", "workload-failed")
 
 
@@ -109,7 +114,7 @@ def check(config: Config, outcome: Outcome, out: Path, *, to_the_end: bool = Tru
     check_init(config, outcome, out)
     status = Status.read(out)
     for index, code in status.exits.items():
-        if code:
+        if code != config.workloads[index].status:
             raise _from_exit(config, out, index, code)
     check_kernel(config, outcome, out)
     complete = outcome.roi and (status.stopped or len(status.exits) == len(config.workloads))

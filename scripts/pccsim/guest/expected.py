@@ -39,7 +39,9 @@ def check(config: Config, out: Path) -> None:
         streams = {"-": f"guest/out/stdout.{index}", "!": f"guest/out/stderr.{index}"}
         for expected in workload.expected:
             path = out / streams.get(expected.output, f"files/{expected.output}")
-            if problem := _difference(path, expected):
+            if expected.optional and not path.exists():
+                continue
+            if problem := _difference(path, expected) if path.exists() else "it was not written":
                 raise PccsimError(
                     f"{workload.name} gave a wrong answer in {path}: {problem}", "wrong-answer"
                 )

@@ -4,7 +4,9 @@ import posixpath
 import shutil
 from pathlib import Path
 
-from pccsim.config.settings import Config
+from pccsim.config.settings import Config, Workload
+from pccsim.guest import host_commands
+from pccsim.guest.report import Status
 from pccsim.support.errors import PccsimError
 
 
@@ -22,16 +24,31 @@ def collect_streams(config: Config, out: Path) -> None:
                         shutil.copyfileobj(source, whole)
 
 
+def _move(copy: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    copy.rename(target)
+
+
+def _collect_tree(workload: Workload, index: int, out: Path) -> None:
+    written = []
+    for copy, place in Status.read(out).changed.items():
+        owner, _, name = place.partition("/")
+        if owner == str(index) and host_commands.is_below(name):
+            _move(out / "guest/out" / copy, out / "files" / name)
+            written.append(name)
+    host_commands.validate(workload, written, out / "files")
+
+
 def collect_files(config: Config, out: Path) -> None:
+    for index, workload in enumerate(config.workloads):
+        _collect_tree(workload, index, out)
     missing = []
     # These held the files' contents while the guest ran.
     for backing in (out / "guest/out").glob("spool.*"):
         backing.unlink()
     for number, name in enumerate(named(config)):
-        copy, target = out / f"guest/out/output.{number}", out / "files" / name
-        if copy.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            copy.rename(target)
+        if (copy := out / f"guest/out/output.{number}").exists():
+            _move(copy, out / "files" / name)
         else:
             missing.append(name)
     if missing:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from pccsim.build import native
 from pccsim.config.machine import TOP_LEVEL
 from pccsim.config.settings import Config, Workload
-from pccsim.guest import elf
+from pccsim.guest import elf, host_commands
 from pccsim.guest.host_tree import SYSTEM_FOLDERS, HostTree
 from pccsim.inputs import graphs
 from pccsim.inputs.workloads import CHECK_PREFIX, SHIPPED
@@ -17,6 +17,7 @@ from pccsim.support.errors import PccsimError, unknown
 
 SHARED = "/host/in"
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_HOME = "/tmp/home"
 _MAX_INTERPRETERS = 5
 
 
@@ -33,6 +34,8 @@ class Program:
     """Guest paths, and the shared files that are to be seen there."""
     folders: set[PurePosixPath] = field(default_factory=set)
     """Guest folders that must exist."""
+    tree: str | None = None
+    """The shared folder that its working folder starts as a copy of."""
     ours: bool = True
     user: tuple[int, int] | None = None
 
@@ -129,9 +132,11 @@ def _bring_into_image(program: Program, workload: Workload, level: int) -> None:
 
 def _users_own(program: Program, workload: Workload, config: Config, tree: HostTree) -> None:
     program.argv, program.folder, program.ours = list(workload.command), workload.folder, False
-    program.environment = {"PATH": _PATH, **workload.environment}
+    program.environment = {"PATH": _PATH, "HOME": _HOME, **workload.environment}
     program.user = ids_of(workload.user) if workload.user else None
-    program.folders.add(PurePosixPath(workload.folder))
+    program.folders |= {PurePosixPath(workload.folder), PurePosixPath(_HOME)}
+    if workload.tree:
+        program.tree = program.share("tree", host_commands.starting_tree(workload))
     if config.image:
         _bring_into_image(program, workload, config.machine.level)
     else:

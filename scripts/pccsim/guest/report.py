@@ -40,6 +40,10 @@ class Status:
     """Each workload's exit status, or minus the signal that killed it."""
     orphans: list[int] = field(default_factory=list)
     """The status of each process that failed after its parent had gone."""
+    changed: dict[str, str] = field(default_factory=dict)
+    """For each file in guest/out that holds one that was written in a tree: WORKLOAD/PATH."""
+    missing_calls: list[str] = field(default_factory=list)
+    """The system calls that a workload made, and that the guest's kernel lacks."""
     errors: list[str] = field(default_factory=list)
     unmarked: bool = False
     """Whether a workload exited while it had yet to reach a work marker."""
@@ -55,6 +59,10 @@ class Status:
                 table[int(match[2])] = int(match[3])
             elif match := re.fullmatch(r"orphan \d+ (\d+)", line):
                 status.orphans.append(int(match[1]))
+            elif match := re.fullmatch(r"changed (changed\.\d+) (.*)", line):
+                status.changed[match[1]] = match[2]
+            elif line.startswith("missing "):
+                status.missing_calls = re.findall(r"sys_(\w+)", line)
             elif line == "unmarked":
                 status.unmarked = True
             elif line == "stopped":

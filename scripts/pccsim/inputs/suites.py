@@ -79,6 +79,12 @@ def _existing(folder: Path, name: str) -> Path:
     return folder / name
 
 
+def _is_on(values: dict[str, str], name: str) -> bool:
+    if values.get(name, "0") not in ("0", "1"):
+        raise PccsimError(f"{name} must be 0 or 1")
+    return values.get(name) == "1"
+
+
 def _described(suite: Suite, benchmark: Benchmark, folder: Path, values: dict[str, str]) -> Table:
     def fill(text: str) -> str:
         try:
@@ -86,10 +92,7 @@ def _described(suite: Suite, benchmark: Benchmark, folder: Path, values: dict[st
         except (KeyError, ValueError, IndexError) as error:
             raise PccsimError(f"the suite's {text!r} names no parameter: {error}") from None
 
-    for name in suite.switches:
-        if values.get(name) not in ("0", "1"):
-            raise PccsimError(f"{name} must be 0 or 1")
-    on = [switch for name, switch in suite.switches.items() if values[name] == "1"]
+    on = [switch for name, switch in suite.switches.items() if _is_on(values, name)]
     program = _existing(folder, fill(benchmark.program))
     if not program.is_file() or not os.access(program, os.X_OK):
         raise PccsimError(f"{program} is not an executable file")
@@ -114,11 +117,11 @@ def workload(name: str, given: dict[str, str], graph: str | None) -> Table:
     values |= {**({"graph": graph} if graph and "graph" in values else {}), **given}
     if not values["dir"]:
         raise PccsimError(f"pccsim ships no binaries of {name}; give yours as {name}:dir=FOLDER")
-    folder = Path(values["dir"]).expanduser().absolute()
+    folder = Path(os.path.normpath(Path(values["dir"]).expanduser().absolute()))
     table = (
         _described(suite, benchmark, folder, values)
         if benchmark.program
-        else speccmds.workload(folder, values.get("command", "0"))
+        else speccmds.workload(folder, values.get("command", "0"), alone=_is_on(values, "alone"))
     )
     table["memory"] = benchmark.memory
     if benchmark.graph_format:

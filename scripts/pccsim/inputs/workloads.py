@@ -1,12 +1,15 @@
 """Lists the shipped workloads, and parses --workload for them, for suites and for any program."""
 
+import resource
+import shlex
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from pccsim.config.settings import Workload
+from pccsim.config.settings import Resource, Workload
 from pccsim.inputs import graphs, suites
 from pccsim.inputs.attachments import Attachments
 from pccsim.support.errors import PccsimError, unknown
@@ -17,7 +20,9 @@ Parameters = Mapping[str, Any]
 CHECK_PREFIX = "pccsim:"
 _SIZES = ("size", "hot", "step")
 _MAX_THREADS = 64
-_COMMON = ("region", "skip", "measure", "cores", "nodes")
+_COMMON = ("region", "skip", "measure", "cores", "nodes", "status")
+# The guest's fs.nr_open.
+_MOST_FILES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -181,27 +186,56 @@ def _locate(command: Sequence[str]) -> list[str]:
     return [str(Path(found).absolute()), *command[1:]]
 
 
+def _host_limits() -> dict[str, tuple[int, ...]]:
+    limits = {
+        n: resource.getrlimit(getattr(resource, f"RLIMIT_{n.upper()}")) for n in get_args(Resource)
+    }
+    return limits | {"nofile": tuple(min(count, _MOST_FILES) for count in limits["nofile"])}
+
+
+def _commands(command: Sequence[str], programs: Sequence[str]) -> list[Sequence[str]]:
+    commands = [command] if command else []
+    for text in programs:
+        try:
+            commands.append(shlex.split(text))
+        except ValueError as error:
+            raise PccsimError(f"--program {text}: {str(error).lower()}") from None
+        if not commands[-1]:
+            raise PccsimError('--program needs a command, as in --program "./client 10"')
+    return commands
+
+
 def choose(
     texts: Sequence[str],
     graph: str | None,
     command: Sequence[str],
+    programs: Sequence[str],
     attachments: Attachments,
     *,
     in_image: bool = False,
 ) -> list[Table]:
-    """The fields of each Workload of a run. The command after -- is the one named `program`."""
-    texts = list(texts)
-    if command and not any(text.partition(":")[0] == "program" for text in texts):
-        texts.append("program")
-    chosen = [_parse(text, graph, command, in_image=in_image) for text in texts or ["bfs"]]
+    """The fields of each Workload of a run.
+
+    The workloads named `program` take the command after --, and then each of `programs`. If there
+    is only one command, they all take it.
+    """
+    commands = _commands(command, programs)
+    named = sum(text.partition(":")[0] == "program" for text in texts)
+    if named > len(commands) > 1:
+        raise PccsimError(f"{named} workloads are named program, for {len(commands)} commands")
+    if attachments and all(each[0].startswith(CHECK_PREFIX) for each in commands):
+        raise PccsimError("--input, --output, --stdin and --env are for your own program, after --")
+    chosen, turns = [], cycle(commands or [()])
+    for text in [*texts, *["program"] * (len(commands) - named)] or ["bfs"]:
+        own = next(turns) if text.partition(":")[0] == "program" else ()
+        chosen.append(table := _parse(text, graph, own, in_image=in_image))
+        if own and not own[0].startswith(CHECK_PREFIX):
+            table |= attachments.table(() if in_image else own)
+        if "command" in table and not table["command"][0].startswith(CHECK_PREFIX):
+            table["limits"] = _host_limits()
     if graph is not None and not any("graph" in t.get("parameters", ()) for t in chosen):
         raise PccsimError("--graph is given, but no workload here takes a graph")
-    if attachments and (not command or command[0].startswith(CHECK_PREFIX)):
-        raise PccsimError("--input, --output, --stdin and --env are for your own program, after --")
-    if not command or command[0].startswith(CHECK_PREFIX):
-        return chosen
-    attached = attachments.table(() if in_image else command)
-    return [{**t, **attached} if t["name"] == "program" else t for t in chosen]
+    return chosen
 
 
 def total(workloads: Sequence[Workload], estimate: str) -> int | None:

@@ -17,7 +17,8 @@ def boot(setup: Setup) -> Boot:
     config = setup.config
     source = Path(config.kernel.source) if config.kernel.source else None
     vmlinux = kernel.vmlinux(source, debug=config.kernel.debug)
-    options = " ".join(option for feature in setup.features for option in feature.boot_options())
+    own = [option for feature in setup.features for option in feature.boot_options()]
+    options = " ".join(["pccsim.pcid"] * config.machine.pcid + own)
     # With the clocks of a hand-off, QEMU prepares a guest just as it does for gem5.
     like_gem5 = config.engine == "qemu" and setup.loads_on_qemu
     khz = config.machine.core.mhz * 1000 if like_gem5 else None

@@ -1,12 +1,15 @@
 """The part of a job that shows the guest the host's files, and starts the workloads."""
 
+import posixpath
+import resource
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
+from pccsim.config.settings import Workload
 from pccsim.features import Setup
 from pccsim.guest import disk, outputs, programs
 from pccsim.guest.host_tree import HostTree
-from pccsim.guest.script import DRIVER, Job, write
+from pccsim.guest.script import DRIVER, Job, Script, write
 from pccsim.inputs.attachments import WORKING_FOLDER
 
 SERIAL_PORT = "/dev/ttyS0"
@@ -35,11 +38,26 @@ def _spawn(setup: Setup, program: programs.Program) -> list[str]:
     ]
 
 
+def _launch(workload: Workload, program: programs.Program) -> Script:
+    """What init is to know of the workload that it starts next."""
+    script = [["user", *map(str, program.user)]] if program.user else []
+    script += [["status", str(workload.status)]] if workload.status else []
+    for name, limits in workload.limits.items():
+        script.append(["limit", *map(str, (getattr(resource, f"RLIMIT_{name.upper()}"), *limits))])
+    return script
+
+
 def _show_files(job: Job, prepared: Sequence[programs.Program], tree: HostTree) -> None:
     """Mounts the host's files in the guest. A mount hides what was under it, so order matters."""
     job.system_folders = sorted(map(str, tree.folders))
     for number, folder in enumerate(job.system_folders):
-        job.load.append(["overlay", f"{programs.SHARED}/system/{number}", folder])
+        job.load.append(
+            ["overlay", f"{programs.SHARED}/system/{number}", folder, f"system{number}"]
+        )
+    for program in prepared:
+        if program.tree:
+            job.load.append(["overlay", program.tree, program.folder, str(program.index)])
+            job.finish.append(["keep-changes", str(program.index)])
     for number, file in enumerate(sorted(tree.files)):
         job.files[f"code/{number}"] = file
         job.load.append(["bind", f"{programs.SHARED}/code/{number}", str(file)])
@@ -74,6 +92,8 @@ def start(setup: Setup, job: Job, *, interactive: bool) -> None:
     for number, path in enumerate(outputs.named(config).values()):
         job.load.append(write(DRIVER + "output_add", PurePosixPath(path).name))
         job.finish.append(["keep", f"output.{number}", path])
-    for program in prepared:
-        user = [["user", *map(str, program.user)]] if program.user else []
-        job.load += [*user, _spawn(setup, program), *[["user", "0", "0"]] * len(user)]
+    for workload, program in zip(config.workloads, prepared, strict=True):
+        # What the commands before it have written is no leftover.
+        leftovers = workload.outputs if workload.before else workload.leftovers
+        job.load += [["remove", posixpath.join(workload.folder, name)] for name in leftovers]
+        job.load += [*_launch(workload, program), _spawn(setup, program)]

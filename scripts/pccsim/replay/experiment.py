@@ -99,7 +99,9 @@ def _command(result: Result, scratch: Path) -> Command:
     (program,), _ = programs.prepare(config)
     on_host = {f"{programs.SHARED}/{name}": path for name, path in program.files.items()}
     folder, temporary = scratch / "work", scratch / "tmp"
-    folder.mkdir()
+    if program.tree:
+        shutil.copytree(on_host[program.tree], folder)
+    folder.mkdir(exist_ok=True)
     temporary.mkdir()
     for path in map(PurePosixPath, [*program.inputs, *map(str, program.folders)]):
         if path.is_relative_to(program.folder):
@@ -113,14 +115,16 @@ def _command(result: Result, scratch: Path) -> Command:
                 (shutil.copytree if on_host[shared].is_dir() else shutil.copy)(
                     on_host[shared], place
                 )
+    home = config.workloads[0].environment.get("HOME", str(temporary))
     users = [result.folder, Path(program.folder), *on_host.values()]
     return Command(
         [str(on_host.get(word, word)) for word in program.argv],
-        {"TMPDIR": str(temporary), **program.environment},
+        {"TMPDIR": str(temporary), **program.environment, "HOME": home},
         folder,
         Path(on_host.get(program.stdin, program.stdin)),
         scratch / "log",
         config.workloads[0].region == "markers",
+        config.workloads[0].status,
         config.limits,
         [scratch, *confinement.temporary_folders(users)] if confined else None,
     )

@@ -44,6 +44,8 @@ class Command:
     log: Path
     marked: bool
     """Whether its region of interest lies between work markers."""
+    status: int
+    """The exit status that it should have."""
     limits: Limits
     writable: list[Path] | None
     """The only folders that it may change, or None if the host cannot enforce that."""
@@ -235,7 +237,9 @@ def _start(command: Command) -> int:
 
 def _failure(command: Command, status: int) -> PccsimError:
     how = (
-        f"ended with status {status}" if status > 0 else f"was killed ({signal.strsignal(-status)})"
+        f"ended with status {status}"
+        if status >= 0
+        else f"was killed ({signal.strsignal(-status)})"
     )
     said = command.log.read_bytes()[-500:].decode(errors="replace").strip()
     if command.writable and os.strerror(errno.EACCES) in said:
@@ -294,7 +298,7 @@ def run(
                 due.append(waiting.popleft())
             busy = bool(due) and tracer.measuring and promote_one()
             tracer.poll(0 if busy else _POLL_SECONDS)
-    if tracer.status:
+    if tracer.status != command.status:
         raise _failure(command, tracer.status)
     trial.counts, trial.calls = tracer.measured(), list(calls.values())
     trial.unmatched = sum(each.mapping not in matched for each in due)

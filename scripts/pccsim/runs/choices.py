@@ -18,6 +18,7 @@ def configure(
     workload: str | Sequence[str] = (),
     graph: str | None = None,
     command: Sequence[str] = (),
+    programs: Sequence[str] = (),
     attachments: Attachments | None = None,
     sample: bool = False,
     settings: Mapping[str, object] | None = None,
@@ -32,6 +33,7 @@ def configure(
         workload=[workload] if isinstance(workload, str) else workload,
         graph=graph,
         command=command,
+        programs=programs,
         attachments=attachments,
         settings=settings,
     )

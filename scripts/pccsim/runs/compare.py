@@ -210,6 +210,7 @@ def compare(
     with claims.claimed(out) as out:
         with eviction.leasing():
             # All the policies share this, so a failure to build it is none of theirs.
+            engine.provenance()
             job.boot(Setup(configs[0]))
             configs = fitting.fit(configs, fit, engine, out)
         found = _run_until_all_fit(configs, out, gem5, jobs, may_grow=fitting.MEMORY in fit)

@@ -72,6 +72,7 @@ def resolve(
     workload: Sequence[str] = (),
     graph: str | None = None,
     command: Sequence[str] = (),
+    programs: Sequence[str] = (),
     attachments: Attachments | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> Config:
@@ -82,7 +83,7 @@ def resolve(
     table = overlay(table, nest(policies.as_knobs(found, settings or {})), "set for this run")
     in_image = table.get("image") not in (None, "none")
     chosen = workloads.choose(
-        workload, graph, command, attachments or Attachments(), in_image=in_image
+        workload, graph, command, programs, attachments or Attachments(), in_image=in_image
     )
     setup = Setup(validated(features.Config, table | {"workloads": chosen}))
 

@@ -91,6 +91,12 @@ def _about_processes(end: Reading, out: Path) -> Iterator[Caveat]:
             f"One of the program's processes was killed ({signal.strsignal(number)}), so it may "
             "have done less than its whole work.",
         )
+    if calls := Status.read(out).missing_calls:
+        yield _warning(
+            "missing-system-call",
+            f"The program tried {', '.join(calls)}, which the guest's kernel lacks, so it may have "
+            "worked otherwise than on the host.",
+        )
     for code in sorted(set(Status.read(out).orphans)):
         yield _warning(
             "process-failed",

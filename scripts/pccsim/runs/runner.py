@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pccsim.build import extensions
+from pccsim.build import extensions, kernel
 from pccsim.build import gem5 as gem5_builds
 from pccsim.config import policies
 from pccsim.config.settings import Config
@@ -48,7 +48,9 @@ def engine_for(config: Config, gem5: Path | None = None) -> Engine:
 
 def refuse_inside_inputs(out: Path, configs: Iterable[Config]) -> None:
     """Results inside an input folder would change the program's input while it runs."""
-    inputs = {path for c in configs for w in c.workloads for path in w.inputs.values()}
+    inputs = {
+        path for c in configs for w in c.workloads for path in (*w.inputs.values(), w.tree) if path
+    }
     for path in filter(out.resolve().is_relative_to, sorted(inputs)):
         raise PccsimError(f"the results' folder {out} lies in --input {path}; give another --out")
 
@@ -69,6 +71,8 @@ def _simulate(engine: Engine, plan: Plan, out: Path) -> Outcome:
 
 def provenance(engine: Engine, setup: Setup) -> Provenance:
     """Builds all that the run needs, and returns the versions and hashes of it."""
+    # A simulator that is missing is then reported before the kernel's long build.
+    simulator = engine.provenance()
     config, boot, scripts = setup.config, job.boot(setup), vars(job.build(setup))
     own = {"policy": setup.policy.file, "tracker": config.tracker.file}
     files = scripts.pop("files") | {name: Path(path) for name, path in own.items() if path}
@@ -77,8 +81,8 @@ def provenance(engine: Engine, setup: Setup) -> Provenance:
     return {
         **versions.stamp(),
         "seed": config.seed,
-        **engine.provenance(),
-        "kernel_sha256": cache.file_hash(boot.vmlinux),
+        **simulator,
+        **kernel.provenance(boot.vmlinux, config.kernel.source),
         "init_sha256": cache.file_hash(boot.init),
         "inputs": {
             name: cache.digest(path) if path.is_dir() else cache.file_hash(path)

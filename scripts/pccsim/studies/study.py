@@ -22,6 +22,7 @@ CHOICES = (
     "graph",
     "sample",
     "command",
+    "programs",
     "inputs",
     "outputs",
     "stdin",

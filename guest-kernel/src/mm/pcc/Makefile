@@ -15,8 +15,8 @@ obj-y += ops/zeropool.o
 # A kernel for real hardware would leave these out.
 obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/extents.o
 obj-y += sim/fragment.o sim/fs.o sim/handoff.o sim/host.o sim/hypercall.o sim/invalid.o
-obj-y += sim/mappings.o sim/masked.o sim/move.o sim/outputs.o sim/park.o sim/updates.o
-obj-y += sim/workload.o
+obj-y += sim/mappings.o sim/masked.o sim/missing.o sim/move.o sim/outputs.o sim/park.o
+obj-y += sim/pcid.o sim/updates.o sim/workload.o
 
 # Every file in policies/ is a policy that registers itself. None calls into sim/.
 obj-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/policies/*.c)))

@@ -43,6 +43,7 @@ void pcc_forget_output(struct inode *inode);
 void pcc_count_promotion(struct mm_struct *mm);
 void pcc_count_demotion(struct mm_struct *mm);
 void pcc_note_free_memory(void);
+void pcc_note_missing_call(void);
 void pcc_note_root_copy(const void *copy, const void *master);
 pid_t pcc_workload_pid(const struct mm_struct *mm);
 u64 pcc_footprint(void);

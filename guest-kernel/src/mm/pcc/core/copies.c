@@ -8,6 +8,7 @@
  * allocation costs only locality, and a live process can gain copies one table
  * at a time. A copy is freed with its master, when no core can still walk either.
  */
+#include <linux/pcc/pcid.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
@@ -184,7 +185,7 @@ static void reload_root(void *data)
 	if (this_cpu_read(cpu_tlbstate.loaded_mm) != mm)
 		return;
 	pcc_choose_root(mm->pgd);
-	write_cr3((__read_cr3() & ~CR3_ADDR_MASK) | __pa(pcc_chosen_root(mm->pgd)));
+	write_cr3((pcc_read_cr3() & ~CR3_ADDR_MASK) | __pa(pcc_chosen_root(mm->pgd)));
 }
 
 /* Afterwards no core walks a copy that is not used. A flush would keep the root that it finds. */
@@ -193,6 +194,7 @@ void pcc_reload_root(struct mm_struct *mm)
 	/* A core that joins the mask after this point sees the new copies. */
 	smp_mb();
 	on_each_cpu_mask(mm_cpumask(mm), reload_root, mm, true);
+	/* A core that is running another process still has entries under this one's PCID. */
 	if (cpu_feature_enabled(X86_FEATURE_PCID))
 		flush_tlb_mm(mm);
 }

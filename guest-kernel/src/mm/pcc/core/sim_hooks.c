@@ -33,6 +33,7 @@ bool __weak pcc_finish_masked_load(struct pt_regs *regs)
 void __weak pcc_count_promotion(struct mm_struct *mm) { }
 void __weak pcc_count_demotion(struct mm_struct *mm) { }
 void __weak pcc_note_free_memory(void) { }
+void __weak pcc_note_missing_call(void) { }
 void __weak pcc_tell_host(struct mm_struct *mm, unsigned long addr) { }
 void __weak pcc_ask_exchange(struct pcc_vm_request *request) { }
 void __weak pcc_note_root_copy(const void *copy, const void *master) { }

@@ -113,6 +113,8 @@ static void park(void *unused)
 {
 	BUILD_BUG_ON(offsetof(struct pcc_context, gs_base) != 16);
 	write_cr3(__pa(swapper_pg_dir));
+	/* The snapshot's processes will have this guest's PCIDs. */
+	__flush_tlb_all();
 	pcc_park(&contexts[smp_processor_id()], PCC_MSR_PARK, PCC_PARK_EMPTY);
 }
 
