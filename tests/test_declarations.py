@@ -88,7 +88,7 @@ def file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("policy", ["pcc", "hawkeye", "pcc-adaptive"])
 def test_each_key_moves_exactly_when_a_settings_stage_says(policy, file):
-    config = resolve(policy=policy, workload=GUPS)
+    config = resolve(policy=policy, workload=GUPS, settings={"machine.cores": 2})
     before, wrong = keys(config), []
     assert len(settings_of(config)) > 150
     for setting in settings_of(config):

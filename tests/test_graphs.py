@@ -118,7 +118,8 @@ def test_a_cached_graph_repeats_its_note(tmp_path, capsys):
 def test_another_readers_conversion_is_not_reused(tmp_path, monkeypatch):
     (tmp_path / "g.el").write_text("0 1\n")
     graph = graphs.parse(str(tmp_path / "g.el"))
-    shutil.copytree(graphs.SOURCES / "disk-images", tmp_path / "disk-images")
+    for part in ("disk-images", "tools"):
+        shutil.copytree(graphs.SOURCES / part, tmp_path / part)
     monkeypatch.setattr(graphs, "SOURCES", tmp_path)
     before = graphs.for_guest(graph, 1)
     (tmp_path / "tools/graph/table.cc").write_text("")

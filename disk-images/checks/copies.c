@@ -20,13 +20,6 @@
 static unsigned cores;
 static pthread_barrier_t running;
 
-static void
-must(bool succeeded, const char *what)
-{
-    if (!succeeded)
-        die("copies: %s failed: %m", what);
-}
-
 static void *
 wait_on_core(void *core)
 {

@@ -50,13 +50,6 @@ static char *spare;
 static pthread_rwlock_t moving =
     PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-static void
-must(bool succeeded, const char *what)
-{
-    if (!succeeded)
-        die("giant_stress: %s failed: %m", what);
-}
-
 static volatile uint64_t *
 counter(unsigned part, uint64_t thread)
 {

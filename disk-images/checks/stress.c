@@ -71,13 +71,6 @@ advance_all(struct worker *w)
     advance(w->own, w->index, &w->own_value, 1);
 }
 
-static void
-must(bool succeeded, const char *what)
-{
-    if (!succeeded)
-        die("stress: %s failed: %m", what);
-}
-
 /* Mapping over a range unmaps it, and leaves no hole for another thread. */
 static void
 replace(char *region, int protection)

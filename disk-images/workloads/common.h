@@ -17,6 +17,13 @@
 __attribute__((format(printf, 1, 2), noreturn)) void die(const char *format,
                                                          ...);
 
+static inline void
+must(bool succeeded, const char *what)
+{
+    if (!succeeded)
+        die("%s failed: %m", what);
+}
+
 /* argv[index] as a number. */
 uint64_t argument(int argc, char **argv, int index);
 

@@ -43,13 +43,6 @@
 
 static uint64_t node, blocks, target, state, reserve;
 
-static void
-must(bool succeeded, const char *what)
-{
-    if (!succeeded)
-        die("fragmenter: %s failed: %m", what);
-}
-
 struct census
 {
     uint64_t free;      /* blocks that are wholly free */

@@ -16,7 +16,8 @@ HostMmu::useNestedTlb(PhysAddr guest, PageSize size)
     const uint64_t number = raw(guest) / bytesOf(size);
     const uint64_t tag = number << 2 | levelOf(size);
     auto *slot = nestedTlb->find(number, tag);
-    (slot ? *slot : nestedTlb->oldest(number)) = {tag, ++clock};
+    auto &place = slot ? *slot : nestedTlb->oldest(number);
+    place = {tag, ++clock};
     return slot;
 }
 

@@ -43,7 +43,8 @@ WalkCache::fill(VirtAddr address, int level, const Pointer &pointer)
     // Concurrent walks may both bring the same entry.
     const uint64_t prefix = raw(address) >> levelShift(level);
     auto *slot = array->find(prefix, tagOf(prefix));
-    (slot ? *slot : array->oldest(prefix)) = {tagOf(prefix), ++clock, pointer};
+    auto &place = slot ? *slot : array->oldest(prefix);
+    place = {tagOf(prefix), ++clock, pointer};
 }
 
 void

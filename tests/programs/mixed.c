@@ -33,13 +33,6 @@ static struct worker
     uint16_t counts[REGIONS][REGION_PAGES];
 } workers[THREADS];
 
-static void
-must(bool succeeded, const char *what)
-{
-    if (!succeeded)
-        die("mixed: %s failed: %m", what);
-}
-
 static unsigned
 stride(unsigned region)
 {

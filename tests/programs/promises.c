@@ -18,13 +18,6 @@
 #define MIB (1UL << 20)
 
 static void
-must(bool succeeded, const char *what)
-{
-    if (!succeeded)
-        die("%s failed: %m", what);
-}
-
-static void
 wait_for(pid_t child)
 {
     int status = 0;

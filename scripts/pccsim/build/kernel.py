@@ -13,7 +13,7 @@ from pccsim.support.paths import BUNDLE, SOURCES, cache_root
 
 _OURS = SOURCES / "guest-kernel"
 _ABI = SOURCES / "model" / "pcc_abi.h"
-TESTED = "6.12.122"
+TESTED = "6.12.117 and 6.12.122"
 STRIPPED = "vmlinux.stripped"
 """Beside vmlinux. Symbols would add over a second to each start of gem5."""
 _OBJECTS = {False: 1280, True: 1360}  # in a whole build, for the progress display
@@ -73,7 +73,7 @@ def apply_patches(tree: Path, release: str) -> None:
         except PccsimError as error:
             raise PccsimError(
                 f"{patch.name} does not fit Linux {release}. pccsim is tested with {TESTED}, so "
-                f"name that release's tree or tarball with --kernel-tree. When applied, {error}"
+                f"give one of those with --kernel-tree. When applied, {error}"
             ) from None
 
 

@@ -156,7 +156,10 @@ class _Runs:
         if values.get("policy") in pairing.BASELINES:
             values = _without(values, pairing.POLICY_ONLY, values.get("os.schedule"))
         if (text := repr(sorted(values.items()))) not in self._resolved:
-            own = policies.without_others(str(values.get("policy", "base")), self._files, values)
+            name = values.get("policy")
+            own = policies.without_others(
+                name if isinstance(name, str) else "base", self._files, values
+            )
             self._resolved[text] = _config(migration.settings(own), self._binary)
         return self._resolved[text]
 

@@ -108,7 +108,10 @@ def validate(
 
 
 def publish(out: Path, checkout: Path) -> None:
-    """Replaces these sections of the checkout's page and these runs of its data, and no others."""
+    """Replaces these sections of the checkout's page and these runs of its data, and no others.
+
+    It also marks the sections that are stale, which is all it does if `out` is their own folder.
+    """
     page_file, data_file = checkout / "results/validation.md", checkout / "results/validation.json"
     if not page_file.exists():
         raise PccsimError("--publish works only in a checkout")
