@@ -31,6 +31,7 @@ OTHERS = {
     "sample.precision": "2%",
     "os.start": "region",
     "os.fault": "base",
+    "os.defrag": "never",
     "os.cpu_bind": (0,),
     "os.mem_bind": (0,),
     "os.promotion_bias_process": (0,),

@@ -161,6 +161,7 @@ def test_a_users_settings_work_beside_other_policies(pccsim, tmp_path):
     assert "odd.most: must be less than or equal to 64" in refusal(
         pccsim(*words, "--set=odd.most=65")
     )
+    assert "did you mean 'odd.most'" in refusal(pccsim(*words, "--set=odd.mots=3"))
     done = pccsim(*words, "--set=odd.most=3", "--out=out")
     assert done.returncode == 0, done.stderr
     (tmp_path / "odd.c").unlink()

@@ -97,6 +97,17 @@ def test_a_stored_list_and_suite_are_read_as_before(later, monkeypatch):
     assert workload.command[1:] == ("1", "15000", "2000", "2500000.nets", "6000")
 
 
+def test_a_later_sampled_comparison_gives_its_own_table(later):
+    runs = [api.load(later / "sampled" / policy).run for policy in ("base", "pcc")]
+    stored = table(later / "sampled/compare.csv")
+    # That release's table counted the scans as part of the policy's instructions.
+    for row, run in zip(stored, runs, strict=True):
+        row["policy_instructions"] = str(
+            int(row["policy_instructions"]) - run.totals.scan_instructions
+        )
+    assert_same_cells(stored, compare.rows(runs))
+
+
 def test_a_stored_replay_opens_and_its_run_gives_the_same_promotions(later):
     stored = json.loads((later / "result/replay.json").read_text())
     assert Replay.model_validate(stored).model_dump(mode="json").items() >= stored.items()

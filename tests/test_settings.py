@@ -6,9 +6,11 @@ import pytest
 from support import MIB, TWO_SOCKETS, events
 
 from pccsim.guest.report import Reading
+from pccsim.guest.script import THP
 from pccsim.support.errors import PccsimError
 
 GUPS = "gups:size=16MiB,updates=200k"
+VM = "/proc/sys/vm/"
 QUICK = {"pcc.interval": 30_000}
 
 
@@ -25,6 +27,47 @@ def test_linux_gets_its_reserve_and_its_compaction(run):
     names = ["/proc/sys/vm/min_free_kbytes", "/proc/sys/vm/compaction_proactiveness"]
     settings = {"os.min_free_kbytes": 2000, "os.compaction_proactiveness": 7}
     assert read_at_end(run, names, settings) == ["2000", "7"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "settings", "defrag", "others"),
+    [
+        ("thp", {}, "[madvise]", ["13107", "20"]),
+        ("thp", {"os.tuning": "paper"}, "[always]", ["4096", "0"]),
+        ("thp", {"os.tuning": "paper", "os.defrag": "defer"}, "[defer]", ["4096", "0"]),
+        ("ideal", {"os.defrag": "never"}, "[always]", ["13107", "20"]),
+    ],
+)
+def test_linux_is_tuned_as_stock_or_as_for_the_paper(run, policy, settings, defrag, others):
+    names = [
+        THP + "defrag",
+        *(VM + name for name in ("min_free_kbytes", "compaction_proactiveness")),
+    ]
+    found = read_at_end(run, names, settings, policy)
+    assert defrag in found[0]
+    assert found[1:] == others
+
+
+@pytest.mark.parametrize(
+    "settings", [{"machine.memory": "1GiB"}, TWO_SOCKETS | {"machine.memory": "4GiB"}]
+)
+def test_the_stock_reserve_is_what_thp_would_set(run, settings):
+    def edit(job):
+        read = ["snapshot", "own", VM + "min_free_kbytes"]
+        job.load.insert(job.load.index(["write", THP + "enabled", "always"]) + 1, read)
+        job.end.append(["snapshot", "ours", VM + "min_free_kbytes"])
+
+    out = run("thp", "gups:size=2MiB,updates=1k", settings, edit=edit)["out"]
+    assert Reading(out, "own").files == Reading(out, "ours").files != {}
+
+
+def test_init_on_alloc_clears_a_huge_page_twice(run):
+    program = "gups:size=16MiB,updates=1k,region=whole"
+    plain, cleared = (
+        run("thp", program, {"os.init_on_alloc": on})["metrics"] for on in (False, True)
+    )
+    added = cleared["kernel_string_accesses"] - plain["kernel_string_accesses"]
+    assert added == pytest.approx(16 * 2**20 / 64, rel=0.05)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,11 @@
 namespace pccsim
 {
 
-/** Each array has its own. Every hit and fill sets the time in Slot::used. */
+/**
+ * Each array has its own. A policy is not told of hits, but every hit and fill
+ * sets the time in Slot::used, so it can tell which slots were used since it
+ * last looked, and in what order.
+ */
 template <class Value>
 struct Replacement
 {

@@ -139,6 +139,15 @@ def own_settings(name: str) -> set[str]:
     return declared | {f"knobs.{knob}" for knob in policy.knobs} if policy.file else set()
 
 
+def check_spelling(names: Iterable[str], settings: Iterable[str], config: type[Config]) -> None:
+    """`pccsim settings` cannot list a group that only a user's file declares, so this does."""
+    own = set().union(*map(own_settings, names))
+    groups = {name.partition(".")[0] for name in own} - config.model_fields.keys()
+    for name in settings:
+        if name.partition(".")[0] in groups and name not in own:
+            raise unknown("setting", name, sorted(own))
+
+
 def without_others(
     name: str, others: Iterable[str], settings: Mapping[str, object]
 ) -> dict[str, object]:

@@ -112,10 +112,6 @@ class Os(Group):
     """The NUMA nodes that workloads take memory from."""
     mem_mode: Literal["bind", "interleave", "preferred"] = setting(LOAD, "bind")
     """How workloads use the nodes in mem_bind, as with numactl's options of these names."""
-    min_free_kbytes: Count = setting(LOAD, 4096, "KiB", (1024, 1 << 20))
-    """Linux's reserve of free memory, which is kept the same under every policy."""
-    compaction_proactiveness: Count = setting(LOAD, 0, within=(0, 100))
-    """How hard Linux compacts memory in the background, under every policy."""
 
 
 class Sample(Group):

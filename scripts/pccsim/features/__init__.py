@@ -18,10 +18,20 @@ from pccsim.features.giant_pages import GiantPages
 from pccsim.features.hugetlb import Hugetlb
 from pccsim.features.mmu import MmuPlugin
 from pccsim.features.page_tables import PageTables
+from pccsim.features.tuning import Tuning
 from pccsim.features.vm import VirtualMachine
 from pccsim.schema import metrics
 
-FEATURES = (Faults, VirtualMachine, PageTables, Fragmentation, Hugetlb, GiantPages, MmuPlugin)
+FEATURES = (
+    Faults,
+    Tuning,
+    VirtualMachine,
+    PageTables,
+    Fragmentation,
+    Hugetlb,
+    GiantPages,
+    MmuPlugin,
+)
 """In the order in which they set the guest up."""
 
 

@@ -76,6 +76,7 @@ class Feature:
         """Refuses settings that cannot work together."""
 
     def unread(self) -> Unread:
+        """Its settings that have no effect in this run, so that a user who gives one is warned."""
         return ()
 
     def uses_seed(self) -> bool:
@@ -94,6 +95,7 @@ class Feature:
         return ""
 
     def topology(self, usual: Topology) -> Topology:
+        """The nodes as the guest is shown them."""
         return usual
 
     def memory_nodes(self, usual: list[int]) -> list[int]:
@@ -113,6 +115,7 @@ class Feature:
         return {}
 
     def boot_options(self) -> list[str]:
+        """Words for Linux's command line."""
         return []
 
     def needs_footprint(self) -> bool:
@@ -131,6 +134,7 @@ class Feature:
         return {}
 
     def environment(self, program: Program) -> dict[str, str]:
+        """Variables to add to a workload's environment."""
         return {}
 
     def abilities(self) -> list[str]:

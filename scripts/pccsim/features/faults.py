@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from pccsim.config import policies
-from pccsim.config.settings import Config
 from pccsim.features.base import Feature, Figures, Needs
 from pccsim.guest.report import Readings
-from pccsim.guest.script import DRIVER, THP, VMSTAT, Job, Script, write
+from pccsim.guest.script import DRIVER, THP, VMSTAT, Job, write
 from pccsim.schema import metrics
 from pccsim.schema.caveat import Caveat
 from pccsim.schema.metrics import always, optional
@@ -38,11 +37,6 @@ class Metrics(metrics.Metrics):
     """The most that was reserved but unused, up to then."""
 
 
-def watermarks(config: Config) -> Script:
-    names = ("min_free_kbytes", "compaction_proactiveness")
-    return [write(f"/proc/sys/vm/{name}", getattr(config.os, name)) for name in names]
-
-
 class Faults(Feature):
     METRICS = Metrics
 
@@ -58,7 +52,7 @@ class Faults(Feature):
 
     def add_steps(self, job: Job, needs: Needs) -> None:
         policy = self.policy
-        job.load += [write(THP + "shrink_underused", 0), write(THP + "defrag", "always")]
+        job.load.append(write(THP + "shrink_underused", 0))
         # The driver gives shared memory huge faults only under the policies that have huge faults.
         job.load.append(write(THP + "shmem_enabled", "within_size"))
         # A host would grant a large mapping that a small guest refuses, though little is used.
@@ -81,8 +75,6 @@ class Faults(Feature):
         # splits the huge zero page, which an eager policy would have to promote again.
         job.load.append(write(THP + "use_zero_page", int(not policy.eager)))
         job.load.append(write(THP + "khugepaged/defrag", 1))
-        # These come after huge faults are enabled, because enabling them raises min_free_kbytes.
-        job.load += watermarks(self.config)
         job.watched.append(self._multi_size + _MULTI_SIZE_FAULTS)
 
     def measure(self, seen: Readings, roi: RoiReport, found: Figures) -> Figures:

@@ -14,7 +14,7 @@ from pccsim.config import settings
 from pccsim.config.declarations import reset
 from pccsim.config.values import BOOT, LOAD, Amount, Share, Unsettable, setting
 from pccsim.features.base import Feature, Figures, Needs, Unread
-from pccsim.features.faults import watermarks
+from pccsim.features.tuning import Tuning
 from pccsim.guest import programs, sizing
 from pccsim.guest.report import Readings
 from pccsim.guest.script import BLOCKS, DRIVER, FILLER, Job, write
@@ -39,6 +39,8 @@ Work = Mapping[int, Sequence[int]]
 
 _ALLOCATORS = ("os.allocator", "os.prudence")
 _LEAST_MARGIN = 32 * MIB
+# What a margin must leave above Linux's watermarks, which can reach twice its reserve.
+_LEAST_USABLE = 24 * MIB
 _NEAR_TARGET = 0.05
 # An inode and a dentry. Each step keeps a file for every four blocks.
 _FILE_BYTES = KIB
@@ -59,7 +61,8 @@ class Os(settings.Os):
     """What breaks the blocks: a pinned page in each, the kernel's own objects, the page cache, or
     partly unmapped regions."""
     margin: Amount = setting(LOAD, "35%", "size or share")
-    """The free memory that fragmentation leaves beyond the footprint. It is at least 32MiB."""
+    """The free memory that fragmentation leaves beyond the footprint. It is at least 32MiB, and
+    at least 24MiB more than twice Linux's reserve."""
     allocator: Literal["stock", "illuminator"] = setting(BOOT, "stock")
     """Linux's own page allocator, or Illuminator, which keeps unmovable pages together."""
     prudence: bool = setting(BOOT, False)
@@ -112,10 +115,13 @@ class Pool:
     """The bytes that the workloads need under base."""
     nodes: list[int]
     guest_nodes: int
+    min_free: int
+    """Linux's reserve on all nodes together, in bytes."""
 
     @property
     def _free(self) -> int:
-        return self.needed + margin(self.config, self.needed)
+        least = _LEAST_USABLE + 2 * self.min_free * len(self.nodes) // self.guest_nodes
+        return self.needed + max(margin(self.config, self.needed), least)
 
     @property
     def _ppm(self) -> int:
@@ -131,7 +137,7 @@ class Pool:
         """Linux's watermarks on one node, and what it keeps back in the zone below 4GB."""
         nodes = self.guest_nodes
         above_4gb = max((self.config.machine.memory or 0) // nodes - 3 * GIB, 0)
-        least = self.config.os.min_free_kbytes * KIB // nodes
+        least = self.min_free // nodes
         return least + max(least, _LEAST_BOOST) + above_4gb // 128
 
     @property
@@ -246,8 +252,14 @@ class Fragmentation(Feature):
         if not self.active:
             return
         config, mode = self.config, self.config.os.fragmenter
-        needed = max(needs.footprint, needs.demand)
-        pool = Pool(config, needed, self.setup.memory_nodes, self.setup.topology.guest_nodes)
+        tuning, needed = self.setup[Tuning], max(needs.footprint, needs.demand)
+        pool = Pool(
+            config,
+            needed,
+            self.setup.memory_nodes,
+            self.setup.topology.guest_nodes,
+            tuning.min_free_kbytes * KIB,
+        )
         cap, work = write(DRIVER + "fragment", pool.cap()), None
         reading = ["snapshot", "fragmented", DRIVER + "offered_blocks", DRIVER + "stats/", BLOCKS]
         if not self._ages:
@@ -261,7 +273,14 @@ class Fragmentation(Feature):
         job.files["fragmenter"] = native.guest() / "fragmenter"
         job.filler_bytes = 2 * self.setup.topology.memory * (mode == "cache")
         runs = [["fragmenter", f"{programs.SHARED}/fragmenter", *r] for r in pool.commands(work)]
-        job.age += [*watermarks(config), cap, *runs, write(DRIVER + "drain", 1), reading]
+        # Compaction would mend the blocks while they were being broken, so it starts afterwards.
+        job.age += [
+            *tuning.watermarks(proactiveness=0),
+            cap,
+            *runs,
+            write(DRIVER + "drain", 1),
+            reading,
+        ]
         if mode == "partial" and self.policy.fault == "reserve":
             job.load.append(write(DRIVER + "adopt_blocks", 1))
 

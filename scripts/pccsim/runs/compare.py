@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from pccsim import features
 from pccsim.config import policies
 from pccsim.config.settings import Config
 from pccsim.engines import forecast
@@ -62,6 +63,7 @@ def settings_for(
 
     With no limit on huge pages most policies would be alike, so the command sets one.
     """
+    policies.check_spelling(all_policies, given, features.Config)
     settings = policies.without_others(policy, all_policies, given)
     is_limited = "os.budget" in given or "os.fragmentation" in given
     if not is_limited and policies.find(policy).obeys("os.fragmentation"):

@@ -79,6 +79,7 @@ def resolve(
     """Checks everything that can be checked before anything is built or simulated."""
     if (found := policies.find(policy)).file:
         policy = str(found.file.absolute())
+    policies.check_spelling([policy], settings or {}, features.Config)
     table = {"engine": engine, "policy": policy, **machine_settings(machine)}
     table = overlay(table, nest(policies.as_knobs(found, settings or {})), "set for this run")
     in_image = table.get("image") not in (None, "none")

@@ -37,7 +37,7 @@ def _fragmentation_rows(results: Results) -> Iterator[Row]:
 
 
 def fragmentation() -> Section:
-    shared = {"os.fragmentation": compare.FRAGMENTATION}
+    shared = {"os.fragmentation": compare.FRAGMENTATION, "os.tuning": "paper"}
     return Section(
         "Policies under fragmentation",
         "QEMU: BFS on `kron:21`, `haswell`, `os.fragmentation=90%`; ideal has none. HawkEye runs "

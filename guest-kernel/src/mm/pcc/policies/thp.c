@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Is Linux's transparent huge pages, with huge faults and khugepaged. `enabled` and
- * `defrag` are at `always`.
+ * Is Linux's transparent huge pages, with huge faults and khugepaged. `enabled` is
+ * at `always`, and `os.tuning` gives the rest.
  */
 #include "policy.h"
 
