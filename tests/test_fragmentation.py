@@ -49,7 +49,7 @@ def test_the_indices_of_a_known_map():
     [("pin", "unmovable"), ("slab", "unmovable"), ("cache", "cache"), ("partial", "anonymous")],
 )
 def test_each_fragmenter_reaches_its_target_in_its_own_way(run, fragmenter, kind):
-    result = run("thp", GUPS, aged(fragmenter))
+    result = run("thp", GUPS, aged(fragmenter, **{"os.defrag": "always"}))
     metrics = result["metrics"]
     missed = abs(metrics["fragmentation_reached"] - 0.5)
     # Only Linux decides where slab's objects land, so it can pass its target, and then says so.
@@ -60,6 +60,12 @@ def test_each_fragmenter_reaches_its_target_in_its_own_way(run, fragmenter, kind
     # A huge fault waits for compaction, which cannot move the kernel's pages, but not for reclaim.
     mended = metrics["huge_bytes"] > 2 * MIB * 0.6 * metrics["offered_blocks"]
     assert mended == (fragmenter == "partial")
+
+
+def test_a_stock_huge_fault_does_not_wait_for_compaction(run):
+    metrics = run("thp", GUPS, aged("partial"))["metrics"]
+    assert metrics["compaction_successes"] == 0
+    assert metrics["huge_bytes"] <= 2 * MIB * 0.6 * metrics["offered_blocks"]
 
 
 @pytest.mark.parametrize("fragmenter", ["partial", pytest.param("slab", marks=pytest.mark.long)])
@@ -75,7 +81,7 @@ def test_illuminator_halves_pollution_and_cheapens_huge_pages(run):
     # Ageing is chaotic, so one seed can go either way.
     costs, huge_bytes, polluted = [0, 0], [0, 0], [0, 0]
     for seed in (1, 2, 3):
-        settings = aged("slab", "60%", seed=seed)
+        settings = aged("slab", "60%", seed=seed, **{"os.tuning": "paper"})
         results = [run("thp", GUPS, settings | more) for more in ({}, ILLUMINATOR)]
         assert len({(each["out"] / "guest/out/fragmenter").read_text() for each in results}) == 1
         stock, ours = (each["metrics"] for each in results)

@@ -94,7 +94,7 @@ static volatile bool moving = true;
 static void
 move_or_fault(unsigned thread)
 {
-    for (int node = 1, turn = 0; !thread && turn < 4; turn++, node ^= 1) {
+    for (int node = 1, turn = 0; !thread && turn < 8; turn++, node ^= 1) {
         const unsigned long nodes = 1UL << node;
         must(!syscall(SYS_mbind, moved, MOVED * HUGE_PAGE, MPOL_BIND, &nodes,
                       64, MPOL_MF_MOVE | MPOL_MF_STRICT),

@@ -14,7 +14,7 @@ from pccsim.config import settings
 from pccsim.config.declarations import reset
 from pccsim.config.values import BOOT, LOAD, Amount, Share, Unsettable, setting
 from pccsim.features.base import Feature, Figures, Needs, Unread
-from pccsim.features.tuning import Tuning
+from pccsim.features.tuning import Tuning, watermarks
 from pccsim.guest import programs, sizing
 from pccsim.guest.report import Readings
 from pccsim.guest.script import BLOCKS, DRIVER, FILLER, Job, write
@@ -39,8 +39,7 @@ Work = Mapping[int, Sequence[int]]
 
 _ALLOCATORS = ("os.allocator", "os.prudence")
 _LEAST_MARGIN = 32 * MIB
-# What a margin must leave above Linux's watermarks, which can reach twice its reserve.
-_LEAST_USABLE = 24 * MIB
+_SMALL_RESERVE = 4 * MIB
 _NEAR_TARGET = 0.05
 # An inode and a dentry. Each step keeps a file for every four blocks.
 _FILE_BYTES = KIB
@@ -61,8 +60,8 @@ class Os(settings.Os):
     """What breaks the blocks: a pinned page in each, the kernel's own objects, the page cache, or
     partly unmapped regions."""
     margin: Amount = setting(LOAD, "35%", "size or share")
-    """The free memory that fragmentation leaves beyond the footprint. It is at least 32MiB, and
-    at least 24MiB more than twice Linux's reserve."""
+    """The free memory that fragmentation leaves beyond the footprint. It is at least 32MiB. If
+    Linux's reserve is over 4MiB, room for the rest of it is added."""
     allocator: Literal["stock", "illuminator"] = setting(BOOT, "stock")
     """Linux's own page allocator, or Illuminator, which keeps unmovable pages together."""
     prudence: bool = setting(BOOT, False)
@@ -120,8 +119,14 @@ class Pool:
 
     @property
     def _free(self) -> int:
-        least = _LEAST_USABLE + 2 * self.min_free * len(self.nodes) // self.guest_nodes
-        return self.needed + max(margin(self.config, self.needed), least)
+        """A larger reserve takes nothing from the workloads."""
+        more = self._reserve(self.min_free) - self._reserve(self.while_ageing)
+        return self.needed + margin(self.config, self.needed) + more * len(self.nodes)
+
+    @property
+    def while_ageing(self) -> int:
+        """No fragmenter could break the blocks in Linux's reserve, so that starts small."""
+        return min(self.min_free, _SMALL_RESERVE)
 
     @property
     def _ppm(self) -> int:
@@ -132,12 +137,11 @@ class Pool:
         """The free blocks that the cap leaves on each node."""
         return -(-self._free // len(self.nodes) // HUGE_PAGE)
 
-    @property
-    def _reserve(self) -> int:
+    def _reserve(self, min_free: int) -> int:
         """Linux's watermarks on one node, and what it keeps back in the zone below 4GB."""
         nodes = self.guest_nodes
         above_4gb = max((self.config.machine.memory or 0) // nodes - 3 * GIB, 0)
-        least = self.min_free // nodes
+        least = min_free // nodes
         return least + max(least, _LEAST_BOOST) + above_4gb // 128
 
     @property
@@ -145,7 +149,7 @@ class Pool:
         """The most that the fragmenter keeps of one node's memory. The page cache can be freed."""
         pool = self._blocks * HUGE_PAGE
         if self.config.os.fragmenter == "slab":
-            return int(self._reserve + pool * _SLAB_SHARE)
+            return int(self._reserve(self.while_ageing) + pool * _SLAB_SHARE)
         partial = self.config.os.fragmenter == "partial"
         return int(partial * pool * _PARTIAL_SHARE * self._ppm / MILLION)
 
@@ -162,7 +166,9 @@ class Pool:
     def check_room(self) -> None:
         nodes, margin = len(self.nodes), self._free - self.needed
         # The workloads' page tables take a 512th.
-        if (taken := nodes * (self._kept + self._reserve) + self.needed // 512) > margin:
+        if (
+            taken := nodes * (self._kept + self._reserve(self.min_free)) + self.needed // 512
+        ) > margin:
             raise PccsimError(
                 f"the {self.config.os.fragmenter} fragmenter would leave the workload too little "
                 f"memory: with Linux's reserve it may keep {-(-taken // MIB)}MiB, and os.margin "
@@ -179,7 +185,12 @@ class Pool:
             "cache": [f"{programs.SHARED}/{FILLER}"],
         }
         own = arguments.get(mode, [])
-        shared = (blocks, 0 if work else self.target, self.config.seed, self._reserve)
+        shared = (
+            blocks,
+            0 if work else self.target,
+            self.config.seed,
+            self._reserve(self.while_ageing),
+        )
         return [
             list(map(str, (mode, node, *shared, *(work[node] if work else own))))
             for node in self.nodes
@@ -275,7 +286,7 @@ class Fragmentation(Feature):
         runs = [["fragmenter", f"{programs.SHARED}/fragmenter", *r] for r in pool.commands(work)]
         # Compaction would mend the blocks while they were being broken, so it starts afterwards.
         job.age += [
-            *tuning.watermarks(proactiveness=0),
+            *watermarks(pool.while_ageing // KIB, 0),
             cap,
             *runs,
             write(DRIVER + "drain", 1),

@@ -44,6 +44,11 @@ class Settings(settings.Config):
     os: Os = Os()
 
 
+def watermarks(min_free_kbytes: int, proactiveness: int) -> Script:
+    values = {"min_free_kbytes": min_free_kbytes, "compaction_proactiveness": proactiveness}
+    return [write(f"/proc/sys/vm/{name}", value) for name, value in values.items()]
+
+
 class Tuning(Feature):
     SETTINGS = Settings
     POLICY_ONLY = RESET = ("os.defrag",)
@@ -61,13 +66,6 @@ class Tuning(Feature):
             min(zones * _BLOCKS_IN_A_ZONE * HUGE_PAGE, int(topology.memory * _MOST_RESERVED)) // KIB
         )
 
-    def watermarks(self, proactiveness: int) -> Script:
-        values = {
-            "min_free_kbytes": self.min_free_kbytes,
-            "compaction_proactiveness": proactiveness,
-        }
-        return [write(f"/proc/sys/vm/{name}", value) for name, value in values.items()]
-
     def unread(self) -> Unread:
         policy = self.policy
         if policy.eager or not (policy.fault == "huge" or policy.multi_size or policy.hooks_faults):
@@ -82,4 +80,6 @@ class Tuning(Feature):
         defrag = "always" if self.policy.eager else os.defrag or _DEFRAG[os.tuning]
         job.load.append(write(THP + "defrag", defrag))
         given = os.compaction_proactiveness
-        job.load += self.watermarks(_PROACTIVENESS[os.tuning] if given is None else given)
+        job.load += watermarks(
+            self.min_free_kbytes, _PROACTIVENESS[os.tuning] if given is None else given
+        )
