@@ -6,5 +6,5 @@ static const initcall_t last __used __section(".init.pcc");
 
 /* pccsim reads the declarations of a module from this, as it does those of a C file. */
 asm(".pushsection .pcc_source\n"
-    ".incbin \"policy.c\"\n"
-    ".popsection");
+	".incbin \"policy.c\"\n"
+	".popsection");

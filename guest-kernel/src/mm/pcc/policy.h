@@ -228,6 +228,7 @@ int pcc_add_fault_hook(struct pcc_fault_hook *hook);
  * struct pcc_tunable - a number that can be set through a file in /sys/kernel/mm/pcc
  * @attr:	private to the driver
  * @value:	private to the driver
+ * @setting:	the name that PCC_SETTING() gives it
  * @min:	its least value
  * @max:	its greatest value, or 0 if it has none
  * @unit:	what it counts; with "bytes", users can write 64KiB
@@ -238,6 +239,7 @@ int pcc_add_fault_hook(struct pcc_fault_hook *hook);
 struct pcc_tunable {
 	struct kobj_attribute attr;
 	u64 *value;
+	const char *setting;
 	u64 min;
 	u64 max;
 	const char *unit;
@@ -276,7 +278,7 @@ int pcc_add_counter(struct pcc_counter *counter, const char *name);
  */
 #define PCC_SETTING(var, name, initial, ...)				\
 	static u64 var = initial;					\
-	PCC_PUBLISH(var, __VA_ARGS__)
+	PCC_PUBLISH(var, .setting = name, __VA_ARGS__)
 
 /* Defines the counter @var. Its file has the variable's name. */
 #define PCC_COUNTER(var)						\

@@ -3,9 +3,8 @@
  * The boot option pccsim.pcid tells Linux that the processor has PCIDs. CPUID does
  * not say so, since a kernel without our patches would then set CR4.PCIDE, and fault.
  */
+#include <linux/cpufeature.h>
 #include <linux/pcc/pcid.h>
-
-#include <asm/cpufeature.h>
 
 #include "sim.h"
 
