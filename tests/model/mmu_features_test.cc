@@ -133,7 +133,7 @@ TEST(PseudoLru, AgreesWithATreeOfBits)
 TEST(Coalescing, AGroupsEntryIsFoundBeforeThatOfAPageThatHasJustHit)
 {
     for (const uint64_t page : {0, 3, 70, 127}) {
-        TlbHierarchy tlb({{"l1", 1, {4, 0}, anySize, anyKind, false, 4}});
+        TlbHierarchy tlb({{"l1", 1, {4, 0}, anySize, anyKind, "lru", 4}});
         const VirtAddr own{page * page4k};
         const VirtAddr other{(page ^ 2) * page4k};
         tlb.fill(own, Kind::Load, {});
