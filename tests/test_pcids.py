@@ -26,7 +26,8 @@ int main(int argc, char **argv)
         if (self || turn)
             wrong |= read(pipes[self][0], (char *)&token, 1) != 1;
         for (int page = 0; page < pages; page++) {
-            const int fresh = !turn || (refill && page == turn % pages);
+            /* A refill splits a huge page, so every other process leaves its own to the policy. */
+            const int fresh = !turn || (refill && self % 2 && page == turn % pages);
             wrong |= !fresh && data[page << 12] != self + 1;
             if (fresh) {
                 madvise((char *)data + (page << 12), 4096, MADV_DONTNEED);
