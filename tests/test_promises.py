@@ -123,7 +123,8 @@ def test_each_nodes_pool_of_hugetlb_pages(what, settings, pages):
 @pytest.mark.parametrize("sockets", ["discover", long("visible")])
 def test_the_fragmenters_on_two_sockets(run, fragmenter, sockets):
     settings = {"os.fragmenter": fragmenter, "os.fragmentation": "60%", **TWO_NODES}
-    settings |= {"vm.enabled": True, "vm.sockets": sockets}
+    # Room for the stock reserve adds a third to so few blocks, and slab gives up before the target.
+    settings |= {"vm.enabled": True, "vm.sockets": sockets, "os.tuning": "paper"}
     result = run("thp", "gups:size=16MiB,updates=10k", settings)
     assert "answer: right" in result["stdout"]
     missed = abs(result["metrics"]["fragmentation_reached"] - 0.6)
