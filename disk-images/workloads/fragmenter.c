@@ -35,7 +35,7 @@
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define BLOCK_PAGES (HUGE_PAGE / PAGE)
-/* scripts/pccsim/guest/aging.py works out the memory that each mode keeps. */
+/* features/fragmentation.py works out the memory that each mode keeps. */
 #define KEPT_RUN (16 * PAGE)
 #define LONGEST_PIECE 4 /* pages */
 #define LONGEST_READ 8  /* pages */
