@@ -61,7 +61,9 @@ def _from_init(config: Config, error: str, out: Path) -> PccsimError:
 
 def _unshared(workload: Workload) -> str | None:
     """Finds an argument that names a file on the host which the guest was not given."""
-    shared = (*SYSTEM_FOLDERS, "/dev", "/proc", "/sys", *workload.inputs, workload.tree or "/dev")
+    shared = [*SYSTEM_FOLDERS, "/dev", "/proc", "/sys", *workload.inputs]
+    if workload.tree:
+        shared.append(workload.tree)
     for word in workload.command[1:]:
         path = Path(os.path.normpath(Path(workload.folder, word)))
         is_own = word in workload.outputs or any(map(path.is_relative_to, shared))
@@ -80,13 +82,14 @@ def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
     if any("answer: WRONG" in text for text in pieces(out / f"guest/out/stdout.{index}")):
         return PccsimError(f"{name} computed a wrong answer; see {out}/stdout.txt", "wrong-answer")
     how = f"exited with status {code}" if code >= 0 else f"was killed ({signal.strsignal(-code)})"
-    how += f", and not {workload.status}" * (code >= 0 < workload.status)
+    if code >= 0 and workload.status:
+        how += f", and not {workload.status}"
     detail = f": {said[:200]!r}" if said else ""
     if not config.image and (absent := _unshared(workload)):
         detail += f"; if it reads {absent}, give that with --input"
     if calls := Status.read(out).missing_calls:
         detail += f"; it tried {', '.join(calls)}, which the guest's kernel lacks"
-    elif code > 0 == workload.status and workload.command:
+    elif code > 0 and not workload.status and workload.command:
         detail += f"; if that status is right, give the workload the key status={code}"
     return PccsimError(f"{name} {how}{detail}; see {out}/stderr.txt", "workload-failed")
 

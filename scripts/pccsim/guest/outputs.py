@@ -29,9 +29,9 @@ def _move(copy: Path, target: Path) -> None:
     copy.rename(target)
 
 
-def _collect_tree(workload: Workload, index: int, out: Path) -> None:
+def _collect_tree(workload: Workload, index: int, status: Status, out: Path) -> None:
     written = []
-    for copy, place in Status.read(out).changed.items():
+    for copy, place in status.changed.items():
         owner, _, name = place.partition("/")
         if owner == str(index) and host_commands.is_below(name):
             _move(out / "guest/out" / copy, out / "files" / name)
@@ -40,8 +40,9 @@ def _collect_tree(workload: Workload, index: int, out: Path) -> None:
 
 
 def collect_files(config: Config, out: Path) -> None:
+    status = Status.read(out)
     for index, workload in enumerate(config.workloads):
-        _collect_tree(workload, index, out)
+        _collect_tree(workload, index, status, out)
     missing = []
     # These held the files' contents while the guest ran.
     for backing in (out / "guest/out").glob("spool.*"):
