@@ -140,12 +140,14 @@ RegionTable::load(State &state)
 Pcc::Pcc(const PccConfig &config)
     : huge(PageSize::Huge, config.huge, config),
       giant(PageSize::Giant, config.giant, config),
-      coldFilter(config.coldFilter)
+      coldFilter(config.coldFilter), countFetches(config.countFetches)
 {}
 
 void
 Pcc::observe(const WalkRecord &walk, uint64_t control)
 {
+    if (walk.access.kind == Kind::Fetch && !countFetches)
+        return;
     // The guest can do nothing about the walks to a page that the host splits.
     if (walk.size == PageSize::Giant || walk.hostSize < walk.size)
         return;

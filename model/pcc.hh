@@ -24,6 +24,7 @@ struct PccConfig
     unsigned counterBits = 8;
     std::string replacement = "lru";
     bool coldFilter = true;
+    bool countFetches = false;
 
     // It is inline so that a user's tracker can link with pcc.cc alone.
     static PccConfig
@@ -36,6 +37,7 @@ struct PccConfig
             pcc.get<unsigned>("counter_bits"),
             pcc.get<std::string>("replacement"),
             pcc.get<bool>("cold_filter"),
+            pcc.get<bool>("count_fetches"),
         };
     }
 };
@@ -103,6 +105,7 @@ class Pcc : public Tracker
     RegionTable huge;
     RegionTable giant;
     bool coldFilter;
+    bool countFetches;
     // Statistics of the 2MB PCC. Halvings are counted when they are dumped.
     uint64_t trained = 0;
     uint64_t filtered = 0;

@@ -54,9 +54,9 @@
 /*
  * CR3's low bits. The TLBs tag their entries with the PCID, as with CR4.PCIDE,
  * which neither engine accepts. KEEP stands for bit 63: the write flushes
- * nothing.
+ * nothing. Page-table isolation uses bit 11 of the PCID.
  */
-#define PCC_CR3_PCID 0x3ff
+#define PCC_CR3_PCID 0xbff
 #define PCC_CR3_KEEP (1 << 10)
 
 /* Workloads are numbered from 1. Number 0 stands for every other task. */
@@ -65,8 +65,8 @@
 
 /* The kinds of memory that a mapping can hold. */
 #define PCC_MEMORY_PRIVATE 0
-#define PCC_MEMORY_SHARED 1
-#define PCC_MEMORY_FILE 2
+#define PCC_MEMORY_SHARED 1    /* or a file that can have huge pages */
+#define PCC_MEMORY_FILE 2      /* any other file */
 #define PCC_MEMORY_OPTED_OUT 3 /* PR_SET_THP_DISABLE or MADV_NOHUGEPAGE */
 #define PCC_MEMORY_PARTIAL 4   /* its 2MB region is not within one mapping */
 #define PCC_MEMORY_KINDS 5

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 from support import MIB
 
-from pccsim.inputs.attachments import Attachments
 from pccsim.support.errors import PccsimError
 
 UPDATES, BYTES = 300_000, 16 * MIB
@@ -77,15 +76,6 @@ def test_opting_out_leaves_ideal_a_bound(run, kinds):
     assert ideal["metrics"]["walks"] < 0.01 * UPDATES
     assert thp["metrics"]["walks"] == BASE_WALKS
     assert kinds_of(thp) == ["opted-out", "unpromotable"]
-
-
-def test_walks_on_a_mapped_file_are_named(run, slow_engine, kinds, tmp_path):
-    (file := tmp_path / "table").write_bytes(bytes(BYTES))
-    inputs = Attachments([str(file)])
-    result = run("ideal", [kinds, "file", str(file)], engine=slow_engine, attachments=inputs)
-    (warning,) = result["warnings"]
-    assert warning["kind"] == "unpromotable"
-    assert "100% on mapped files" in warning["message"]
 
 
 def test_huge_pages_that_were_freed_still_show(run, kinds):

@@ -73,18 +73,19 @@ def test_linux_has_six_pcids_for_each_core(run, ring):
 
 @pytest.mark.gem5
 @pytest.mark.parametrize(
-    ("cpu", "cores", "processes"),
+    ("cpu", "cores", "processes", "isolated"),
     [
-        ("timing", 2, 9),
-        pytest.param("o3", 2, 14, marks=pytest.mark.long),
-        pytest.param("timing", 1, 5, marks=pytest.mark.long),
+        ("timing", 2, 9, False),
+        pytest.param("o3", 2, 14, False, marks=pytest.mark.long),
+        pytest.param("timing", 1, 5, False, marks=pytest.mark.long),
+        pytest.param("o3", 2, 9, True, marks=pytest.mark.long),
     ],
 )
 def test_every_hit_is_allowed_while_processes_change_and_are_promoted(
-    run, ring, cpu, cores, processes
+    run, ring, cpu, cores, processes, isolated
 ):
     settings = {"cpu": cpu, "machine.cores": cores, "gem5.load": "qemu", "gem5.check_hits": True}
-    settings |= {"pcc.interval": 3000, "os.budget": "4MiB"}
+    settings |= {"pcc.interval": 3000, "os.budget": "4MiB", "os.page_table_isolation": isolated}
     result = run("churn", [ring, str(processes), "16", "40", "refill"], settings, engine="gem5")
     assert statistic(result, "checkedHits") > 500_000
     assert min(result["metrics"]["promotions"], result["metrics"]["demotions"]) > 0

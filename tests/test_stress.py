@@ -79,6 +79,7 @@ def test_long_stress_on_the_debug_kernel(run):
 
 
 ALLOCATORS = {"os.allocator": "illuminator", "os.prudence": True}
+OPTIONS = dict.fromkeys(("os.page_table_isolation", "os.memory_cgroup", "os.numa_balancing"), True)
 NEWER = {
     "allocators": ("churn", ALLOCATORS, "hybrids_made"),
     "churn-in-place": ("churn", {"os.fault": "reserve"}, "promotions_in_place"),
@@ -91,12 +92,17 @@ NEWER = {
     ),
     "pcc-reservation": ("pcc-reservation", {"pcc.cold_filter": False}, "promotions_in_place"),
     "mthp": ("mthp", {}, None),
+    "options": ("churn", OPTIONS, "demotions"),
 }
 
 
 @pytest.mark.parametrize(
     ("name", "debug"),
-    [("sync", False), *(pytest.param(name, True, marks=pytest.mark.long) for name in NEWER)],
+    [
+        ("sync", False),
+        ("options", False),
+        *(pytest.param(name, True, marks=pytest.mark.long) for name in NEWER),
+    ],
 )
 def test_stress_of_faults_and_allocators(run, name, debug):
     policy, settings, counter = NEWER[name]

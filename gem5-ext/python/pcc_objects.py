@@ -139,6 +139,9 @@ class PccUnit(SimObject):
         "pcc.cold_filter",
         Param.Bool(True, "Ignore a walk that finds its region's accessed bit clear"),
     )
+    count_fetches = _setting(
+        "pcc.count_fetches", Param.Bool(False, "Also count the walks of instruction fetches")
+    )
     tracker = _setting(
         "pcc.tracker", Param.String("", "A shared library whose tracker takes the PCC's place")
     )

@@ -138,6 +138,18 @@ TEST(Pcc, TheGiantPccCountsAllWalksOrOnlyHugeOnes)
     }
 }
 
+TEST(Pcc, FetchesCountOnlyIfAskedFor)
+{
+    for (const bool asked : {false, true}) {
+        PccConfig config;
+        config.countFetches = asked;
+        Pcc pcc(config);
+        walk(pcc, 7);
+        pcc.observe({testRoot, {VirtAddr{7 * page2m}, Kind::Fetch}}, 0);
+        EXPECT_EQ(ranking(pcc), (Ranking{{7, asked}}));
+    }
+}
+
 TEST(Pcc, ContentsSurviveASaveIntoASmallerOne)
 {
     Pcc large({});

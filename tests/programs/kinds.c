@@ -125,12 +125,11 @@ main(int argc, char **argv)
         work(bss);
     } else if (IS("shared")) {
         work(map(MAP_SHARED, -1));
-    } else if (IS("tmpfs") || IS("file")) {
-        int file = IS("file") ? open(argv[2], O_RDONLY)
-                              : open("/dev/shm/table", O_RDWR | O_CREAT, 0600);
-        if (IS("tmpfs") && ftruncate(file, BYTES))
+    } else if (IS("tmpfs")) {
+        int file = open("/dev/shm/table", O_RDWR | O_CREAT, 0600);
+        if (ftruncate(file, BYTES))
             return 3;
-        work(map(IS("file") ? MAP_PRIVATE : MAP_SHARED, file));
+        work(map(MAP_SHARED, file));
     } else if (IS("copied")) {
         char *memory = map(MAP_PRIVATE, -1);
         fill(memory);

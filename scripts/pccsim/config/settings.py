@@ -59,6 +59,9 @@ class Pcc(Group):
     """Which entry a full PCC evicts. The paper's text has lru, and its artifact has lfu."""
     cold_filter: bool = setting(RUN, True)
     """Ignore the first walk to a region, which finds the region's accessed bit clear."""
+    count_fetches: bool = setting(RUN, False)
+    """Also count the walks of instruction fetches, so that code is promoted. The paper's PCC sees
+    only those of data."""
     shared: bool = setting(RUN, False)
     """Have one PCC for all cores, in place of one for each core."""
     interval: Count = setting(RUN, 6_000_000, "accesses or ns", (30, 1 << 48))

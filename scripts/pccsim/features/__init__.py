@@ -13,9 +13,11 @@ from pccsim.config import policies, settings
 from pccsim.config.declarations import reset
 from pccsim.features import base
 from pccsim.features.faults import Faults
+from pccsim.features.file_pages import FilePages
 from pccsim.features.fragmentation import Fragmentation
 from pccsim.features.giant_pages import GiantPages
 from pccsim.features.hugetlb import Hugetlb
+from pccsim.features.kernel_options import KernelOptions
 from pccsim.features.mmu import MmuPlugin
 from pccsim.features.page_tables import PageTables
 from pccsim.features.tuning import Tuning
@@ -24,7 +26,9 @@ from pccsim.schema import metrics
 
 FEATURES = (
     Faults,
+    FilePages,
     Tuning,
+    KernelOptions,
     VirtualMachine,
     PageTables,
     Fragmentation,

@@ -33,6 +33,7 @@ def _table(parent: Json, name: str) -> Json:
 def _config(config: Json) -> None:
     # These had no setting, and their defaults are now other than what was done.
     _table(config, "os").setdefault("tuning", "paper")
+    _table(config, "os").setdefault("huge_files", False)
     _table(config, "machine").setdefault("pcid", False)
     _table(config, "machine").setdefault("isa", "v1")
     if _table(config, "sample").get("enabled"):

@@ -22,11 +22,11 @@ _NOTABLE_SHARE = 0.1
 _BEYOND_IDEAL = 0.01
 _GUESSED = 0.01
 _MEMORY = {
-    "file": "mapped files (inputs, code and libraries)",
+    "file": "mapped files that are written to or not 2MB-aligned, or that os.huge_files leaves out",
     "partial": "mappings, or ends of mappings, that cover no whole aligned 2MB region",
     "opted_out": "memory for which the program turned huge pages off",
     "private": "private memory that glibc's malloc did not take from the pool",
-    "shared": "shared memory",
+    "shared": "shared memory and read-only files",
 }
 
 

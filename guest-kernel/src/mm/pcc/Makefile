@@ -8,12 +8,12 @@ obj-y += core/sim_hooks.o core/sockets.o core/sysfs.o
 obj-y += alloc/contents.o alloc/giant_pool.o alloc/gigabyte.o alloc/hybrid.o
 obj-y += alloc/latent.o alloc/pressure.o alloc/reserve.o alloc/targets.o alloc/work.o
 obj-y += ops/collapse.o ops/drain.o ops/eager.o ops/evacuate.o ops/exchange.o ops/fault.o
-obj-y += ops/giant.o ops/giant_fault.o ops/inplace.o ops/khugepaged.o ops/later.o
+obj-y += ops/file.o ops/giant.o ops/giant_fault.o ops/inplace.o ops/khugepaged.o ops/later.o
 obj-y += ops/mitosis.o ops/overlay.o ops/region.o ops/scan.o ops/slots.o ops/split.o
 obj-y += ops/zeropool.o
 
 # A kernel for real hardware would leave these out.
-obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/extents.o
+obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/extents.o sim/file_pages.o
 obj-y += sim/fragment.o sim/fs.o sim/handoff.o sim/host.o sim/hypercall.o sim/invalid.o
 obj-y += sim/mappings.o sim/masked.o sim/missing.o sim/move.o sim/outputs.o sim/park.o
 obj-y += sim/pcid.o sim/updates.o sim/workload.o

@@ -300,8 +300,8 @@ enum pcc_result {
 	PCC_NO_MEMORY,	/* no free 2MB block, even after compaction */
 	PCC_GONE,	/* nothing is mapped there any more */
 	PCC_UNCHANGED,	/* the region has the wanted page size already */
-	PCC_UNSUITABLE,	/* not a whole region of anonymous or tmpfs memory */
-	PCC_FORBIDDEN,	/* MADV_NOHUGEPAGE or PR_SET_THP_DISABLE */
+	PCC_UNSUITABLE,	/* not a whole region of memory that can be huge */
+	PCC_FORBIDDEN,	/* MADV_NOHUGEPAGE, PR_SET_THP_DISABLE or userfaultfd */
 	PCC_WRONG_NODE,	/* a memory policy or cpuset rules out its node */
 	PCC_BUSY,	/* pages are locked, pinned or shared */
 	PCC_NR_RESULTS
@@ -355,6 +355,7 @@ void pcc_unreserve(void);
 static inline u64 pcc_huge_bytes(void)
 {
 	return (u64)(global_node_page_state(NR_ANON_THPS) +
+		     global_node_page_state(NR_FILE_THPS) +
 		     global_node_page_state(NR_SHMEM_THPS)) << PAGE_SHIFT;
 }
 

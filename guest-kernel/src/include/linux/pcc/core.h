@@ -37,6 +37,7 @@ bool pcc_finish_masked_load(struct pt_regs *regs);
 void pcc_new_mm(struct mm_struct *mm);
 void pcc_exit_mm(struct mm_struct *mm);
 void pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages);
+void pcc_count_file_page(struct folio *folio, struct vm_area_struct *vma);
 void pcc_report_mappings(struct mm_struct *mm, unsigned long start, unsigned long end);
 void pcc_redirect_output(struct dentry *dentry, struct inode *inode);
 void pcc_forget_output(struct inode *inode);

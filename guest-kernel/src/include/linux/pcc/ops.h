@@ -17,6 +17,12 @@ int pcc_break_tie(int first, const nodemask_t *tied);
 /* drain.c */
 bool pcc_drain_now(int cpu, void (*drain)(void));
 
+/* file.c */
+bool pcc_reserve_file(unsigned int order);
+void pcc_unreserve_file(unsigned int order);
+vm_flags_t pcc_readahead_flags(const struct vm_fault *vmf);
+bool pcc_khugepaged_skips(struct vm_area_struct *vma);
+
 /* khugepaged-step.h */
 int pcc_khugepaged_step(unsigned int *progress);
 
@@ -49,8 +55,8 @@ enum pcc_giant_cause {
 	PCC_NR_GIANT_CAUSES
 };
 
-/* This bit tells our 1GB entries from hugetlb's. Only userfaultfd would use it otherwise. */
-#define PCC_PAGE_GIANT _PAGE_SOFTW2
+/* This bit tells our 1GB entries from hugetlb's. Only soft-dirty tracking would use it. */
+#define PCC_PAGE_GIANT _PAGE_SOFTW3
 
 /* In an entry that is not present, such as hugetlb's during a migration, the bit means nothing. */
 static inline bool pcc_is_giant(pud_t pud)
@@ -66,6 +72,15 @@ static inline void pcc_split_giant(struct mm_struct *mm, pud_t *pud, enum pcc_gi
 {
 	if (pcc_is_giant(READ_ONCE(*pud)))
 		pcc_remove_overlay(mm, pud, cause);
+}
+
+static inline void pcc_split_giant_at(struct mm_struct *mm, unsigned long addr,
+				      enum pcc_giant_cause cause)
+{
+	pud_t *pud = pcc_find_pud(mm, addr);
+
+	if (pud)
+		pcc_split_giant(mm, pud, cause);
 }
 
 /* For code that only reads: @pud, or else @copy, filled with the entry that a 1GB page hides. */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The budget, which is the most memory that may be in huge pages at once. It is
- * checked against Linux's own count of anonymous and tmpfs huge pages, so a
- * page that is unmapped or split returns to the budget by itself. A 1GB page
- * counts as the 512 huge pages that lie under it.
+ * checked against Linux's own count of anonymous, tmpfs and file huge pages, so a
+ * page that is freed or split returns to the budget by itself. A 1GB page counts
+ * as the 512 huge pages that lie under it.
  */
 #include <linux/math64.h>
 #include <linux/mm.h>
@@ -91,19 +91,13 @@ void pcc_unreserve_bytes(u64 bytes)
 	promised_bytes -= bytes;
 }
 
-/* Linux does not use this word, which says whether a migration holds the folio's share. */
-static unsigned long *held_bytes(struct folio *folio)
-{
-	return &folio_page(folio, HPAGE_PMD_NR - 1)->private;
-}
-
 /* Called for each 2MB entry that is taken away from the locked @folio. */
 void pcc_hold_share(struct folio *folio)
 {
-	/* Linux counts a tmpfs page whether or not it is mapped. */
-	if (!folio_test_anon(folio) || *held_bytes(folio))
+	/* Linux counts a page of tmpfs or of a file whether or not it is mapped. */
+	if (!folio_test_anon(folio) || *pcc_spare_word(folio))
 		return;
-	*held_bytes(folio) = PMD_SIZE;
+	*pcc_spare_word(folio) = PMD_SIZE;
 	pcc_hold_bytes(PMD_SIZE);
 }
 
@@ -113,8 +107,8 @@ void pcc_release_share(struct folio *folio)
 	if (folio_order(folio) != HPAGE_PMD_ORDER || !folio_test_anon(folio) ||
 	    folio_test_hugetlb(folio))
 		return;
-	pcc_unreserve_bytes(*held_bytes(folio));
-	*held_bytes(folio) = 0;
+	pcc_unreserve_bytes(*pcc_spare_word(folio));
+	*pcc_spare_word(folio) = 0;
 }
 
 /*

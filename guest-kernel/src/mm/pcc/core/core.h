@@ -36,6 +36,15 @@ static inline bool pcc_has_exited(const struct mm_struct *mm)
 void pcc_fix_budget(void);
 void pcc_allow_huge_tmpfs(bool allowed);
 
+/*
+ * Linux does not use this word of a huge page. In an anonymous one it has the share
+ * of the budget that a migration holds, and in a file's it says how the page is counted.
+ */
+static inline unsigned long *pcc_spare_word(struct folio *folio)
+{
+	return &folio_page(folio, HPAGE_PMD_NR - 1)->private;
+}
+
 /* advice.c */
 u64 pcc_1gb_control_bits(void);
 extern void (*pcc_follow_advice)(const struct pcc_candidate *region);

@@ -15,6 +15,7 @@ void __weak pcc_new_mm(struct mm_struct *mm) { }
 void __weak pcc_exit_mm(struct mm_struct *mm) { }
 void __weak pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages) { }
 void __weak pcc_count_hugetlb(struct mm_struct *mm, long pages) { }
+void __weak pcc_count_file_page(struct folio *folio, struct vm_area_struct *vma) { }
 void __weak pcc_report_mappings(struct mm_struct *mm, unsigned long start, unsigned long end) { }
 void __weak pcc_redirect_output(struct dentry *dentry, struct inode *inode) { }
 void __weak pcc_forget_output(struct inode *inode) { }

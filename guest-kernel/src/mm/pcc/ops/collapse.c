@@ -133,7 +133,7 @@ static bool shares_pages(struct vm_area_struct *vma, pmd_t *pmd, unsigned long a
 	return shared;
 }
 
-/* Another process may have collapsed a shared region, which then needs no more budget. */
+/* Another process may have collapsed a region of a file, which then needs no more budget. */
 static bool has_huge_folio(struct vm_area_struct *vma, unsigned long addr)
 {
 	struct folio *folio;

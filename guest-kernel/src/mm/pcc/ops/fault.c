@@ -121,7 +121,7 @@ vm_fault_t pcc_first_fault(struct vm_fault *vmf)
 	/* Linux tries no huge fault in a region that has a page table. */
 	if (pte_alloc(vma->vm_mm, vmf->pmd))
 		return VM_FAULT_OOM;
-	pte = choice == PCC_FAULT_RESERVE ?
+	pte = choice == PCC_FAULT_RESERVE && !pcc_forbids_filling(vma) ?
 	      pte_offset_map_lock(vma->vm_mm, vmf->pmd, region, &ptl) : NULL;
 	if (!pte)
 		return VM_FAULT_FALLBACK;

@@ -139,7 +139,7 @@ static enum pcc_result promote_locked(struct mm_struct *mm, unsigned long addr)
 	result = pcc_find_vma(mm, addr, &vma);
 	if (result != PCC_DONE)
 		return result;
-	if (vma_thp_disabled(vma, vma->vm_flags))
+	if (pcc_forbids_filling(vma))
 		return PCC_FORBIDDEN;
 	if (!vma_is_anonymous(vma) || !vma->anon_vma)
 		return PCC_UNSUITABLE;

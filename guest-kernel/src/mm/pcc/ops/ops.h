@@ -22,6 +22,9 @@ void pcc_evacuate_soon(void);
 /* exchange.c */
 void pcc_exchange_slots(struct mm_struct *mm, unsigned long addr, struct pcc_gigabyte *gigabyte);
 
+/* file.c */
+bool pcc_is_promotable_file(struct vm_area_struct *vma);
+
 /* inplace.c */
 enum pcc_result pcc_promote_in_place(struct mm_struct *mm, unsigned long addr);
 
@@ -37,6 +40,8 @@ enum pcc_result pcc_add_overlay(struct mm_struct *mm, unsigned long addr, pid_t 
 /* region.c */
 bool pcc_is_shared(struct page *page);
 bool pcc_can_be_huge(struct vm_area_struct *vma);
+bool pcc_holds_region(struct vm_area_struct *vma, unsigned long addr);
+bool pcc_forbids_filling(struct vm_area_struct *vma);
 enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
 			     struct vm_area_struct **vmap);
 pmd_t *pcc_small_pmd(struct mm_struct *mm, unsigned long addr);

@@ -5,6 +5,7 @@
 #include <linux/rmap.h>
 #include <linux/shmem_fs.h>
 #include <linux/swap.h>
+#include <linux/userfaultfd_k.h>
 
 #include "../../internal.h"
 #include "ops.h"
@@ -15,12 +16,30 @@ bool pcc_is_shared(struct page *page)
 	return folio_likely_mapped_shared(page_folio(page)) && !PageAnonExclusive(page);
 }
 
-/* Whether @vma maps anonymous memory, or tmpfs pages at file offsets that are 2MB-aligned. */
+/* Whether @vma maps anonymous memory, or else only a file's pages, at 2MB-aligned offsets. */
 bool pcc_can_be_huge(struct vm_area_struct *vma)
 {
 	return vma_is_anonymous(vma) ||
-	       (shmem_file(vma->vm_file) && !vma->anon_vma &&
+	       ((shmem_file(vma->vm_file) || pcc_is_promotable_file(vma)) && !vma->anon_vma &&
 		IS_ALIGNED(PHYS_PFN(vma->vm_start) - vma->vm_pgoff, HPAGE_PMD_NR));
+}
+
+/* Whether @vma can be huge, and has all of the region at @addr. A mapping may outreach its file. */
+bool pcc_holds_region(struct vm_area_struct *vma, unsigned long addr)
+{
+	if (!pcc_can_be_huge(vma) || !range_in_vma(vma, addr, addr + PMD_SIZE))
+		return false;
+	return vma_is_anonymous(vma) || linear_page_index(vma, addr) + HPAGE_PMD_NR <=
+					PFN_UP(i_size_read(file_inode(vma->vm_file)));
+}
+
+/*
+ * Whether we must not fill the holes in @vma ourselves, as reservations and 1GB pages do.
+ * With userfaultfd that is the program's job, and Linux's own collapse knows it.
+ */
+bool pcc_forbids_filling(struct vm_area_struct *vma)
+{
+	return vma_thp_disabled(vma, vma->vm_flags) || userfaultfd_armed(vma);
 }
 
 /* Finds the mapping that holds a whole region, if it can be huge. Needs the mmap lock. */
@@ -31,7 +50,7 @@ enum pcc_result pcc_find_vma(struct mm_struct *mm, unsigned long addr,
 
 	if (!vma || pcc_has_exited(mm))
 		return PCC_GONE;
-	if (!pcc_can_be_huge(vma) || !range_in_vma(vma, addr, addr + PMD_SIZE))
+	if (!pcc_holds_region(vma, addr))
 		return PCC_UNSUITABLE;
 	*vmap = vma;
 	return PCC_DONE;
@@ -50,7 +69,7 @@ bool pcc_can_be_giant(struct vm_area_struct *vma, unsigned long addr)
 {
 	return vma_is_anonymous(vma) && range_in_vma(vma, addr, addr + PUD_SIZE) &&
 	       (vma->vm_flags & (VM_WRITE | VM_GROWSDOWN)) == VM_WRITE &&
-	       !vma_thp_disabled(vma, vma->vm_flags);
+	       !pcc_forbids_filling(vma);
 }
 
 /* As pcc_find_vma(), for a 1GB region that has been written to. */
@@ -61,7 +80,7 @@ enum pcc_result pcc_find_giant_vma(struct mm_struct *mm, unsigned long addr,
 
 	if (!vma || pcc_has_exited(mm))
 		return PCC_GONE;
-	if (vma_thp_disabled(vma, vma->vm_flags))
+	if (pcc_forbids_filling(vma))
 		return PCC_FORBIDDEN;
 	if (!pcc_can_be_giant(vma, addr))
 		return PCC_UNSUITABLE;

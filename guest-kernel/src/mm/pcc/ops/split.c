@@ -4,6 +4,7 @@
 #include <linux/mm_inline.h>
 #include <linux/pagewalk.h>
 #include <linux/swap.h>
+#include <linux/userfaultfd_k.h>
 
 #include <asm/tlbflush.h>
 
@@ -91,7 +92,7 @@ bool pcc_move_out(unsigned long first)
 
 		if (!folio)
 			continue;
-		if (folio_test_swapbacked(folio) && folio_isolate_lru(folio)) {
+		if (folio_isolate_lru(folio)) {
 			node_stat_mod_folio(folio,
 					    NR_ISOLATED_ANON + folio_is_file_lru(folio),
 					    folio_nr_pages(folio));
@@ -141,7 +142,8 @@ unsigned int pcc_zero_subpages(const struct pcc_candidate *region)
 	if (!folio)
 		return 0;
 	pcc_activity(PCC_ACTIVITY_SCAN);
-	for (i = 0; i < HPAGE_PMD_NR; i++)
+	/* A file's zeros are data, and no bloat. */
+	for (i = 0; i < HPAGE_PMD_NR && folio_test_swapbacked(folio); i++)
 		zero += !memchr_inv(page_address(folio_page(folio, i)), 0, PAGE_SIZE);
 	pcc_activity(PCC_ACTIVITY_POLICY);
 	folio_put(folio);
@@ -203,7 +205,7 @@ enum pcc_result pcc_trim(const struct pcc_candidate *victim)
 	/* The write lock stops a fault from making a page writable while it is read. */
 	mmap_write_lock(mm);
 	if (pcc_find_vma(mm, victim->addr, &vma) == PCC_DONE &&
-	    vma_is_anonymous(vma) && !(vma->vm_flags & VM_LOCKED)) {
+	    vma_is_anonymous(vma) && !(vma->vm_flags & (VM_LOCKED | __VM_UFFD_FLAGS))) {
 		vma_start_write(vma);
 		drop_zero_pages(vma, victim->addr);
 	}

@@ -5,8 +5,9 @@
  *
  * read() and write() move data straight between the host's file and the
  * caller's pages, so a large input costs no simulated copy and fills no page
- * cache. Every request names its file by path, so a checkpoint depends on no
- * open file on the host.
+ * cache. A mapped file is read as XFS would read it, ahead and into large folios.
+ * Every request names its file by path, so a checkpoint depends on no open file
+ * on the host.
  *
  * A file with the sticky bit is a stream, like a pipe: writes always append to
  * it, and it cannot be truncated.
@@ -71,6 +72,7 @@ static struct inode *make_inode(struct super_block *sb, umode_t mode, loff_t siz
 		      S_ISLNK(mode) ? &pccfs_link_inode_ops : &pccfs_file_inode_ops;
 	inode->i_fop = S_ISDIR(mode) ? &pccfs_dir_ops : &pccfs_file_ops;
 	inode->i_mapping->a_ops = &pccfs_aops;
+	mapping_set_large_folios(inode->i_mapping);
 	return inode;
 }
 
@@ -194,6 +196,13 @@ static ssize_t pccfs_write(struct kiocb *iocb, struct iov_iter *from)
 	return done;
 }
 
+/* Readahead is for mappings alone, since read() would never use what it had read. */
+static int pccfs_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	file->f_ra.ra_pages = VM_READAHEAD_PAGES;
+	return generic_file_readonly_mmap(file, vma);
+}
+
 static int pccfs_read_folio(struct file *file, struct folio *folio)
 {
 	struct pcc_host_request *request;
@@ -239,12 +248,14 @@ static const struct file_operations pccfs_file_ops = {
 	.write_iter = pccfs_write,
 	.splice_read = copy_splice_read,
 	.splice_write = iter_file_splice_write,
-	.mmap = generic_file_readonly_mmap,
+	.mmap = pccfs_mmap,
+	.get_unmapped_area = thp_get_unmapped_area,
 	.fsync = noop_fsync,
 };
 
 static const struct address_space_operations pccfs_aops = {
 	.read_folio = pccfs_read_folio,
+	.migrate_folio = filemap_migrate_folio,
 };
 
 static int pccfs_fill_super(struct super_block *sb, struct fs_context *fc)

@@ -99,6 +99,8 @@ void pcc_new_mm(struct mm_struct *mm)
 	mm->pcc_eager = mm->pcc_workload && pcc_is_eager();
 	if (pcc_present())
 		wrmsrl(PCC_MSR_OWNER, __pa(mm->pgd) | mm->pcc_workload);
+	if (static_cpu_has(X86_FEATURE_PTI))
+		pcc_note_root_copy(kernel_to_user_pgdp(mm->pgd), mm->pgd);
 }
 
 void pcc_note_root_copy(const void *copy, const void *master)
