@@ -169,7 +169,7 @@ enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 	result = pcc_find_vma(mm, addr, &vma);
 	if (result != PCC_DONE)
 		return result;
-	if (vma_thp_disabled(vma, vma->vm_flags))
+	if (vma_thp_disabled(vma, vma->vm_flags) || (p && pcc_is_watched_file(vma)))
 		return PCC_FORBIDDEN;
 	pmd = mm_find_pmd(mm, addr);
 	if (!pmd)

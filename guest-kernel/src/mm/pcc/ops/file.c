@@ -5,6 +5,7 @@
  * A promotion collapses a region of a file that nobody has open for writing.
  */
 #include <linux/shmem_fs.h>
+#include <linux/userfaultfd_k.h>
 
 #include "ops.h"
 
@@ -22,10 +23,32 @@ bool pcc_is_promotable_file(struct vm_area_struct *vma)
 	       file_thp_enabled(vma) && vma->vm_file->f_mapping->a_ops->read_folio;
 }
 
+/*
+ * Whether userfaultfd watches any mapping of the part of a file that @vma maps. A
+ * collapse unmaps the pages there too, so their faults would be reported again.
+ */
+bool pcc_is_watched_file(struct vm_area_struct *vma)
+{
+	struct address_space *mapping;
+	struct vm_area_struct *other;
+	bool watched = false;
+
+	if (!shmem_file(vma->vm_file))
+		return false;
+	mapping = vma->vm_file->f_mapping;
+	i_mmap_lock_read(mapping);
+	vma_interval_tree_foreach(other, &mapping->i_mmap, vma->vm_pgoff,
+				  vma->vm_pgoff + vma_pages(vma) - 1)
+		watched |= userfaultfd_armed(other);
+	i_mmap_unlock_read(mapping);
+	return watched;
+}
+
 bool pcc_khugepaged_skips(struct vm_area_struct *vma)
 {
-	return !vma_is_anonymous(vma) && !shmem_file(vma->vm_file) &&
-	       !(READ_ONCE(khugepaged_files) && READ_ONCE(huge_files));
+	if (vma_is_anonymous(vma) || shmem_file(vma->vm_file))
+		return pcc_is_watched_file(vma);
+	return !READ_ONCE(khugepaged_files) || !READ_ONCE(huge_files);
 }
 
 /* Whether readahead may make a folio of @order. If so, call pcc_unreserve_file() afterwards. */

@@ -24,6 +24,7 @@ void pcc_exchange_slots(struct mm_struct *mm, unsigned long addr, struct pcc_gig
 
 /* file.c */
 bool pcc_is_promotable_file(struct vm_area_struct *vma);
+bool pcc_is_watched_file(struct vm_area_struct *vma);
 
 /* inplace.c */
 enum pcc_result pcc_promote_in_place(struct mm_struct *mm, unsigned long addr);
