@@ -211,7 +211,8 @@ PccPlatform::cores()
     std::map<uint64_t, NamedCounters> named;
     for (PccWalker *walker : walkers) {
         walker->core.updateCounters();
-        named[walker->number] = byName(walker->core.counters);
+        if (walker->number < model.roi.countedCores())
+            named[walker->number] = byName(walker->core.counters);
     }
     return named;
 }

@@ -127,7 +127,8 @@ PccRetireMonitor::count(Counters::Id group, Account account)
 {
     const Counters::Id work = Counters::idOf(group, account);
     walker.core.counters[work]++;
-    walker.platform.didWork(work);
+    if (walker.number < walker.platform.model.roi.countedCores())
+        walker.platform.didWork(work);
 }
 
 void

@@ -49,7 +49,8 @@
 #define PCC_MSR_ALARM 0x5043431e /* instructions measured before an alarm */
 #define PCC_MSR_HYPERCALL 0x5043431f /* a 2MB block, for the host's pages */
 #define PCC_MSR_VM 0x50434320        /* physical address of a pcc_vm_request */
-#define PCC_MSR_LAST 0x50434320
+#define PCC_MSR_CLIENT 0x50434321    /* the core whose work is not counted */
+#define PCC_MSR_LAST 0x50434321
 
 /*
  * CR3's low bits. The TLBs tag their entries with the PCID, as with CR4.PCIDE,

@@ -66,7 +66,8 @@ Machine::observe(unsigned number, const Access &access, const Mapping &mapping,
     if (mapping.uncacheable && access.kind == Kind::Store &&
         mapping.translate(access.address) == Wakeups::interruptCommand)
         platform.wakeups.sentInterrupt(number);
-    if (reuse && access.user && platform.roi.measuring())
+    if (reuse && access.user && platform.roi.measuring() &&
+        number < platform.roi.countedCores())
         reuse->touch(byNumber[number]->core.paging.root, access.address);
 }
 

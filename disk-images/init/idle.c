@@ -48,7 +48,7 @@ check_idle(void)
     const unsigned long before = busy;
     busy = busy_time();
 
-    bool only_daemons = true;
+    bool only_daemons = !job.client;
     for (int i = 0; i < job.count; i++)
         only_daemons &= job.workloads[i].exited;
     /* An idle server still wakes for timers, so allow it 1% of the time. */

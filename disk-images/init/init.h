@@ -23,6 +23,7 @@ struct launch
 {
     uid_t user;
     gid_t group;
+    bool is_client;   /* it is a server's load generator, and no workload */
     int status;       /* the exit status that it should have */
     unsigned limited; /* a bit for each of the limits that is given */
     struct rlimit limits[RLIM_NLIMITS];
@@ -49,6 +50,7 @@ struct job
     bool whole_program; /* the ROI is the whole program */
     bool roi_by_count;  /* or is a number of its instructions */
     unsigned long skip; /* the instructions before such an ROI */
+    pid_t client;       /* or 0 if there is none */
     int idle_seconds;   /* 0 for no limit */
     int control;        /* the open /dev/pccsim */
     struct launch next;
@@ -87,6 +89,9 @@ void run_script(const char *name);
 /* spawn.c */
 void spawn(char **arguments);
 void run_fragmenter(char **arguments);
+
+/* listening.c */
+void wait_for_server(void);
 
 /* idle.c */
 void check_idle(void);

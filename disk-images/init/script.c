@@ -79,6 +79,9 @@ execute(char **words)
     } else if (!strcmp(verb, "user")) {
         job.next.user = strtoul(first, NULL, 10);
         job.next.group = strtoul(second, NULL, 10);
+    } else if (!strcmp(verb, "client")) {
+        job.next.is_client = true;
+        control("hold", 1);
     } else if (!strcmp(verb, "status")) {
         job.next.status = atoi(first);
     } else if (!strcmp(verb, "limit")) {

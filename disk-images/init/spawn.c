@@ -1,6 +1,6 @@
 /*
- * Starts programs: each workload, bound to cores and nodes as numactl would
- * bind it, and the fragmenter.
+ * Starts programs: each workload and any client, bound to cores and nodes as
+ * numactl would bind it, and the fragmenter.
  */
 
 #include <errno.h>
@@ -64,17 +64,22 @@ bind_self(char **arguments)
 void
 spawn(char **arguments)
 {
-    if (job.count == PCC_MAX_WORKLOADS)
+    const bool is_client = job.next.is_client;
+    if (job.count == PCC_MAX_WORKLOADS && !is_client)
         fail("a job can start at most %d workloads", PCC_MAX_WORKLOADS);
-    int index = job.count++;
+    const int index = job.count;
     pid_t pid = fork();
     if (pid < 0)
         fail("cannot fork: %s", strerror(errno));
     if (pid) {
-        job.workloads[index] = (struct workload){.pid = pid,
-                                                 .marking_pid = pid,
-                                                 .held = pid,
-                                                 .status = job.next.status};
+        if (is_client)
+            job.client = pid;
+        else
+            job.workloads[job.count++] =
+                (struct workload){.pid = pid,
+                                  .marking_pid = pid,
+                                  .held = pid,
+                                  .status = job.next.status};
         job.next = (struct launch){0};
         return;
     }
@@ -83,7 +88,7 @@ spawn(char **arguments)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
-    prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+    prctl(PR_SET_THP_DISABLE, is_client, 0, 0, 0);
     bind_self(arguments);
     if (chdir(arguments[FOLDER]))
         fail("cannot enter %s: %s", arguments[FOLDER], strerror(errno));
@@ -102,7 +107,10 @@ spawn(char **arguments)
     memmove(environment, arguments + ENV, entries * sizeof(*arguments));
     environment[entries] = NULL;
 
-    control("workload", index + 1);
+    if (is_client)
+        wait_for_server();
+    else
+        control("workload", index + 1);
     umask(022);
     const struct launch *own = &job.next;
     for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
@@ -115,7 +123,7 @@ spawn(char **arguments)
     if (own->user && (setgroups(0, NULL) || setgid(own->group) ||
                       setresuid(own->user, own->user, 0)))
         fail("cannot become user %u: %s", own->user, strerror(errno));
-    if (job.whole_program)
+    if (job.whole_program && !is_client)
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
     environ = environment;
     execvp(arguments[PROGRAM], arguments + ENV + entries);

@@ -10,6 +10,9 @@
  *   kernel holds the last task as it exits.
  * - A number of instructions. The simulator signals a marker at each end,
  *   and the job stops at the second.
+ *
+ * If the workloads serve a client, the ROI begins at exec or at the first
+ * marker that anyone gives, and ends when the client exits. So does the job.
  */
 
 #include <poll.h>
@@ -27,6 +30,12 @@
 
 static int pairs;
 static bool measuring;
+
+static int
+exit_code(int status)
+{
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+}
 
 /* Nothing waits for a daemon that a program leaves after its markers. */
 static bool
@@ -52,6 +61,9 @@ begin_roi(int waiting)
         control("measure", PCC_MEASURE_UNTIL_STOPPED);
         for (int i = 0; i < job.count; i++)
             ptrace(PTRACE_DETACH, job.workloads[i].pid, NULL, NULL);
+    } else if (job.client) {
+        control("markers", 0);
+        control("release", PCC_MEASURE_UNTIL_STOPPED);
     } else {
         control("release", waiting);
     }
@@ -91,7 +103,7 @@ advance(void)
         end_roi();
     else if (!measuring && inside && inside + done == job.count)
         begin_roi(inside);
-    return done == job.count;
+    return done == job.count && !job.client;
 }
 
 static void
@@ -110,10 +122,34 @@ static void
 handle_last_task(struct workload *workload)
 {
     workload->empty = true;
-    if (job.whole_program && workload->in_roi)
+    const bool is_held = job.whole_program || job.client;
+    if (is_held && workload->in_roi)
         handle_marker(workload, false, workload->pid);
-    else if (job.whole_program)
+    else if (is_held)
         control("release", 0);
+}
+
+static void
+handle_first_request(bool is_begin, pid_t process)
+{
+    if (pairs) /* it came before markers were turned off */
+        control("release", 0);
+    for (int i = 0; !pairs && i < job.count; i++) {
+        struct workload *workload = &job.workloads[i];
+        handle_marker(workload, is_begin, is_begin ? workload->pid : process);
+    }
+    advance();
+}
+
+static void
+handle_client_exit(int status)
+{
+    tell_host("client %d", exit_code(status));
+    if (!status && measuring)
+        end_roi();
+    if (!status && pairs)
+        run_script("finish");
+    finish();
 }
 
 static void
@@ -126,6 +162,10 @@ handle_messages(void)
         *rest++ = '\0';
         const long number = strtol(rest, &rest, 10);
         const pid_t thread = (pid_t)strtol(rest, &rest, 10);
+        if (job.client && (!strcmp(line, "begin") || !strcmp(line, "end"))) {
+            handle_first_request(!strcmp(line, "begin"), atoi(rest));
+            continue;
+        }
         if (!strcmp(line, "many") || number < 1)
             fail("limit: the workloads may have at most %d processes at once",
                  PCC_MAX_PROCESSES);
@@ -165,15 +205,15 @@ handle_children(int signals)
         while (index < job.count && (job.workloads[index].pid != pid ||
                                      job.workloads[index].exited))
             index++;
-        if (index == job.count) {
+        if (pid == job.client) {
+            handle_client_exit(status);
+        } else if (index == job.count) {
             if (WIFEXITED(status) && WEXITSTATUS(status))
                 tell_host("orphan %d %d", pid, WEXITSTATUS(status));
         } else if (WIFSTOPPED(status)) {
             handle_exec(&job.workloads[index]);
         } else {
-            tell_host("exit %d %d", index,
-                      WIFEXITED(status) ? WEXITSTATUS(status)
-                                        : -WTERMSIG(status));
+            tell_host("exit %d %d", index, exit_code(status));
             if (status != W_EXITCODE(job.workloads[index].status, 0))
                 finish();
             job.workloads[index].exited = true;

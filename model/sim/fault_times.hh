@@ -12,50 +12,10 @@
 #include <vector>
 
 #include "model/mmu/core.hh"
+#include "model/sim/histogram.hh"
 
 namespace pccsim
 {
-
-/** Keeps the highest eight bits of each value, so it is accurate to 1%. */
-class Histogram
-{
-  public:
-    void
-    add(uint64_t value)
-    {
-        largest = std::max(largest, value);
-        unsigned shift = 0;
-        while (value >> shift > 255)
-            shift++;
-        counts[value >> shift << shift]++;
-        total++;
-    }
-
-    /** The least value that this percentage of the values do not exceed. */
-    uint64_t
-    percentile(uint64_t percent) const
-    {
-        uint64_t seen = 0;
-        for (const auto &[value, count] : counts) {
-            seen += count;
-            if (100 * seen >= percent * total)
-                return value;
-        }
-        return 0;
-    }
-
-    void
-    archive(Archive &archive)
-    {
-        archive(total, largest, counts);
-    }
-
-    uint64_t total = 0;
-    uint64_t largest = 0;
-
-  private:
-    std::map<uint64_t, uint64_t> counts;
-};
 
 class FaultTimes
 {

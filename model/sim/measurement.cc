@@ -27,6 +27,7 @@ Measurement::start()
     else
         first = read();
     running = true;
+    requests.restart(total());
     if (host)
         host->setRunning(true);
     takeSamples();
@@ -78,9 +79,9 @@ Counters
 Measurement::total()
 {
     Counters sum;
-    for (Core *core : cores) {
-        core->updateCounters();
-        sum += core->counters;
+    for (size_t number = 0; number < countedCores(); number++) {
+        cores[number]->updateCounters();
+        sum += cores[number]->counters;
     }
     return sum;
 }
@@ -94,7 +95,7 @@ Measurement::measured()
 Counters
 Measurement::measuredOn(unsigned core)
 {
-    if (!started)
+    if (!started || core >= countedCores())
         return {};
     cores[core]->updateCounters();
     return (running ? cores[core]->counters : last.cores[core]) -
@@ -115,7 +116,11 @@ Measurement::trackers() const
 void
 Measurement::noteMarker(uint64_t op)
 {
-    if (const auto now = measured(); now && marks.size() < maxMarks)
+    if (hasClient && op == PCC_M5OP_WORK_BEGIN)
+        requests.begin(total());
+    else if (hasClient && running)
+        requests.end(total());
+    else if (const auto now = measured(); now && marks.size() < maxMarks)
         marks.emplace_back(op, *now);
 }
 
@@ -166,12 +171,12 @@ void
 Measurement::profileWalks(const std::filesystem::path &file)
 {
     profileFile = file;
-    for (Core *core : cores) {
-        core->onWalk = [this](const Walk &walk) {
+    for (size_t number = 0; number < cores.size(); number++) {
+        cores[number]->onWalk = [this, number](const Walk &walk) {
             uint64_t time = -first.total[Counters::Accesses];
-            for (const Core *each : cores)
-                time += each->counters[Counters::Accesses];
-            if (running)
+            for (size_t each = 0; each < countedCores(); each++)
+                time += cores[each]->counters[Counters::Accesses];
+            if (running && number < countedCores())
                 profile.count(time, workloads.masterOf(walk.paging.root),
                               walk.access.address);
         };
@@ -182,7 +187,7 @@ Measurement::Reading
 Measurement::read()
 {
     Reading now{{}, workloads.totals(), total(), {}};
-    for (size_t number = 0; number < cores.size(); number++)
+    for (size_t number = 0; number < countedCores(); number++)
         now.cores[number] = cores[number]->counters;
     const auto add = [&](const Statistics &statistics, const char *prefix) {
         for (const auto &[name, count] : statistics) {
@@ -197,9 +202,9 @@ Measurement::read()
     };
     for (const Tracker *tracker : trackers())
         add(tracker->statistics(), "");
-    for (const Core *core : cores) {
-        if (core->extension)
-            add(core->extension->statistics(), "mmu_");
+    for (size_t number = 0; number < countedCores(); number++) {
+        if (const auto &extension = cores[number]->extension)
+            add(extension->statistics(), "mmu_");
     }
     return now;
 }
@@ -210,7 +215,7 @@ Measurement::archive(Archive &archive)
     archive(running, started, workloads, first, last);
     for (HugeUsage &usage : huge)
         archive(usage.pages, usage.peak, usage.integral, usage.time);
-    archive(rounds, roundsBefore, marks, faults);
+    archive(rounds, roundsBefore, marks, faults, hasClient, requests);
     if (archive.direction == Archive::Load)
         takeSamples();
 }

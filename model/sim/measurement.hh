@@ -13,6 +13,7 @@
 #include "model/mmu/core.hh"
 #include "model/sim/fault_times.hh"
 #include "model/sim/huge_usage.hh"
+#include "model/sim/requests.hh"
 #include "model/sim/walk_breakdown.hh"
 #include "model/sim/walk_profile.hh"
 #include "model/sim/workloads.hh"
@@ -47,6 +48,13 @@ class Measurement
         return started;
     }
 
+    /** Every core counts but a client's, which is the last. */
+    size_t
+    countedCores() const
+    {
+        return cores.size() - hasClient;
+    }
+
     /** The sum over all cores since the machine started. */
     Counters total();
     /** The same sum over the ROI so far; nothing if the ROI is not running. */
@@ -78,6 +86,9 @@ class Measurement
 
     Workloads workloads;
     FaultTimes faults;
+    /** If there is a client, markers delimit its requests. */
+    bool hasClient = false;
+    Requests requests;
     /** The modelled host, if there is one. */
     Host *host = nullptr;
 

@@ -60,7 +60,9 @@ Measurement::report()
     json["fault_times"] = Json::object();
     for (const auto &[unit, times] :
          {std::pair("_fault_instructions", &faults.instructions),
-          std::pair("_fault_cycles", &faults.cycles)}) {
+          std::pair("_fault_cycles", &faults.cycles),
+          std::pair("_request_instructions", &requests.instructions),
+          std::pair("_request_cycles", &requests.cycles)}) {
         if (!times->total)
             continue;
         Json &figures = json["fault_times"];
@@ -68,6 +70,10 @@ Measurement::report()
         figures[std::string("p99") + unit] = times->percentile(99);
         figures[std::string("longest") + unit] = times->largest;
     }
+    json["requests"] = Json::array();
+    for (const auto &[length, sums] : requests.groups)
+        json["requests"] += sums;
+    json["unpaired_markers"] = requests.unpaired;
     json["rounds"] = rounds;
     json["rounds_before"] = roundsBefore;
     json["promotable"] = promotable;

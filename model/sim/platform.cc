@@ -94,11 +94,19 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
     case PCC_MSR_MAPPING:
         return noteMapping(core, value);
     case PCC_MSR_FAULT_BEGIN:
-        if (roi.measuring())
+        if (roi.measuring() && number < roi.countedCores())
             roi.faults.begin(number, value);
         return;
     case PCC_MSR_FAULT_END:
         return roi.faults.end(value);
+    case PCC_MSR_CLIENT:
+        roi.hasClient = value && value == cores.size() - 1;
+        return;
+    case PCC_MSR_CONTROL:
+        // A client's PCC neither counts walks nor starts rounds.
+        if (number >= roi.countedCores())
+            value &= ~uint64_t{PCC_CONTROL_CLOCK | PCC_CONTROL_TRACK};
+        return core.dump.writeMsr(msr, value);
     case PCC_MSR_AREA: {
         const std::array<uint64_t, 3> head = {PCC_SIGNATURE, PCC_ABI_VERSION};
         const PhysAddr area{value & pte::frame};
@@ -172,8 +180,8 @@ Platform::serve(PhysAddr address)
 void
 Platform::marker(unsigned core, uint64_t op)
 {
+    roi.noteMarker(op);
     if (endMarkersLeft) {
-        roi.noteMarker(op);
         if (op == PCC_M5OP_WORK_END &&
             endMarkersLeft != PCC_MEASURE_UNTIL_STOPPED) {
             if (endMarkersLeft == 1)

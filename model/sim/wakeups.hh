@@ -69,7 +69,8 @@ class Wakeups
     bool
     recording() const
     {
-        return out.is_open() && roi.measuring();
+        // A timed server has one core, and its time is only its own work.
+        return out.is_open() && roi.measuring() && !roi.hasClient;
     }
 
     Work workOf(unsigned core);

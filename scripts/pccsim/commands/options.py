@@ -49,6 +49,10 @@ Programs = Annotated[
     list[str] | None,
     typer.Option("--program", metavar='"PROGRAM ARGS"', help="Another program, to run alongside."),
 ]
+Client = Annotated[
+    str | None,
+    typer.Option(metavar='"PROGRAM ARGS"', help="A server's load generator, which is not counted."),
+]
 Policy = Annotated[str, typer.Option(help="See `pccsim list`; or your own .c or .csv file.")]
 Image = Annotated[Path | None, typer.Option(help="A raw disk image to be the guest's root.")]
 Tracker = Annotated[Path | None, typer.Option(help="Your own hardware, as one C++ file.")]
@@ -95,6 +99,7 @@ def config_of(given: Mapping[str, Any], policy: str, settings: Mapping[str, obje
         graph=given.get("graph"),
         command=command,
         programs=given.get("programs") or (),
+        client=given.get("client"),
         attachments=api.Attachments(inputs, outputs, given.get("stdin"), env),
         sample=given.get("sample", False),
         settings=settings,

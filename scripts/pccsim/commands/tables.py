@@ -34,6 +34,10 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "speedup": ("speedup", "{:.3f}".format),
     "speedup_ci95": ("95%\ninterval", "±{:.3f}".format),
     "speedup_without_policy": ("if the policy\nwere free", "{:.3f}".format),
+    "requests_per_second": ("requests\na second", "{:,}".format),
+    "median_request_cycles": ("cycles of the\nmedian request", "{:,}".format),
+    "p99_request_cycles": ("99th\npercentile", "{:,}".format),
+    "longest_request_cycles": ("longest", "{:,}".format),
 }
 _TEXT_WIDTH = 100
 _LEGEND = {
@@ -44,7 +48,8 @@ _LEGEND = {
 _SUMMARY = (
     "instructions accesses l2_hits walks dumps interrupts promotions failed_promotions demotions "
     "footprint_bytes budget_bytes huge_bytes peak_huge_bytes mean_huge_bytes cycles user_cycles "
-    "kernel_cycles policy_cycles scan_cycles walk_cycles"
+    "kernel_cycles policy_cycles scan_cycles walk_cycles requests requests_per_second "
+    "median_request_cycles p99_request_cycles longest_request_cycles"
 )
 
 

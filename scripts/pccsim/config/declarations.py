@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from pccsim.config.settings import Config
 from pccsim.config.values import FILE, Stage
 
-OWN_FLAGS = ("engine", "policy", "workloads")
+OWN_FLAGS = ("engine", "policy", "workloads", "client")
 """These parts of a Config have flags of their own, and cannot be given with --set."""
 
 G = TypeVar("G", bound=BaseModel)
@@ -55,10 +55,14 @@ class Setting:
         return str(self.value).lower() if is_word else str(self.value)
 
 
+def _is_group(name: str, value: object) -> bool:
+    return isinstance(value, BaseModel) and name not in OWN_FLAGS
+
+
 def _all(group: BaseModel, prefix: str = "") -> Iterator[Setting]:
     for name, field in type(group).model_fields.items():
         value = getattr(group, name)
-        if isinstance(value, BaseModel):
+        if _is_group(prefix + name, value):
             yield from _all(value, f"{prefix}{name}.")
         elif isinstance(value, dict) and any(isinstance(v, BaseModel) for v in value.values()):
             for key, member in value.items():
@@ -86,7 +90,7 @@ def values_up_to(config: Config, stage: Stage) -> list[tuple[str, object]]:
 def _reset(group: G, default: G, chosen: Callable[[str, FieldInfo], bool], prefix: str = "") -> G:
     changes = {}
     for name, field in type(group).model_fields.items():
-        if isinstance(value := getattr(group, name), BaseModel):
+        if _is_group(prefix + name, value := getattr(group, name)):
             changes[name] = _reset(value, getattr(default, name), chosen, f"{prefix}{name}.")
         elif chosen(prefix + name, field):
             changes[name] = getattr(default, name)

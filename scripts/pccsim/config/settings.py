@@ -302,6 +302,8 @@ class Config(Group):
     """Seeds generated graphs, the shipped workloads, the fragmenter and the places of sampled
     windows."""
     workloads: tuple[Workload, ...] = setting(LOAD)
+    client: Workload | None = setting(LOAD, None)
+    """A load generator for the workloads. It has the last core, and is in none of the counts."""
     machine: Machine
     image: OptionalFile = setting(LOAD, None, FILE)
     """A raw disk image to be the guest's root file system. It is never written to."""
@@ -374,6 +376,11 @@ class Config(Group):
             _check(workload.name, workload.cores, cores, "core")
             self.check_nodes(workload.name, workload.nodes)
         return self
+
+    @property
+    def started(self) -> tuple[Workload, ...]:
+        """All that the guest starts: the workloads, and then any client."""
+        return (*self.workloads, self.client) if self.client else self.workloads
 
     def check_nodes(self, name: str, numbers: Iterable[int] | None) -> None:
         _check(name, numbers, self.machine.sockets, "node")

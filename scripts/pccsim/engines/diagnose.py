@@ -73,8 +73,9 @@ def _unshared(workload: Workload) -> str | None:
 
 
 def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
-    workload = config.workloads[index]
+    workload = config.started[index]
     name = Path(workload.command[0]).name if workload.command else workload.name
+    is_client = workload is config.client
     said = last_line(out / f"guest/out/stderr.{index}")
     killed = code == -signal.SIGKILL and "Out of memory" in read_text(out / "console.log")
     if killed or (not workload.command and "Cannot allocate memory" in said):
@@ -89,9 +90,10 @@ def _from_exit(config: Config, out: Path, index: int, code: int) -> PccsimError:
         detail += f"; if it reads {absent}, give that with --input"
     if calls := Status.read(out).missing_calls:
         detail += f"; it tried {', '.join(calls)}, which the guest's kernel lacks"
-    elif code > 0 and not workload.status and workload.command:
+    elif code > 0 and not workload.status and workload.command and not is_client:
         detail += f"; if that status is right, give the workload the key status={code}"
-    return PccsimError(f"{name} {how}{detail}; see {out}/stderr.txt", "workload-failed")
+    file = out / ("client-" * is_client + "stderr.txt")
+    return PccsimError(f"{name} {how}{detail}; see {file}", "workload-failed")
 
 
 def check_kernel(config: Config, outcome: Outcome, out: Path) -> None:
@@ -119,8 +121,11 @@ def check(config: Config, outcome: Outcome, out: Path, *, to_the_end: bool = Tru
     for index, code in status.exits.items():
         if code != config.workloads[index].status:
             raise _from_exit(config, out, index, code)
+    if status.client:
+        raise _from_exit(config, out, len(config.workloads), status.client)
     check_kernel(config, outcome, out)
-    complete = outcome.roi and (status.stopped or len(status.exits) == len(config.workloads))
+    ended = status.client == 0 or len(status.exits) == len(config.workloads)
+    complete = outcome.roi and (status.stopped or ended)
     if not status.pids and (skip := config.workloads[0].skip):
         raise PccsimError(
             f"the program ended within the {skip} instructions to skip", "workload-failed"

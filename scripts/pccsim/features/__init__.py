@@ -12,6 +12,7 @@ from pydantic import BaseModel, create_model
 from pccsim.config import policies, settings
 from pccsim.config.declarations import reset
 from pccsim.features import base
+from pccsim.features.client import Client
 from pccsim.features.faults import Faults
 from pccsim.features.file_pages import FilePages
 from pccsim.features.fragmentation import Fragmentation
@@ -35,6 +36,7 @@ FEATURES = (
     Hugetlb,
     GiantPages,
     MmuPlugin,
+    Client,
 )
 """In the order in which they set the guest up."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pccsim.config import policies
 from pccsim.features.base import Feature, Figures, Needs
-from pccsim.guest.report import Readings
+from pccsim.guest.report import Reading, Readings
 from pccsim.guest.script import DRIVER, THP, VMSTAT, Job, write
 from pccsim.schema import metrics
 from pccsim.schema.caveat import Caveat
@@ -35,6 +35,10 @@ class Metrics(metrics.Metrics):
     """Memory that is reserved but unused at the end of the ROI. It is neither free nor resident."""
     peak_reserved_bytes: int | None = optional("bytes")
     """The most that was reserved but unused, up to then."""
+
+
+def _clients(reading: Reading) -> dict[str, int]:
+    return {"faults": reading.driver("client_faults")}
 
 
 class Faults(Feature):
@@ -81,14 +85,15 @@ class Faults(Feature):
         path, vmstat = self._multi_size + _MULTI_SIZE_FAULTS, seen.vmstat
         sizes = seen.growth(lambda reading: {"mthp_faults": int(reading.files[path])})
         sizes["huge_faults"] = vmstat["thp_fault_alloc"]
+        own = vmstat["pgfault"] - seen.growth(_clients)["faults"]
         held = ("mthp_bytes", "reserved_bytes", "peak_reserved_bytes")
         return {
             **sizes,
             **{name: seen.end.driver(name) for name in held},
-            "faults": vmstat["pgfault"],
-            "small_faults": vmstat["pgfault"] - sum(sizes.values()) - seen.driver["giant_faults"],
+            "faults": own,
+            "small_faults": own - sum(sizes.values()) - seen.driver["giant_faults"],
             "huge_fault_fallbacks": vmstat["thp_fault_fallback"],
-            "faults_since_boot": seen.end.pairs(VMSTAT)["pgfault"],
+            "faults_since_boot": seen.end.pairs(VMSTAT)["pgfault"] - _clients(seen.end)["faults"],
         }
 
     def warnings(self, seen: Readings, totals: Metrics) -> Iterator[Caveat]:

@@ -22,6 +22,8 @@ def collect_streams(config: Config, out: Path) -> None:
                 if (part := out / f"guest/out/{stream}.{index}").exists():
                     with part.open("rb") as source:
                         shutil.copyfileobj(source, whole)
+        if (part := out / f"guest/out/{stream}.{len(config.workloads)}").exists():
+            shutil.copyfile(part, out / f"client-{stream}.txt")
 
 
 def _move(copy: Path, target: Path) -> None:

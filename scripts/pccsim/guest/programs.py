@@ -154,7 +154,7 @@ def _users_own(program: Program, workload: Workload, config: Config, tree: HostT
 
 def prepare(config: Config) -> tuple[list[Program], HostTree]:
     prepared, tree = [], HostTree()
-    for index, workload in enumerate(config.workloads):
+    for index, workload in enumerate(config.started):
         prepared.append(program := Program(index))
         if not workload.command:
             _shipped(program, workload, config.seed)

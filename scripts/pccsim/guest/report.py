@@ -38,6 +38,8 @@ class Status:
     pids: dict[int, int] = field(default_factory=dict)
     exits: dict[int, int] = field(default_factory=dict)
     """Each workload's exit status, or minus the signal that killed it."""
+    client: int | None = None
+    """The same for the client, once it has ended."""
     orphans: list[int] = field(default_factory=list)
     """The status of each process that failed after its parent had gone."""
     changed: dict[str, str] = field(default_factory=dict)
@@ -57,6 +59,8 @@ class Status:
             if match := re.fullmatch(r"(process|exit) (\d+) (-?\d+)", line):
                 table = status.pids if match[1] == "process" else status.exits
                 table[int(match[2])] = int(match[3])
+            elif match := re.fullmatch(r"client (-?\d+)", line):
+                status.client = int(match[1])
             elif match := re.fullmatch(r"orphan \d+ (\d+)", line):
                 status.orphans.append(int(match[1]))
             elif match := re.fullmatch(r"changed (changed\.\d+) (.*)", line):

@@ -4,7 +4,7 @@ import resource
 import shlex
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 from typing import Any, get_args
@@ -193,16 +193,14 @@ def _host_limits() -> dict[str, tuple[int, ...]]:
     return limits | {"nofile": tuple(min(count, _MOST_FILES) for count in limits["nofile"])}
 
 
-def _commands(command: Sequence[str], programs: Sequence[str]) -> list[Sequence[str]]:
-    commands = [command] if command else []
-    for text in programs:
-        try:
-            commands.append(shlex.split(text))
-        except ValueError as error:
-            raise PccsimError(f"--program {text}: {str(error).lower()}") from None
-        if not commands[-1]:
-            raise PccsimError('--program needs a command, as in --program "./client 10"')
-    return commands
+def _words(flag: str, text: str) -> list[str]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise PccsimError(f"{flag} {text}: {str(error).lower()}") from None
+    if not words:
+        raise PccsimError(f'{flag} needs a command, as in {flag} "./client 10"')
+    return words
 
 
 def choose(
@@ -219,7 +217,7 @@ def choose(
     The workloads named `program` take the command after --, and then each of `programs`. If there
     is only one command, they all take it.
     """
-    commands = _commands(command, programs)
+    commands = [*filter(None, [command]), *(_words("--program", text) for text in programs)]
     named = sum(text.partition(":")[0] == "program" for text in texts)
     if named > len(commands) > 1:
         raise PccsimError(f"{named} workloads are named program, for {len(commands)} commands")
@@ -236,6 +234,13 @@ def choose(
     if graph is not None and not any("graph" in t.get("parameters", ()) for t in chosen):
         raise PccsimError("--graph is given, but no workload here takes a graph")
     return chosen
+
+
+def client(text: str, attachments: Attachments, *, in_image: bool = False) -> Table:
+    """The fields of the Workload for --client. It shares the programs' inputs and environment."""
+    shared = replace(attachments, outputs=(), stdin=None)
+    (table,) = choose((), None, _words("--client", text), (), shared, in_image=in_image)
+    return table
 
 
 def total(workloads: Sequence[Workload], estimate: str) -> int | None:

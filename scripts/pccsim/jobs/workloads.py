@@ -21,12 +21,16 @@ def _mask(numbers: Iterable[int]) -> str:
 
 def _spawn(setup: Setup, program: programs.Program) -> list[str]:
     config = setup.config
-    workload, environment = config.workloads[program.index], dict(program.environment)
-    for feature in setup.features:
-        environment |= feature.environment(program)
+    workload, environment = config.started[program.index], dict(program.environment)
+    cores = workload.cores or config.os.cpu_bind or range(config.machine.cores)
+    if workload is config.client:
+        cores = [config.machine.cores - 1]
+    else:
+        for feature in setup.features:
+            environment |= feature.environment(program)
     return [
         "spawn",
-        _mask(workload.cores or config.os.cpu_bind or range(config.machine.cores)),
+        _mask(cores),
         config.os.mem_mode,
         _mask(workload.nodes or config.os.mem_bind or ()),
         program.folder,
@@ -92,8 +96,9 @@ def start(setup: Setup, job: Job, *, interactive: bool) -> None:
     for number, path in enumerate(outputs.named(config).values()):
         job.load.append(write(DRIVER + "output_add", PurePosixPath(path).name))
         job.finish.append(["keep", f"output.{number}", path])
-    for workload, program in zip(config.workloads, prepared, strict=True):
+    for workload, program in zip(config.started, prepared, strict=True):
         # What the commands before it have written is no leftover.
         leftovers = workload.outputs if workload.before else workload.leftovers
         job.load += [["remove", posixpath.join(workload.folder, name)] for name in leftovers]
+        job.load += [["client"]] * (workload is config.client)
         job.load += [*_launch(workload, program), _spawn(setup, program)]

@@ -68,8 +68,10 @@ def _check_run(result: Result) -> None:
     if result.status != "ok":
         raise PccsimError(f"the run in {result.folder} failed, so it has nothing to replay")
     config, first = result.config, result.config.workloads[0]
-    if len(config.workloads) > 1 or config.image or first.skip or first.measure:
-        raise PccsimError("a replay needs one workload, with no disk image, skip or measure")
+    if len(config.started) > 1 or config.image or first.skip or first.measure:
+        raise PccsimError(
+            "a replay needs one workload, with no client, disk image, skip or measure"
+        )
 
 
 def _check_ours(file: Path) -> None:

@@ -19,6 +19,7 @@ def configure(
     graph: str | None = None,
     command: Sequence[str] = (),
     programs: Sequence[str] = (),
+    client: str | None = None,
     attachments: Attachments | None = None,
     sample: bool = False,
     settings: Mapping[str, object] | None = None,
@@ -34,6 +35,7 @@ def configure(
         graph=graph,
         command=command,
         programs=programs,
+        client=client,
         attachments=attachments,
         settings=settings,
     )

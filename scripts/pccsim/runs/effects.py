@@ -24,6 +24,8 @@ def given(config: Config) -> list[str]:
     if machine.name in presets():
         machine = Machine.model_validate(machine_table(machine.name))
     usual = {setting.name: setting.value for setting in settings_of(config.defaults(machine))}
+    if config.client:
+        usual["os.promotion_core"] = config.machine.cores - 2
     if config.os.schedule == "paper":
         usual["pcc.interval"] = schedule.interval(config)
     changed = [s.name for s in settings_of(config) if s.value != usual.get(s.name)]

@@ -49,7 +49,7 @@ def settings(config: Config) -> Settings:
         for each in settings_of(config)
         if not each.name.startswith(POLICY_ONLY + _INERT) and not each.name.endswith(".source")
     }
-    return {"engine": config.engine, "workload": config.workloads, **own}
+    return {"engine": config.engine, "workload": config.workloads, "client": config.client, **own}
 
 
 @cache

@@ -73,6 +73,7 @@ def resolve(
     graph: str | None = None,
     command: Sequence[str] = (),
     programs: Sequence[str] = (),
+    client: str | None = None,
     attachments: Attachments | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> Config:
@@ -83,9 +84,10 @@ def resolve(
     table = {"engine": engine, "policy": policy, **machine_settings(machine)}
     table = overlay(table, nest(policies.as_knobs(found, settings or {})), "set for this run")
     in_image = table.get("image") not in (None, "none")
-    chosen = workloads.choose(
-        workload, graph, command, programs, attachments or Attachments(), in_image=in_image
-    )
+    attachments = attachments or Attachments()
+    chosen = workloads.choose(workload, graph, command, programs, attachments, in_image=in_image)
+    if client is not None:
+        table["client"] = workloads.client(client, attachments, in_image=in_image)
     setup = Setup(validated(features.Config, table | {"workloads": chosen}))
 
     _check_files(setup)

@@ -55,7 +55,10 @@ class RoiReport(Record):
     host_pages: str = ""
     """In a virtual machine, the first digit of the size of the host's page for each 2MB block."""
     fault_times: Counts = Field(default_factory=dict)
-    """The metrics of how long faults took. There are none if there was no fault."""
+    """The metrics of how long faults and requests took, if there were any."""
+    requests: list[list[int]] = Field(default_factory=list)
+    """For a client's requests of each length: their number, and their sum of each kind of work."""
+    unpaired_markers: int = 0
 
     def total(self) -> Counts:
         """Each counter, summed over the cores."""

@@ -76,6 +76,7 @@ def _config(values: Table, binary: Path | None) -> Config:
         graph=one("graph"),
         command=words.get("command", []),
         programs=words.get("programs", []),
+        client=one("client"),
         attachments=Attachments(inputs, outputs, one("stdin"), env),
         sample=values.get("sample", False),
         settings={name: value for name, value in values.items() if name not in CHOICES},
@@ -85,7 +86,7 @@ def _config(values: Table, binary: Path | None) -> Config:
 def _files(config: Config) -> list[Path]:
     """The user's files that the run reads."""
     named: list[str | None] = [*map(str, files_of(config).values())]
-    for workload in config.workloads:
+    for workload in config.started:
         named += [*workload.command[:1], *workload.inputs.values(), workload.stdin, workload.tree]
         named += [expected.file for expected in workload.expected]
         if text := workload.parameters.get("graph"):

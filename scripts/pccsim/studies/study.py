@@ -23,6 +23,7 @@ CHOICES = (
     "sample",
     "command",
     "programs",
+    "client",
     "inputs",
     "outputs",
     "stdin",

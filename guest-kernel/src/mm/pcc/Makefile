@@ -13,7 +13,8 @@ obj-y += ops/mitosis.o ops/overlay.o ops/region.o ops/scan.o ops/slots.o ops/spl
 obj-y += ops/zeropool.o
 
 # A kernel for real hardware would leave these out.
-obj-y += sim/adopt.o sim/blocks.o sim/clocks.o sim/control.o sim/extents.o sim/file_pages.o
+obj-y += sim/adopt.o sim/blocks.o sim/client.o sim/clocks.o sim/control.o sim/extents.o
+obj-y += sim/file_pages.o
 obj-y += sim/fragment.o sim/fs.o sim/handoff.o sim/host.o sim/hypercall.o sim/invalid.o
 obj-y += sim/mappings.o sim/masked.o sim/missing.o sim/move.o sim/outputs.o sim/park.o
 obj-y += sim/pcid.o sim/updates.o sim/workload.o

@@ -68,6 +68,7 @@ void pcc_log(enum pcc_event_type type, int id, unsigned long addr, u64 value,
 
 /* sim_hooks.c. Linux's patches call the rest of that file, so linux/pcc/core.h declares them. */
 void pcc_tell_host(struct mm_struct *mm, unsigned long addr);
+bool pcc_is_client_core(int cpu);
 void pcc_ask_exchange(struct pcc_vm_request *request);
 u64 pcc_ask_socket(int cpu);
 bool pcc_host_has_near(int cpu, unsigned long pfn);

@@ -41,6 +41,11 @@ void __weak pcc_note_root_copy(const void *copy, const void *master) { }
 void __weak pcc_activity(unsigned int activity) { }
 EXPORT_SYMBOL_GPL(pcc_activity);
 
+bool __weak pcc_is_client_core(int cpu)
+{
+	return false;
+}
+
 pid_t __weak pcc_workload_pid(const struct mm_struct *mm)
 {
 	return -1;

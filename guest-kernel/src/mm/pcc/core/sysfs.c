@@ -68,7 +68,8 @@ u64 pcc_sum_of_cores(unsigned long __percpu *count)
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(*per_cpu_ptr(count, cpu));
+		if (!pcc_is_client_core(cpu))
+			sum += READ_ONCE(*per_cpu_ptr(count, cpu));
 	return sum;
 }
 
