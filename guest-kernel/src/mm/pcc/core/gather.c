@@ -13,14 +13,13 @@ static struct pcc_process *find_process(struct pcc_round *round, u64 root)
 {
 	struct pcc_process *p;
 
-	/* With page-table isolation, user mode runs on the second page of the root. */
-	if (static_cpu_has(X86_FEATURE_PTI))
-		root &= ~PAGE_SIZE;
 	pcc_for_each_process(p, round)
 		if (p->usage.root == root)
 			return p;
+	/* With page-table isolation, user mode runs on the second page of the root. */
 	pcc_for_each_process(p, round)
-		if (pcc_is_root_copy(root, p->usage.root))
+		if (static_cpu_has(X86_FEATURE_PTI) ? root == p->usage.root + PAGE_SIZE :
+						      pcc_is_root_copy(root, p->usage.root))
 			return p;
 	return NULL;
 }

@@ -4,8 +4,8 @@
 
 #include "core/core.h"
 
-#define ROOT_A 0x1000
-#define ROOT_B 0x2000
+#define ROOT_A 0x2000
+#define ROOT_B 0x4000
 #define REGION(n) ((n) * PMD_SIZE)
 
 struct fixture {
