@@ -72,7 +72,7 @@ void
 PccMMU::controlChanged(ThreadContext *tc, bool flush_pcid, bool flush_all)
 {
     walker.setPaging(pagingOf(tc));
-    if (!flush_pcid && !flush_all)
+    if (!flush_all && (!flush_pcid || std::exchange(walker.resuming, false)))
         return;
     walker.flush(flush_all);
     if (speculates)
@@ -253,6 +253,8 @@ PccMMU::translateTiming(const RequestPtr &req, ThreadContext *tc,
         applyRetiredInvalidations();
 
     auto outcome = bypassTlbs(req, *access, mode);
+    if (!outcome && walker.freeTranslation)
+        outcome = walker.translateForFree(*access);
     pccsim::Lookup lookup{*access};
     if (const auto *found = outcome ? nullptr : walker.core.lookupL1(lookup))
         outcome = walker.hit(*access, *found);

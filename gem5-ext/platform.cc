@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 #include <utility>
 
@@ -117,6 +118,18 @@ PccPlatform::takeOverGuest(const std::string &file)
     pccsim::Snapshot snapshot =
         orFatal(name(), [&] { return pccsim::readSnapshot(file, place); });
     orFatal(name(), [&] { model.loadMachine(snapshot.model); });
+    // The caches are still empty, so memory itself has every table.
+    const auto read = [&](pccsim::PhysAddr address) {
+        uint64_t word = 0;
+        if (isMemory(address, sizeof(word)))
+            std::memcpy(&word, place(address).first, sizeof(word));
+        return word;
+    };
+    for (size_t core = 0; core < snapshot.cores.size(); core++) {
+        orFatal(name(), [&] {
+            walkers.at(core)->inherit(std::move(snapshot.cores[core]), read);
+        });
+    }
 
     // The guest could not set every core's time-stamp counter at one instant.
     for (ThreadContext *tc : system.threads)
@@ -267,6 +280,13 @@ void
 PccPlatform::watchPolicy(bool on)
 {
     watchingPolicy = on;
+}
+
+void
+PccPlatform::makeTranslationFree()
+{
+    for (PccWalker *walker : walkers)
+        walker->freeTranslation = true;
 }
 
 bool

@@ -69,6 +69,8 @@ class PccPlatform : public SimObject, private pccsim::Engine
     void recordWakeups(const std::string &file);
     /** Whether to post "policy-start" and "policy-stop". */
     void watchPolicy(bool on);
+    /** Sets every walker's free_translation. No walk may be under way. */
+    void makeTranslationFree();
 
     /**
      * Loads a snapshot over a parked guest, whose cores all spin waiting for

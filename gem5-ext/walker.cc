@@ -47,7 +47,8 @@ tryToRead(System &system, pccsim::PhysAddr address)
 
 PccWalker::PccWalker(const PccWalkerParams &p)
     : ClockedObject(p), number(p.core_id), platform(*p.platform),
-      dumpUnit(*p.dump_unit), core(makeCore(p)), system(*p.system),
+      dumpUnit(*p.dump_unit), core(makeCore(p)),
+      freeTranslation(p.free_translation), system(*p.system),
       requestorId(system.getRequestorId(this)), l2Latency(p.l2_latency),
       fixedCycles(p.fixed_cycles), retryCycles(p.retry_cycles),
       assistCycles(p.assist_cycles), walkers(p.walkers),
@@ -155,6 +156,60 @@ PccWalker::AtomicMemory::readGroup(const Walk &walk)
     walker.recordGroup(walk, group,
                        walker.checker ? walker.checker->now() : 0);
     return group;
+}
+
+std::optional<uint64_t>
+PccWalker::FunctionalMemory::read(const Walk &walk)
+{
+    if (!walker.platform.isMemory(walk.entryAddress(), 1))
+        return std::nullopt;
+    return walker.core.peek(walk);
+}
+
+uint64_t
+PccWalker::FunctionalMemory::update(const Walk &walk)
+{
+    // No time has passed since the read, so the entry cannot have changed.
+    walker.system.physProxy.write<uint64_t>(
+        raw(walk.entryAddress()), walk.expected() | walk.bitsToSet());
+    return walk.expected();
+}
+
+Walk::Group
+PccWalker::FunctionalMemory::readGroup(const Walk &walk)
+{
+    Walk::Group group{};
+    walker.system.physProxy.readBlob(raw(walk.groupAddress()), group.data(),
+                                     walk.groupSize() * sizeof(uint64_t));
+    walker.recordGroup(walk, group,
+                       walker.checker ? walker.checker->now() : 0);
+    return group;
+}
+
+PccWalker::Outcome
+PccWalker::translateForFree(const pccsim::Access &access)
+{
+    return translateAtOnce<FunctionalMemory>(access);
+}
+
+void
+PccWalker::inherit(pccsim::WarmState state,
+                   const pccsim::TlbChecker::Reader &read)
+{
+    // The core reads the tables behind each entry, and so shows the checker
+    // what it may hold.
+    core.inherit(std::move(state), [&](const Walk &walk) {
+        const uint64_t value = read(walk.entryAddress());
+        if (checker) {
+            checker->setPcid(walk.paging.pcid);
+            checker->recordRead(walk.access.address, walk.level(),
+                                walk.entryAddress(), value, walk.paging.root,
+                                checker->now());
+        }
+        return value;
+    });
+    setPaging(core.paging);
+    resuming = true;
 }
 
 void

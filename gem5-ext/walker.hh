@@ -55,13 +55,11 @@ class PccWalker : public ClockedObject
     Outcome
     translateAtomic(const pccsim::Access &access)
     {
-        AtomicMemory memory{*this};
-        const Outcome outcome =
-            orFatal(*this, [&] { return core.translate(access, memory); });
-        if (checker && !outcome.walked)
-            checkHit(access, outcome.mapping);
-        return outcome;
+        return translateAtOnce<AtomicMemory>(access);
     }
+
+    /** As translateAtomic(), but with no trace in the caches. */
+    Outcome translateForFree(const pccsim::Access &access);
 
     /** Leaves no trace in the TLBs, the page tables or the counters. */
     Outcome translateFunctional(const pccsim::Access &access,
@@ -83,6 +81,10 @@ class PccWalker : public ClockedObject
      * @param outer If not null, the caches above this port are left out.
      */
     void warmCaches(pccsim::PhysAddr address, bool dirty, RequestPort *outer);
+
+    /** Takes over from QEMU's TLBs. `read` reads a word of memory. */
+    void inherit(pccsim::WarmState state,
+                 const pccsim::TlbChecker::Reader &read);
 
     void invlpg(pccsim::VirtAddr address);
     void pageFault(pccsim::VirtAddr address);
@@ -110,6 +112,13 @@ class PccWalker : public ClockedObject
     PccPlatform &platform;
     PccDumpUnit &dumpUnit;
     pccsim::Core core;
+    /** Whether a detailed CPU's translations take no time and no packets. */
+    bool freeTranslation;
+    /**
+     * The guest leaves a hand-off by writing CR3. On QEMU it did not, so that
+     * write must not flush what the core has inherited.
+     */
+    bool resuming = false;
 
   private:
     struct AtomicMemory
@@ -119,6 +128,26 @@ class PccWalker : public ClockedObject
         pccsim::Walk::Group readGroup(const pccsim::Walk &walk);
         PccWalker &walker;
     };
+
+    struct FunctionalMemory
+    {
+        std::optional<uint64_t> read(const pccsim::Walk &walk);
+        uint64_t update(const pccsim::Walk &walk);
+        pccsim::Walk::Group readGroup(const pccsim::Walk &walk);
+        PccWalker &walker;
+    };
+
+    template <class Memory>
+    Outcome
+    translateAtOnce(const pccsim::Access &access)
+    {
+        Memory memory{*this};
+        const Outcome outcome =
+            orFatal(*this, [&] { return core.translate(access, memory); });
+        if (checker && !outcome.walked)
+            checkHit(access, outcome.mapping);
+        return outcome;
+    }
 
     struct InFlight
     {

@@ -14,11 +14,20 @@ Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
 {
     std::ifstream in("snapshots/points");
     uint64_t count = 0;
+    uint64_t history = 0;
     for (std::string name; in >> name >> count;) {
         if (name == "loaded")
             whenLoaded = true;
+        else if (name == "reading")
+            readings.push_back(count);
+        else if (name == "history")
+            history = count;
         else
             points[Counters::workNamed(name)].push_back(count);
+    }
+    for (Core *core : platform.cores) {
+        if (core->extension && !whenLoaded)
+            core->extension->history.emplace(history);
     }
 }
 
@@ -33,13 +42,36 @@ Handoff::until(Counters::Id work, const std::optional<Counters> &now) const
 uint64_t
 Handoff::until(Counters::Id work)
 {
-    return until(work, platform.roi.measured());
+    const std::optional<Counters> now = platform.roi.measured();
+    if (!now || work != Counters::Instructions || readings.empty())
+        return until(work, now);
+    const uint64_t next = std::max(readings.front(), (*now)[work]);
+    return std::min(until(work, now), next - (*now)[work]);
+}
+
+void
+Handoff::takeReadings(uint64_t instructions)
+{
+    for (; !readings.empty() && readings.front() <= instructions;
+         readings.pop_front()) {
+        nlohmann::json line = {{"at", readings.front()}};
+        for (unsigned core = 0; core < platform.cores.size(); core++) {
+            const Counters own = platform.roi.measuredOn(core);
+            for (const Counters::Id id :
+                 {Counters::Instructions, Counters::L1Misses, Counters::Walks,
+                  Counters::FetchWalks})
+                line["cores"][core][Counters::info[id].name] = own[id];
+        }
+        writeFile("snapshots/readings", line.dump() + "\n", std::ios::app);
+    }
 }
 
 bool
 Handoff::check()
 {
     const std::optional<Counters> now = platform.roi.measured();
+    if (now)
+        takeReadings((*now)[Counters::Instructions]);
     const auto reached = [&](Counters::Id work) { return !until(work, now); };
     if (std::none_of(Counters::work.begin(), Counters::work.end(), reached))
         return false;
@@ -67,8 +99,18 @@ Handoff::parked()
 {
     const std::string name = std::to_string(taken++);
     // Sets fill unevenly, so an exact number of lines would leave some empty.
-    Snapshot snapshot{
-        platform.rendezvous.tsc, {}, recentLines.newest(warmLines * 3 / 2)};
+    Snapshot snapshot{platform.rendezvous.tsc,
+                      {},
+                      recentLines.newest(warmLines * 3 / 2),
+                      {}};
+    bool history_cut = false;
+    for (Core *core : platform.cores) {
+        // Runs with other TLBs share the loaded guest.
+        if (whenLoaded)
+            break;
+        snapshot.cores.push_back(core->warmState());
+        history_cut |= core->extension && core->extension->history->cut();
+    }
     platform.saveMachine(snapshot.model);
     guest.forEachChangedPage([this](PhysAddr address, const uint8_t *bytes) {
         writer.setPage(address, bytes);
@@ -79,7 +121,8 @@ Handoff::parked()
     nlohmann::ordered_json line = {{"name", name},
                                    {"files", empty},
                                    {"counts", empty},
-                                   {"points", empty}};
+                                   {"points", empty},
+                                   {"history_cut", history_cut}};
     if (const std::optional<Counters> now = platform.roi.measured()) {
         for (const Counters::Id work : Counters::work) {
             std::deque<uint64_t> &left = points[work];

@@ -4,6 +4,10 @@
 // order. The counter is one of Counters::work, and the count is its total in
 // the region of interest. "loaded 0" is the moment at which the workload has
 // loaded. Each snapshot adds a line of JSON to snapshots/taken.
+//
+// "reading COUNT" asks only for each core's counters at that user instruction,
+// which add a line to snapshots/readings. "history COUNT" says how many of its
+// latest calls an MMU plug-in's state is to be rebuilt from.
 
 #ifndef PCCSIM_QEMU_EXT_HANDOFF_HH
 #define PCCSIM_QEMU_EXT_HANDOFF_HH
@@ -23,7 +27,7 @@ class Handoff
     Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
             const std::vector<uint64_t> &socket_of_core);
 
-    /** How much of this kind of work is left until its next point. */
+    /** How much of this kind of work is left until check() is due. */
     uint64_t until(Counters::Id work);
     /** Says whether a point is reached, and if so asks the guest to park. */
     bool check();
@@ -38,12 +42,14 @@ class Handoff
   private:
     uint64_t until(Counters::Id work,
                    const std::optional<Counters> &now) const;
+    void takeReadings(uint64_t instructions);
 
     Platform &platform;
     const Guest &guest;
     size_t warmLines;
     SnapshotWriter writer;
     std::array<std::deque<uint64_t>, Counters::Count> points;
+    std::deque<uint64_t> readings;
     bool whenLoaded = false;
     unsigned taken = 0;
 };

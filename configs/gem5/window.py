@@ -5,15 +5,21 @@
 Building the system takes longer than a window does, so it is done once, and each window runs in a
 fork of this process. Each adds a line to windows.jsonl.
 
-The snapshot has filled the caches. Before a window of user instructions, the atomic CPU then warms
-the TLBs. The detailed CPU warms its own pipeline.
+The snapshot has filled the caches and the TLBs. Before a window of user instructions, the atomic
+CPU then brings in the program's code. The detailed CPU warms its own pipeline.
+
+From that one state, a window can be run up to three times: on the atomic CPU, so that its walks can
+be checked against QEMU's; with free translation; and as it is.
 """
 
 import json
 import os
 import shutil
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import m5
 import run
@@ -70,21 +76,60 @@ class Resumed:
         return passed
 
 
-def _warm_tlbs(guest: Resumed, left: int) -> None:
+def _in_fork(job: Callable[[], run.Spec]) -> run.Spec:
+    """Gives the job's result, and leaves the guest and its output files as they were."""
+    sizes = {file: file.stat().st_size for file in Path("guest/out").iterdir()}
+    reader, writer = os.pipe()
+    sys.stdout.flush()
+    if not (child := os.fork()):
+        with os.fdopen(writer, "w") as pipe:
+            json.dump(job(), pipe)
+        os._exit(0)
+    os.close(writer)
+    with os.fdopen(reader) as pipe:
+        text = pipe.read()
+    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+        fatal(f"the window's process ended with status {status}")
+    # model/sim/host_files.hh says why the files' sizes are enough.
+    for file in Path("guest/out").iterdir():
+        if file in sizes:
+            os.truncate(file, sizes[file])
+        else:
+            file.unlink()
+    return dict(json.loads(text))
+
+
+def _lead_in(guest: Resumed, left: int) -> None:
     """Runs `left` user instructions on the atomic CPU."""
     while not guest.ended and (left > 0 or guest.work_done < _RESUMING):
         left -= guest.step(left if left > 0 else _RESUMING, detailed=False)["instructions"]
 
 
-def time_window(simulation: Simulation, window: run.Spec) -> run.Spec:
-    if not (so_far := simulation.platform.measured()):
-        fatal("the snapshot was taken outside the region of interest")
-    guest, warmup = Resumed(simulation, window), window["warmup"]
-    if window["work"] == "instructions":
-        _warm_tlbs(guest, window["start"] - warmup - so_far["instructions"])
-    else:
-        # gem5 cannot switch CPUs within a string instruction, so these start on the detailed one.
-        warmup += _RESUMING
+def _count(simulation: Simulation, guest: Resumed, window: run.Spec) -> run.Spec:
+    """Each core's counts in a user window, or none if the atomic CPU cannot run just that."""
+    length, so_far = window["length"], simulation.platform.measured()
+    if guest.ended or so_far["instructions"] > window["start"]:
+        return {}
+    most = guest.work_done + _PATIENCE * (window["warmup"] + length)
+
+    def advance(left: int) -> bool:
+        while left > 0 and not guest.ended and guest.work_done < most:
+            if guest.meter:
+                guest.meter.paused = False
+            left -= guest.step(left, detailed=False)["instructions"]
+        return left <= 0
+
+    if not advance(window["start"] - so_far["instructions"]):
+        return {}
+    guest.meter = meter = Meter(simulation, "instructions", 0, length)
+    return dict(meter.result()["cores"]) if advance(length) else {}
+
+
+def _time(simulation: Simulation, guest: Resumed, window: run.Spec, *, free: bool) -> run.Spec:
+    if free:
+        simulation.platform.makeTranslationFree()
+    # gem5 cannot switch CPUs within a string instruction, so other work resumes on a detailed one.
+    warmup = window["warmup"] + _RESUMING * (window["work"] != "instructions")
     guest.meter = meter = Meter(simulation, window["work"], warmup, window["length"])
     most = guest.work_done + warmup + _PATIENCE * window["length"]
     while not (guest.ended or meter.full or guest.work_done > most):
@@ -92,8 +137,23 @@ def time_window(simulation: Simulation, window: run.Spec) -> run.Spec:
         guest.step(meter.until_next(), detailed=not meter.paused)
         if not was_warm:
             m5.stats.reset()
-    m5.stats.dump()
+    if not free:
+        m5.stats.dump()
     return meter.result()
+
+
+def time_window(system: Any, spec: run.Spec, window: run.Spec) -> run.Spec:
+    system.pccsim.takeOverGuest(window["snapshot"])
+    simulation = Simulation(system, spec, "region")
+    if not (so_far := simulation.platform.measured()):
+        fatal("the snapshot was taken outside the region of interest")
+    guest, others = Resumed(simulation, window), {}
+    if window["work"] == "instructions":
+        _lead_in(guest, window["start"] - window["warmup"] - so_far["instructions"])
+        others["atomic"] = _in_fork(partial(_count, simulation, guest, window))
+    if window["twice"]:
+        others["free"] = _in_fork(partial(_time, simulation, guest, window, free=True))
+    return _time(simulation, guest, window, free=False) | others
 
 
 def time_windows(spec: run.Spec) -> run.Spec:
@@ -102,15 +162,9 @@ def time_windows(spec: run.Spec) -> run.Spec:
         # The guest finds its output files as they were when the snapshot was taken.
         shutil.rmtree("guest/out")
         Path(window["files"]).rename("guest/out")
-        sys.stdout.flush()
-        if not (child := os.fork()):
-            system.pccsim.takeOverGuest(window["snapshot"])
-            result = time_window(Simulation(system, spec, "region"), window)
-            with Path("windows.jsonl").open("a") as results:
-                results.write(json.dumps(result) + "\n")
-            os._exit(0)
-        if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-            fatal(f"the window's process ended with status {status}")
+        result = _in_fork(partial(time_window, system, spec, window))
+        with Path("windows.jsonl").open("a") as results:
+            results.write(json.dumps(result) + "\n")
     return {"status": "timed"}
 
 

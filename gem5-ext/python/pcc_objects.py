@@ -98,6 +98,7 @@ class PccPlatform(SimObject):
             "stopAfterWork",
             "recordWakeups",
             "watchPolicy",
+            "makeTranslationFree",
             "takeOverGuest",
         )
     ]
@@ -240,6 +241,7 @@ class PccWalker(ClockedObject):
         "pcc.train_on_wrong_path", Param.Bool(True, "Let walks that never retire train the PCC")
     )
     check_hits = Param.Bool(False, "Compare every TLB hit with the page tables (slow)")
+    free_translation = Param.Bool(False, "Translate in no time, and with no use of the caches")
     node = Param.Unsigned(0, "The core's NUMA node")
     node_starts = _setting(
         "machine.node_starts", VectorParam.UInt64([], "The first address of each node after node 0")

@@ -142,6 +142,26 @@ class SetArray
         return slots;
     }
 
+    /**
+     * Saves or loads every slot. `each` does that for a value.
+     * @throws std::invalid_argument if they come from another geometry.
+     */
+    template <class Archive, class Each>
+    void
+    archive(Archive &archive, Each each)
+    {
+        Geometry saved{sets * ways, ways, xorIndex};
+        archive(saved.entries, saved.ways, saved.xorIndex);
+        if (saved.entries != sets * ways || saved.ways != ways ||
+            saved.xorIndex != xorIndex)
+            throw std::invalid_argument(
+                "the snapshot has TLBs or walk caches of another geometry");
+        for (Slot &slot : slots) {
+            archive(slot.tag, slot.used);
+            each(slot.value);
+        }
+    }
+
   private:
     size_t
     indexOf(uint64_t number) const

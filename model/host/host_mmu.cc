@@ -56,4 +56,12 @@ HostMmu::flush()
         slot.clear();
 }
 
+void
+HostMmu::archive(Archive &archive)
+{
+    archive(clock, walkCache);
+    if (nestedTlb)
+        nestedTlb->archive(archive, [](bool) {});
+}
+
 } // namespace pccsim

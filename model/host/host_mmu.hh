@@ -17,6 +17,7 @@ class HostMmu final : public HostWalker
 
     Path translate(PhysAddr guest, bool is_table) override;
     void flush();
+    void archive(Archive &archive);
 
     Host &host;
 

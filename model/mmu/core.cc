@@ -235,7 +235,7 @@ Core::flush(bool globals)
     else
         walkCache.flushCurrent();
     if (extension)
-        extension->flush();
+        extension->flush(globals);
 }
 
 void
@@ -255,9 +255,8 @@ Core::setPaging(const Paging &state)
     if (state.pcid != walkCache.pcid) {
         walkCache.pcid = state.pcid;
         tlbs.setPcid(state.pcid);
-        // A plug-in's entries have no tags.
         if (extension)
-            extension->flush();
+            extension->setPcid(state.pcid);
     }
     paging = state;
     rootOf.at(state.pcid) = state.root;
@@ -307,8 +306,9 @@ Core::archive(Archive &archive)
     if (archive.direction == Archive::Load)
         setPaging(paging);
     // A guest that booted or loaded with no plug-in has none of its state.
+    // A history has that state already, in warmState().
     std::vector<uint64_t> words;
-    if (extension && archive.direction == Archive::Save)
+    if (extension && !extension->history && archive.direction == Archive::Save)
         words = extension->save();
     archive(words);
     if (extension && archive.direction == Archive::Load && !words.empty())

@@ -40,6 +40,15 @@ struct Lookup
     bool foundEntry = false;
 };
 
+/** What a core's translation hardware holds. It fits only the same hardware.
+ */
+struct WarmState
+{
+    /** The TLBs, the walk caches and the nested TLB. */
+    State arrays;
+    PluginHistory::Parts plugin;
+};
+
 class Core
 {
   public:
@@ -178,6 +187,15 @@ class Core
     /** TLBs and walk caches are not saved, so their geometry may change. */
     void archive(Archive &archive);
 
+    /** Gives what archive() leaves out. A plug-in must have kept a history. */
+    WarmState warmState();
+    /**
+     * Call it once, after archive() has loaded the rest.
+     * @param read As `peek`, but for the walks of any PCID.
+     */
+    void inherit(WarmState state,
+                 const std::function<uint64_t(const Walk &)> &read);
+
     /** Asks the engine to add the instructions and cycles that it counts. */
     std::function<void()> updateCounters = [] {};
 
@@ -236,6 +254,7 @@ class Core
     void countUserWalk(const Walk &walk, uint64_t cycles);
     void countPlacement(const Walk &walk);
     void dropPage(VirtAddr address);
+    void archiveArrays(Archive archive);
 
     /** A store cannot use a clean entry: a walk must set the dirty bit. */
     const Mapping *

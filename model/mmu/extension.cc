@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
+
+#include "model/mmu/packed_mapping.hh"
 
 namespace pccsim
 {
@@ -15,6 +18,12 @@ uint64_t
 keyOf(VirtAddr address, int shift)
 {
     return raw(address) >> shift << 6 | shift;
+}
+
+VirtAddr
+addressOf(uint64_t key)
+{
+    return VirtAddr{key >> 6 << key % 64};
 }
 
 /** Whether `truth` gives the same address, and at least the same rights. */
@@ -31,18 +40,72 @@ supports(const Mapping &truth, const Mapping &claim, VirtAddr address)
 } // namespace
 
 void
-Extension::walked(const Walk &walk, bool own)
+Extension::call(const PluginCall &what)
 {
-    const Mapping &mapping = walk.mapping();
-    given[keyOf(walk.access.address, mapping.shift())] = mapping;
-    holdsPieces |= mapping.reach < 0;
-    plugin->walked(walk.access, mapping, own, *this);
+    if (history && history->partIsFull()) {
+        history->startPart({save()});
+        history->add({PluginCall::SetPcid, {VirtAddr{pcid}}});
+    }
+    if (history)
+        history->add(what);
+    carryOut(what);
+    if (std::exchange(confused, false))
+        flush(true);
+}
+
+void
+Extension::carryOut(const PluginCall &what)
+{
+    const VirtAddr address = what.access.address;
+    const Mapping &mapping = what.mapping;
+    switch (what.type) {
+    case PluginCall::Missed:
+        claim(address);
+        return plugin->missed(what.access, *this);
+    case PluginCall::Walked:
+    case PluginCall::OwnWalked:
+        claim(address)[keyOf(address, mapping.shift())] = mapping;
+        shiftsGiven |= 1U << mapping.shift();
+        holdsPieces |= mapping.reach < 0;
+        return plugin->walked(what.access, mapping,
+                              what.type == PluginCall::OwnWalked, *this);
+    case PluginCall::Invalidate:
+        return drop(address);
+    case PluginCall::FlushCurrent:
+        return dropCurrent();
+    case PluginCall::FlushAll:
+        return dropAll();
+    case PluginCall::SetPcid:
+        pcid = raw(address);
+        return waiting.clear();
+    }
+}
+
+bool
+Extension::isAnothers(VirtAddr address) const
+{
+    for (const auto &[owner, entries] : given) {
+        for (unsigned left = owner == pcid ? 0 : shiftsGiven; left;
+             left &= left - 1) {
+            if (entries.count(keyOf(address, __builtin_ctz(left))))
+                return true;
+        }
+    }
+    return false;
+}
+
+Extension::Given &
+Extension::claim(VirtAddr address)
+{
+    if (isAnothers(address))
+        drop(address);
+    return given[pcid];
 }
 
 void
 Extension::walk(VirtAddr address)
 {
-    if (!isUser(address))
+    if (replaying || !isUser(address))
         return;
     if (waiting.size() == maxWaiting)
         waiting.pop_front();
@@ -64,16 +127,25 @@ Extension::nextWalk()
 void
 Extension::fill(VirtAddr address, const Mapping &mapping)
 {
+    if (replaying)
+        return;
     const bool sized =
         std::count(shifts.begin(), shifts.end(), mapping.shift());
+    const Given &own = given[pcid];
     const auto known =
-        sized ? given.find(keyOf(address, mapping.shift())) : given.end();
-    if (known != given.end() && supports(known->second, mapping, address))
+        sized ? own.find(keyOf(address, mapping.shift())) : own.end();
+    if (known != own.end() && supports(known->second, mapping, address))
         return tlbs.prefill(address, known->second);
+    if (isAnothers(address))
+        return;
     if (const auto held =
             sized && isUser(address) ? tables(address) : std::nullopt;
         held && supports(*held, mapping, address))
         return tlbs.prefill(address, *held);
+    if (given.size() > 1) {
+        confused = true;
+        return;
+    }
 
     std::ostringstream message;
     message << "the MMU plug-in " << name << " filled a translation of 0x"
@@ -82,24 +154,41 @@ Extension::fill(VirtAddr address, const Mapping &mapping)
 }
 
 void
-Extension::invalidate(VirtAddr address)
+Extension::drop(VirtAddr address)
 {
-    for (const int shift : shifts)
-        given.erase(keyOf(address, shift));
-    // The pieces of a page that the host has split have keys of their own.
-    for (auto each = given.begin(); holdsPieces && each != given.end();) {
-        const VirtAddr own{each->first >> 6 << each->second.shift()};
-        each = each->second.sharesPage(own, address) ? given.erase(each)
-                                                     : std::next(each);
+    for (auto &[owner, entries] : given) {
+        for (const int shift : shifts)
+            entries.erase(keyOf(address, shift));
+        // The pieces of a page that the host has split have keys of their own.
+        for (auto each = entries.begin();
+             holdsPieces && each != entries.end();) {
+            each = each->second.sharesPage(addressOf(each->first), address)
+                       ? entries.erase(each)
+                       : std::next(each);
+        }
     }
     plugin->invalidate(address);
 }
 
 void
-Extension::flush()
+Extension::dropCurrent()
 {
-    // clear() would keep the buckets, and then visit them all at each flush.
-    given = decltype(given)();
+    if (std::all_of(given.begin(), given.end(), [&](const auto &each) {
+            return each.first == pcid || each.second.empty();
+        }))
+        return dropAll();
+    waiting.clear();
+    if (const auto own = given.find(pcid); own != given.end()) {
+        for (const auto &[key, mapping] : std::exchange(own->second, Given()))
+            plugin->invalidate(addressOf(key));
+    }
+}
+
+void
+Extension::dropAll()
+{
+    given.clear();
+    shiftsGiven = 0;
     holdsPieces = false;
     waiting.clear();
     plugin->flush();
@@ -118,7 +207,46 @@ Extension::load(const std::vector<uint64_t> &words)
 {
     State state{words};
     plugin->load(state);
-    flush();
+    dropAll();
+}
+
+void
+Extension::refresh(const Review &review)
+{
+    std::vector<std::pair<uint16_t, PluginCall>> walks;
+    for (const auto &[owner, entries] : given) {
+        for (const auto &[key, held] : entries) {
+            Mapping now = held;
+            if (review(addressOf(key), owner, now) &&
+                packMapping(now) != packMapping(held)) {
+                walks.push_back({owner,
+                                 {PluginCall::Walked,
+                                  {addressOf(key), Kind::Store},
+                                  now}});
+            }
+        }
+    }
+    for (const auto &[owner, walk] : walks) {
+        pcid = owner;
+        plugin->invalidate(walk.access.address);
+        carryOut(walk);
+    }
+}
+
+void
+Extension::replay(const PluginHistory::Parts &parts, const Review &review)
+{
+    const uint16_t current = std::exchange(pcid, 0);
+    replaying = true;
+    if (!parts.empty() && !parts.front().saved.words.empty())
+        load(parts.front().saved.words);
+    for (const PluginHistory::Part &part : parts) {
+        PluginHistory::read(
+            part.calls, [this](const PluginCall &what) { carryOut(what); });
+    }
+    refresh(review);
+    replaying = false;
+    pcid = current;
 }
 
 } // namespace pccsim

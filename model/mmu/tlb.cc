@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/mmu/packed_mapping.hh"
+
 namespace pccsim
 {
 
@@ -219,6 +221,39 @@ TlbHierarchy::setPcid(uint16_t pcid)
 {
     pcidBits = uint64_t{pcid} << pcidShift;
     recent = {};
+}
+
+void
+TlbHierarchy::archive(Archive &archive)
+{
+    archive(clock, holdsPieces, shiftsFilled[0], shiftsFilled[1]);
+    for (Array &array : arrays) {
+        array.archive(archive, [&](Mapping &mapping) {
+            uint64_t word = packMapping(mapping);
+            archive(word);
+            mapping = unpackMapping(word);
+        });
+    }
+    if (archive.direction == Archive::Save)
+        return;
+    recent = {};
+    for (const bool user : {false, true}) {
+        if (shiftsFilled[user])
+            startUsing(user, __builtin_ctz(shiftsFilled[user]));
+    }
+}
+
+void
+TlbHierarchy::keepOnly(const Review &review)
+{
+    for (Array &array : arrays) {
+        for (Slot &slot : array.all()) {
+            const VirtAddr address = addressOf(slot.tag);
+            const uint64_t owner = isUser(address) ? slot.tag : pcidBits;
+            if (slot.used && !review(address, owner >> pcidShift, slot.value))
+                slot.clear();
+        }
+    }
 }
 
 } // namespace pccsim

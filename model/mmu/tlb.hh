@@ -10,11 +10,13 @@
 #define PCCSIM_MODEL_MMU_TLB_HH
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "model/base/address.hh"
+#include "model/base/archive.hh"
 #include "model/base/json_table.hh"
 #include "model/base/replacement.hh"
 
@@ -33,6 +35,12 @@ struct TlbConfig
 
     static TlbConfig read(const std::string &name, const JsonTable &tlb);
 };
+
+/**
+ * Says whether the page tables of a PCID still hold an entry that starts at an
+ * address. It may give the entry the wider rights that they now allow.
+ */
+using Review = std::function<bool(VirtAddr, uint16_t, Mapping &)>;
 
 class TlbHierarchy
 {
@@ -95,6 +103,11 @@ class TlbHierarchy
 
     /** Chooses the entries that all other calls see. */
     void setPcid(uint16_t pcid);
+
+    /** Covers every entry, with its PCID and its age. */
+    void archive(Archive &archive);
+    /** Drops the entries that it refuses. */
+    void keepOnly(const Review &review);
 
     /** The log of how many 4KB pages an entry can hold. */
     int

@@ -82,6 +82,36 @@ WalkCache::flushCurrent()
     }
 }
 
+void
+WalkCache::archive(Archive &archive)
+{
+    archive(clock);
+    for (auto &array : arrays) {
+        if (!array)
+            continue;
+        array->archive(archive, [&](Pointer &pointer) {
+            Rights &rights = pointer.rights;
+            archive(pointer.table, rights.write, rights.user, rights.execute);
+        });
+    }
+}
+
+void
+WalkCache::keepOnly(const TableOf &table_of)
+{
+    for (int level = 1; level <= rootLevel; level++) {
+        if (!arrays[level - 1])
+            continue;
+        for (auto &slot : arrays[level - 1]->all()) {
+            const uint64_t prefix = slot.tag % (uint64_t{1} << pcidShift);
+            if (slot.used &&
+                table_of(VirtAddr{prefix << levelShift(level)},
+                         slot.tag >> pcidShift, level - 1) != slot.value.table)
+                slot.clear();
+        }
+    }
+}
+
 Walk::Walk(const Access &access, const Paging &paging, WalkCache *cache,
            HostWalker *host, int group_shift)
     : access(access), paging(paging), cache(cache), host(host),

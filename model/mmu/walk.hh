@@ -7,9 +7,11 @@
 #define PCCSIM_MODEL_MMU_WALK_HH
 
 #include <array>
+#include <functional>
 #include <optional>
 
 #include "model/base/address.hh"
+#include "model/base/archive.hh"
 #include "model/base/json_table.hh"
 #include "model/base/set_array.hh"
 
@@ -43,6 +45,14 @@ class WalkCache
     void flush();
     /** Leaves the entries of other PCIDs. */
     void flushCurrent();
+
+    /** Covers every entry, with its PCID and its age. */
+    void archive(Archive &archive);
+
+    /** Gives the table that a PCID's walk of an address reads at a level. */
+    using TableOf = std::function<PhysAddr(VirtAddr, uint16_t, int)>;
+    /** Drops the entries that point to any other table. */
+    void keepOnly(const TableOf &table_of);
 
     /** Only the entries that were filled under it are seen. */
     uint16_t pcid = 0;

@@ -14,7 +14,8 @@ namespace
 namespace fs = std::filesystem;
 
 constexpr uint64_t pageBytes = PagePool::pageBytes;
-constexpr uint64_t signature = PCC_SIGNATURE + 3;
+constexpr size_t pageWords = pageBytes / sizeof(uint64_t);
+constexpr uint64_t signature = PCC_SIGNATURE + 4;
 constexpr std::array<uint8_t, pageBytes> zeros{};
 // Checking every page of a large guest would take longer than a window does.
 constexpr uint64_t checkedPages = 2048;
@@ -65,7 +66,29 @@ readWords(const fs::path &file)
 }
 
 void
-readMemory(const fs::path &file, State &state, const MemoryFinder &find)
+load(const fs::path &file, PoolReader &pool, PagePool::Place place, void *host,
+     uint64_t bytes, bool map)
+{
+    if (!pool.load(place, static_cast<uint8_t *>(host), bytes, map))
+        refuse(file, "its file of pages is missing or cut short");
+}
+
+State
+readPooled(const fs::path &file, State &state, PoolReader &pool)
+{
+    const size_t size = state.next();
+    std::vector<uint64_t> words(size + pageWords);
+    for (size_t at = 0; at < size; at += pageWords)
+        load(file, pool, state.next(), &words[at], pageBytes, false);
+    words.resize(size);
+    if (hashOf(words.data(), size * sizeof(uint64_t)) != state.next())
+        refuse(file, "one of its pages has changed");
+    return {std::move(words)};
+}
+
+void
+readMemory(const fs::path &file, State &state, PoolReader &pool,
+           const MemoryFinder &find)
 {
     std::vector<Extent> extents(state.next());
     for (Extent &extent : extents)
@@ -73,15 +96,13 @@ readMemory(const fs::path &file, State &state, const MemoryFinder &find)
     std::sort(extents.begin(), extents.end(),
               [](Extent a, Extent b) { return a.count > b.count; });
 
-    PoolReader pool(file.parent_path());
     size_t seen = 0;
     for (auto [first, count, place] : extents) {
         const bool map = seen++ < mostMappings && count >= shortestMapping;
         while (count) {
             const auto [host, room] = find(PhysAddr{first * pageBytes});
             const uint64_t part = std::min(count, room / pageBytes);
-            if (!pool.load(place, host, part * pageBytes, map))
-                refuse(file, "its file of pages is missing or cut short");
+            load(file, pool, place, host, part * pageBytes, map);
             first += part;
             place += part;
             count -= part;
@@ -113,6 +134,22 @@ SnapshotWriter::setPage(PhysAddr address, const uint8_t *bytes)
         page.place = pool.add(content, bytes, page.like);
         page.hash = content.second;
     }
+}
+
+void
+SnapshotWriter::putPooled(State &state, const State &pooled)
+{
+    const std::vector<uint64_t> &words = pooled.words;
+    state.put(words.size());
+    for (size_t at = 0; at < words.size(); at += pageWords) {
+        std::array<uint8_t, pageBytes> page{};
+        std::memcpy(page.data(), &words[at],
+                    std::min(pageWords, words.size() - at) * sizeof(uint64_t));
+        PagePool::Place like = PagePool::nowhere;
+        state.put(
+            pool.add(PagePool::contentOf(page.data()), page.data(), like));
+    }
+    state.put(hashOf(words.data(), words.size() * sizeof(uint64_t)));
 }
 
 void
@@ -153,6 +190,15 @@ SnapshotWriter::finish(const std::string &name, const Snapshot &snapshot)
     const std::vector<uint64_t> &model = snapshot.model.words;
     state.put(model.size());
     words.insert(words.end(), model.begin(), model.end());
+    state.put(snapshot.cores.size());
+    for (const WarmState &core : snapshot.cores) {
+        putPooled(state, core.arrays);
+        state.put(core.plugin.size());
+        for (const PluginHistory::Part &part : core.plugin) {
+            putPooled(state, part.saved);
+            putPooled(state, part.calls);
+        }
+    }
     putMemory(state);
     state.put(hashOf(words.data(), words.size() * sizeof(uint64_t)));
 
@@ -179,7 +225,17 @@ readSnapshot(const fs::path &file, const MemoryFinder &find)
     }
     for (uint64_t left = state.next(); left; left--)
         snapshot.model.put(state.next());
-    readMemory(file, state, find);
+    PoolReader pool(file.parent_path());
+    snapshot.cores.resize(state.next());
+    for (WarmState &core : snapshot.cores) {
+        core.arrays = readPooled(file, state, pool);
+        core.plugin.resize(state.next());
+        for (PluginHistory::Part &part : core.plugin) {
+            part.saved = readPooled(file, state, pool);
+            part.calls = readPooled(file, state, pool);
+        }
+    }
+    readMemory(file, state, pool, find);
     return snapshot;
 }
 

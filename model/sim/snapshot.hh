@@ -1,5 +1,5 @@
 // The file format of a snapshot, which QEMU writes and gem5 continues from:
-// the guest's memory, the model's state, and the recently used cache lines.
+// the guest's memory, the model's state, and what its caches and TLBs hold.
 //
 // A snapshot says where each page of memory is in its folder's PagePool, and
 // leaves out pages of zeros. Only the build of pccsim that wrote a snapshot
@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "model/base/state.hh"
+#include "model/mmu/core.hh"
 #include "model/sim/page_pool.hh"
 
 namespace pccsim
@@ -31,6 +31,8 @@ struct Snapshot
     State model;
     /** Least recently used first. */
     std::vector<WarmLine> lines;
+    /** By core. It is empty if runs on other hardware may share the file. */
+    std::vector<WarmState> cores{};
 };
 
 class SnapshotWriter
@@ -54,6 +56,9 @@ class SnapshotWriter
         uint64_t hash = 0;
     };
 
+    /** Successive snapshots share much of these words, so the pool has them.
+     */
+    void putPooled(State &state, const State &pooled);
     void putMemory(State &state) const;
 
     std::filesystem::path folder;

@@ -165,6 +165,23 @@ TEST_F(Snapshots, BorrowThePagesOfAnotherRun)
     EXPECT_THROW(read("a"), std::invalid_argument);
 }
 
+TEST_F(Snapshots, StoreAGrowingHistoryOnlyOnce)
+{
+    SnapshotWriter writer(folder);
+    Snapshot snapshot;
+    PluginHistory::Part &part =
+        snapshot.cores.emplace_back().plugin.emplace_back();
+    for (const char *name : {"a", "b"}) {
+        for (size_t i = 0; i < 3 * 512 + 7; i++)
+            part.calls.put(part.calls.words.size() + 1);
+        writer.finish(name, snapshot);
+        const Snapshot back = readSnapshot(folder / name, nullptr);
+        EXPECT_EQ(back.cores.at(0).plugin.at(0).calls.words, part.calls.words);
+    }
+    // Only the first snapshot's last page, which was not full, is repeated.
+    EXPECT_EQ(fs::file_size(folder / "pages"), (7 + 1) * page4k);
+}
+
 TEST_F(Snapshots, AreRefusedWhereverTheyAreCut)
 {
     SnapshotWriter writer(folder);

@@ -140,7 +140,12 @@ class Sample(Group):
     interval: OptionalCount = setting(RUN, None, "instructions")
     """The length of each interval in the SimPoint file."""
     tlb_warmup: Count = setting(RUN, 100_000, "instructions", (1, 1 << 40))
-    """After a hand-off, how long the atomic CPU runs to warm the TLBs."""
+    """After a hand-off, how long the atomic CPU runs before a window of user code. It brings the
+    program's code into the caches, and trains their prefetchers."""
+    plugin_history: Count = setting(RUN, 1_000_000, "calls", (1, 1 << 32))
+    """How many of its latest calls a hand-off replays to rebuild an MMU plug-in on gem5."""
+    twice: bool = setting(WINDOW, True)
+    """A hand-off times each window again with free translation, for `translation_cycles`."""
     period: OptionalCount = setting(RUN, None, "instructions")
     """The distance from one window to the next. By default it follows the workload's length."""
     window: Count = setting(RUN, 8000, "instructions", (100, 1 << 40))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pccsim.config.declarations import only_up_to
+from pccsim.config.declarations import files_of, only_up_to
 from pccsim.config.settings import Config, Profile
 from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, page_pools
@@ -17,8 +17,13 @@ from pccsim.guest.report import read_text
 from pccsim.support import cache
 
 Point = tuple[str, int]
-"""The counter of a kind of work, such as kernel_instructions, and its count in the ROI."""
+"""The counter of a kind of work, such as kernel_instructions, and its count in the ROI.
+
+qemu-ext/handoff.hh lists the other requests that have this form.
+"""
 _LINE_BYTES = 64
+# The prefetchers that we ship save their tables, so only their small buffers need a history.
+_SHIPPED_HISTORY = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -32,13 +37,16 @@ class Snapshot:
     """Each kind of work so far in the region of interest. It is empty before that starts."""
     points: list[Point]
     """The requested points that this snapshot was taken for."""
+    history_cut: bool
+    """Whether it lacks some of the calls that made an MMU plug-in's state."""
 
     @classmethod
     def read(cls, folder: Path, line: str) -> "Snapshot":
         """From a line that qemu-ext/handoff.cc wrote."""
         record = json.loads(line)
         points = [(work, count) for work, counts in record["points"].items() for count in counts]
-        return cls(folder, record["name"], record["files"], record["counts"], points)
+        name, files, counts = record["name"], record["files"], record["counts"]
+        return cls(folder, name, files, counts, points, record["history_cut"])
 
     @property
     def file(self) -> Path:
@@ -102,6 +110,22 @@ def loaded(plan: Plan, out: Path) -> Snapshot:
     return _run(plan, Stage.LOAD, [("loaded", 0)], out)[1][0]
 
 
-def take(plan: Plan, points: Iterable[Point], out: Path) -> tuple[Path, list[Snapshot]]:
-    """Runs the whole job. Returns its folder, and the snapshots of the points that it reached."""
-    return _run(plan, Stage.RUN, points, out)
+def take(
+    plan: Plan, points: Iterable[Point], out: Path, readings: Iterable[int] = ()
+) -> tuple[Path, list[Snapshot]]:
+    """Runs the whole job. Returns its folder, and the snapshots of the points that it reached.
+
+    These hold what the TLBs and any MMU plug-in do, so their key has all of that hardware's
+    settings. `readings` are user instructions at which QEMU only reads its counters.
+    """
+    history = plan.config.sample.plugin_history
+    if "mmu.file" not in files_of(plan.config):
+        history = min(history, _SHIPPED_HISTORY)
+    others = [("history", history), *(("reading", count) for count in readings)]
+    return _run(plan, Stage.RUN, [*points, *others], out)
+
+
+def readings(folder: Path) -> dict[int, list[dict[str, int]]]:
+    """Some of each core's counters, at each of the readings that the run reached."""
+    lines = map(json.loads, read_text(folder / "snapshots/readings").splitlines())
+    return {line["at"]: line["cores"] for line in lines}

@@ -35,7 +35,7 @@ def _policy_ops(counts: Counts) -> int:
 
 class Estimator:
     def __init__(self, windows: Sequence[Timed], roi: RoiReport, wakeups: elapsed.Wakeups) -> None:
-        self._windows, self._roi, self._exact = windows, roi, roi.total()
+        self.windows, self._roi, self._exact = windows, roi, roi.total()
         self._users = [window for window in windows if window.work == USER.units]
         self._sleeps = elapsed.sleeps(wakeups)
         self._seen = Observations(windows, "cores", self._exact)
@@ -62,7 +62,7 @@ class Estimator:
 
     def totals(self, uncounted: Iterable[str] = ()) -> dict[str, int]:
         """Every metric of cycles and of the caches, and the counters that are `uncounted`."""
-        names = {name for w in self._windows for name in w.counts} & {
+        names = {name for w in self.windows for name in w.counts} & {
             *needing("caches"),
             *uncounted,
         }
@@ -82,7 +82,7 @@ class Estimator:
 
     def _workloads(self) -> dict[str, OwnerEstimate]:
         """The user cycles of each workload, from its own rates."""
-        found, seen = {}, Observations(self._windows, "workloads", self._exact)
+        found, seen = {}, Observations(self.windows, "workloads", self._exact)
         for key, counters in ((str(each.index), each.counters) for each in self._roi.workloads):
             ran = (window.workloads.get(key, {}).get(USER.units, 0) for window in self._users)
             if sum(map(bool, ran)) >= _LEAST_WINDOWS:
@@ -96,7 +96,7 @@ class Estimator:
     def _grouped(self, values: Iterable[float], *, users: bool) -> list[list[int]]:
         """The values of the user windows by their strata, or else of the others by their work."""
         groups: dict[tuple[str, int], list[int]] = {}
-        for window, value in zip(self._windows, values, strict=True):
+        for window, value in zip(self.windows, values, strict=True):
             if (window.work == USER.units) == users:
                 groups.setdefault((window.work, window.stratum), []).append(round(value))
         return list(groups.values())
@@ -110,7 +110,7 @@ class Estimator:
 
     def _errors_by_work(self) -> dict[str, list[list[float]]]:
         strata: dict[str, dict[int, list[float]]] = {}
-        for window, error in zip(self._windows, self._errors(), strict=True):
+        for window, error in zip(self.windows, self._errors(), strict=True):
             strata.setdefault(window.work, {}).setdefault(window.stratum, []).append(error)
         return {work: list(each.values()) for work, each in strata.items()}
 
@@ -128,7 +128,7 @@ class Estimator:
         users, exact, errors = self._users, self._exact | dict(totals), self._errors()
         residuals, others = (self._grouped(errors, users=each) for each in (True, False))
         noise, allowed = self.precision(), allowance(list(self._work[:, 0]))
-        placed = Counter(window.work for window in self._windows)
+        placed = Counter(window.work for window in self.windows)
         unmet = ~self._pooled.met & (self._work.sum(axis=0) > 0)
         strata = dict.fromkeys(window.stratum for window in users)
         shares = [sum(w.weight for w in users if w.stratum == stratum) for stratum in strata]
@@ -150,14 +150,14 @@ class Estimator:
             window_wrong_path_walks=in_user_windows("wrong_path_walks"),
             # Windows of two kinds of work can overlap.
             policy_ops_in_detail=min(
-                sum(_policy_ops(w.counts) for w in self._windows), _policy_ops(exact)
+                sum(_policy_ops(w.counts) for w in self.windows), _policy_ops(exact)
             ),
             estimated=sorted(totals),
             at_user_rate=sorted({k.account for k, its in zip(KINDS, unmet, strict=True) if its}),
             cycles_at_user_rate=round((self._path * self._rates)[:, unmet].sum()),
             sleeps=self._sleeps,
             shares=[share / sum(shares) for share in shares],
-            starts=self._grouped((window.start for window in self._windows), users=True),
+            starts=self._grouped((window.start for window in self.windows), users=True),
             residuals=residuals,
             kernel_residuals=others,
             workloads=self._workloads(),

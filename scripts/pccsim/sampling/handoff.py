@@ -13,11 +13,12 @@ from pccsim.engines import checkpoints, diagnose, forecast, snapshots
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.qemu import QemuEngine
-from pccsim.sampling import elapsed, points, survey
+from pccsim.sampling import elapsed, points, survey, walk_check
 from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.estimate import Estimator
 from pccsim.sampling.other_work import OtherWork
 from pccsim.sampling.points import Ladder, UnplacedError, Window
+from pccsim.sampling.walk_check import WalkCheck
 from pccsim.sampling.windows import Timer
 from pccsim.sampling.work import USER
 from pccsim.schema.metrics import needing
@@ -31,6 +32,33 @@ _DRIFT = 0.02
 _WORTH_DOUBLING = 1 / 3
 # The gem5 parameters that QEMU's pass has settings for: the PCC, the TLBs, and the caches' sizes.
 _CHANGES_COUNTS = re.compile(r"\b(pcc|dump_unit|tlbs|plugin\w*|walk_cache_\w+|size)\b[^=]*=")
+# If a plug-in's history proves too short, it is made so many times longer, once.
+_LONGER_HISTORY = 8
+
+
+class _ShortHistoryError(UnplacedError):
+    """The windows' walks are not QEMU's, and a plug-in's history was cut."""
+
+
+def _check_walks(config: Config, check: WalkCheck, *, history_cut: bool) -> None:
+    # Without the kernel's accesses, QEMU's TLBs keep more than gem5's would.
+    if check.agrees or not config.qemu.model_kernel:
+        return
+    found = (
+        f"its windows made {check.walks} walks where QEMU made {check.qemu_walks}, so they do "
+        "not start as QEMU left them"
+    )
+    if history_cut:
+        raise _ShortHistoryError(f"{found}; raise sample.plugin_history, or set sample.method=gem5")
+    raise UnplacedError(f"{found}; set sample.method=gem5")
+
+
+def _empty(out: Path) -> None:
+    for path in out.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+        elif path.name != claims.MARKER:
+            path.unlink()
 
 
 def _refine(
@@ -77,7 +105,8 @@ class HandoffEngine:
         begun = time.monotonic()
         wanted = [(USER.units, points.lead_in(config, start)) for start in starts]
         others = OtherWork(config, found.work, count)
-        folder, taken = snapshots.take(plan, wanted + others.points(), out)
+        ends = [end for start in starts for end in walk_check.span(start, config.sample.window)]
+        folder, taken = snapshots.take(plan, wanted + others.points(), out, ends)
         checkpoints.copy_logs(folder, out)
         outcome = checkpoints.read_outcome(folder)
         diagnose.check(config, outcome, out)
@@ -104,22 +133,35 @@ class HandoffEngine:
             elapsed.read(out / "wakeups"),
         )
         estimator = _refine(config, ladders, lambda each: Estimator(timer.time(each), roi, wakeups))
+        counted = walk_check.between(snapshots.readings(folder), starts, config.sample.window)
+        check = WalkCheck.of(estimator.windows, counted)
+        _check_walks(config, check, history_cut=any(each.history_cut for each in taken))
         # What QEMU cannot count comes from the windows too.
         outcome.timing = estimator.totals(needing("gem5"))
         outcome.sampling = estimator.sampling(outcome.timing, "handoff")
+        outcome.sampling.checked_windows = check.windows
+        outcome.sampling.checked_walks = check.walks
+        outcome.sampling.checked_qemu_walks = check.qemu_walks
         outcome.host.qemu_region_seconds = outcome.host.region_seconds
         outcome.host.survey_seconds = found.seconds
         outcome.host.region_seconds = round(time.monotonic() - begun, 3)
         return outcome
 
+    def _hand_off(self, plan: Plan, out: Path) -> Outcome:
+        try:
+            return self._sample(plan, out)
+        except _ShortHistoryError:
+            longer = plan.config.sample.plugin_history * _LONGER_HISTORY
+        progress.console.print(f"Starting again with sample.plugin_history={longer}")
+        _empty(out)
+        sample = plan.config.sample.model_copy(update={"plugin_history": longer})
+        config = plan.config.model_copy(update={"sample": sample})
+        return self._sample(replace(plan, config=config), out)
+
     def _on_gem5_alone(self, plan: Plan, reason: str, out: Path) -> Outcome:
         """Starts again with the other method, and records the reason in the result."""
         progress.console.print(f"Sampling on gem5 alone: {reason}")
-        for path in out.iterdir():
-            if path.is_dir():
-                shutil.rmtree(path)
-            elif path.name != claims.MARKER:
-                path.unlink()
+        _empty(out)
         sample = plan.config.sample
         window = sample.window if sample.period else min(sample.window, Sample().window)
         alone = changed(plan.config, {"sample.method": "gem5", "sample.window": window})
@@ -130,7 +172,7 @@ class HandoffEngine:
 
     def simulate(self, plan: Plan, out: Path) -> Outcome:
         try:
-            return self._sample(plan, out)
+            return self._hand_off(plan, out)
         except EndedEarlyError as early:
             return early.outcome
         except UnplacedError as error:

@@ -30,6 +30,12 @@ def _records(folder: Path) -> list[Spec]:
     return [json.loads(line) for line in read_text(folder / "windows.jsonl").splitlines()]
 
 
+def _placed(record: Spec, window: Window) -> Timed:
+    free = _placed(record["free"], window) if "free" in record else None
+    place = {"weight": window.weight, "start": window.start, "stratum": window.stratum}
+    return Timed(**record | place | {"free": free})
+
+
 @dataclass(frozen=True)
 class Timer:
     gem5: Gem5Engine
@@ -45,7 +51,7 @@ class Timer:
     def _request(self, window: Window) -> Spec:
         sample = self.plan.config.sample
         request = {"work": window.work, "start": window.start, "parts": self.parts}
-        return request | {"length": sample.window, "warmup": sample.warmup}
+        return request | {"length": sample.window, "warmup": sample.warmup, "twice": sample.twice}
 
     def _simulate(self, batch: Sequence[Window], folder: Path) -> None:
         requests = []
@@ -107,7 +113,4 @@ class Timer:
         """A window that an earlier call had is not simulated again."""
         if new := {(w.work, w.start): w for w in windows if (w.work, w.start) not in self._timed}:
             self._time_new(list(new.values()))
-        return [
-            Timed(**self._timed[w.work, w.start], weight=w.weight, start=w.start, stratum=w.stratum)
-            for w in windows
-        ]
+        return [_placed(self._timed[w.work, w.start], w) for w in windows]

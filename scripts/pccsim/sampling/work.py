@@ -56,3 +56,7 @@ class Timed:
     cores: Mapping[str, Counts] = field(default_factory=dict)
     """The counts of each core that ran. The next splits them in another way."""
     workloads: Mapping[str, Counts] = field(default_factory=dict)
+    atomic: Mapping[str, Counts] = field(default_factory=dict)
+    """After a hand-off, each core's counts when the atomic CPU ran the same user window."""
+    free: "Timed | None" = None
+    """The same window with free translation, if it was timed twice."""

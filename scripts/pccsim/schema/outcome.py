@@ -94,6 +94,12 @@ class Sampling(Record):
     window_kernel_ops: int
     window_walks: int
     window_wrong_path_walks: int
+    checked_windows: int | None = None
+    """After a hand-off, the user windows whose walks were set against QEMU's."""
+    checked_walks: int | None = None
+    """The walks that those windows made on the atomic CPU, from the state that was timed."""
+    checked_qemu_walks: int | None = None
+    """The walks that QEMU made in the same instructions."""
     policy_ops_in_detail: int
     estimated: list[str] | None = None
     """The metrics that were estimated from the windows. The others were counted."""
