@@ -64,6 +64,7 @@ PccRetireMonitor::PccRetireMonitor(ThreadContext &tc, PccMMU &mmu)
         updateCounters();
         if (std::exchange(sleeping, asleep) == asleep)
             return;
+        timeSleep();
         pccsim::Wakeups &wakeups = walker.platform.model.wakeups;
         asleep ? wakeups.halted(walker.number) : wakeups.woke(walker.number);
     });
@@ -103,7 +104,15 @@ PccRetireMonitor::takeOver()
     userMode = running->getIsaPtr()->inUserMode();
     inString = false;
     sleeping = running->status() != ThreadContext::Active;
+    timeSleep();
     walker.setPaging(PccMMU::pagingOf(running));
+}
+
+void
+PccRetireMonitor::timeSleep()
+{
+    walker.platform.model.sleepTimer.setHalted(
+        walker.number, sleeping, [this] { return walker.curCycle(); });
 }
 
 void

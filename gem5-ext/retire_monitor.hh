@@ -37,6 +37,7 @@ class PccRetireMonitor
     void retiredInstruction(Addr pc);
     void retiredAccess();
     void count(pccsim::Counters::Id group, pccsim::Account account);
+    void timeSleep();
     void setInString(bool now);
     void noticeMarker(const statistics::Scalar &count, double &seen,
                       uint64_t op);

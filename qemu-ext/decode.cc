@@ -118,6 +118,31 @@ isMadeInPieces(const Code &code)
     return masked || (wide && !gather);
 }
 
+ClockRead
+clockReadBy(const Code &code, const Code &before, uint64_t pc)
+{
+    const auto is = [](const Code &bytes, std::string_view opcode) {
+        return std::memcmp(bytes.data(), opcode.data(), opcode.size()) == 0;
+    };
+    if (is(code, "\x0f\x05"))
+        return ClockRead::IfItsSystemCallDoes;
+    // The dynamic loader times itself with a bare RDTSC in every program. Like
+    // it, libraries and the vDSO lie here, but the vDSO has an LFENCE first.
+    constexpr uint64_t libraries = 0x7000'0000'0000;
+    const bool rdtsc =
+        is(code, "\x0f\x31") && (pc < libraries || is(before, "\x0f\xae\xe8"));
+    const bool rdtscp = is(code, "\x0f\x01\xf9");
+    return rdtsc || rdtscp ? ClockRead::Yes : ClockRead::No;
+}
+
+bool
+systemCallReadsClock(uint64_t number)
+{
+    // gettimeofday, getrusage, times, time and clock_gettime.
+    constexpr std::array<uint64_t, 5> numbers = {96, 98, 100, 201, 228};
+    return std::count(numbers.begin(), numbers.end(), number);
+}
+
 bool
 registersOnly(const Code &code)
 {

@@ -40,6 +40,12 @@ bool isFastString(const Code &code);
  */
 bool isMadeInPieces(const Code &code);
 
+enum class ClockRead : uint8_t { No, Yes, IfItsSystemCallDoes };
+
+/** Whether a user instruction reads the time. `before` is the one before. */
+ClockRead clockReadBy(const Code &code, const Code &before, uint64_t pc);
+bool systemCallReadsClock(uint64_t number);
+
 /** Recognises common instructions that can neither touch memory nor fault. */
 bool registersOnly(const Code &code);
 

@@ -31,6 +31,7 @@ struct Internals
                      bool) = find<void(void *, bool)>("tcg_cpu_init_cflags");
     int (*writeRegister)(void *, void *, int) =
         find<int(void *, void *, int)>("x86_cpu_gdb_write_register");
+    int64_t (*clock)() = find<int64_t()>("icount_get");
     MemoryWriter *writeMemory = find<MemoryWriter>("cpu_physical_memory_rw");
 };
 
@@ -66,6 +67,12 @@ void
 translateAsParallel(unsigned vcpu)
 {
     internals().setFlags(cpuState(vcpu), true);
+}
+
+uint64_t
+guestClock()
+{
+    return internals().clock();
 }
 
 MemoryWriter *

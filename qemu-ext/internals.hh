@@ -22,6 +22,12 @@ void endTurn(unsigned vcpu);
  */
 void translateAsParallel(unsigned vcpu);
 
+/**
+ * The guest's clock, in ticks of its time-stamp counter. QEMU lets only the
+ * last instruction of a block read it.
+ */
+uint64_t guestClock();
+
 /** Writes physical memory, and drops any code that was translated from it. */
 using MemoryWriter = void(uint64_t address, const void *data, uint64_t size,
                           bool is_write);

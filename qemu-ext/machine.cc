@@ -251,6 +251,31 @@ Machine::turnEnded(unsigned number)
 }
 
 void
+Machine::readClock(unsigned number)
+{
+    const Workloads &workloads = platform.roi.workloads;
+    const PhysAddr root = workloads.masterOf(vcpus[number].core.paging.root);
+    clockReads += workloads.numberOf(root) != 0;
+}
+
+void
+Machine::timeSleep(unsigned number, bool halted)
+{
+    if (!handoff)
+        return;
+    // A core is seen to have woken only as it returns from the interrupt, so
+    // this clock leaves out the tick that each instruction takes.
+    platform.sleepTimer.setHalted(number, halted, [this] {
+        uint64_t idle = guestClock();
+        for (unsigned each = 0; each < vcpus.size(); each++) {
+            const VcpuCounts &now = countsOf(each);
+            idle -= now.userInstructions + now.kernelInstructions;
+        }
+        return idle;
+    });
+}
+
+void
 Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
                  uint32_t msr)
 {
@@ -271,12 +296,14 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
         }
         return;
     case Privileged::Op::Iret:
+        timeSleep(number, false);
         if (vcpu.parking == Vcpu::Parked) {
             updateCounters(number);
             vcpu.parking = Vcpu::Counting;
         }
         return;
     case Privileged::Op::Hlt:
+        timeSleep(number, true);
         platform.wakeups.halted(number);
         // This makes the first block that it runs on waking call turnEnded().
         vcpu.halted = true;
@@ -402,6 +429,8 @@ Machine::finish(const char *status)
 {
     if (survey)
         writeFile("vectors", survey->text());
+    if (handoff)
+        writeFile("snapshots/clock_reads", std::to_string(clockReads));
     if (reuse)
         writeFile("reuse.csv", reuse->csv());
     platform.roi.writeOutcome("engine.json", status);

@@ -63,6 +63,8 @@ class Machine : public Engine
     std::function<const void *(unsigned)> growQemuTlb;
     /** Makes QEMU go on to the next vCPU after the current block. */
     std::function<void(unsigned)> endTurn;
+    /** As in internals.hh. */
+    std::function<uint64_t()> guestClock;
 
     bool
     booted() const
@@ -139,6 +141,8 @@ class Machine : public Engine
     /** Notes the cache lines of some code as recently used. */
     void ranCode(unsigned number, PhysAddr start, uint64_t length);
     void turnEnded(unsigned number);
+    /** User code has read the time. */
+    void readClock(unsigned number);
 
     /** Does the work that is due after some number of instructions. */
     void timerExpired(unsigned number, bool user);
@@ -239,6 +243,7 @@ class Machine : public Engine
     void updateCounters(unsigned number);
     void writeDump(unsigned number);
     [[gnu::noinline]] uint64_t sinceLastAccess(unsigned number);
+    void timeSleep(unsigned number, bool halted);
     void setLoaded(bool on);
     [[noreturn]] void finish(const char *status);
 
@@ -250,6 +255,8 @@ class Machine : public Engine
     std::optional<Handoff> handoff;
     std::optional<Survey> survey;
     std::optional<ReuseDistance> reuse;
+    /** By the workloads, from their start. Only a sampled run counts them. */
+    uint64_t clockReads = 0;
     bool observing = false;
     bool _booted = false;
     bool _loaded = false;

@@ -299,6 +299,25 @@ hookIfPrivileged(Instruction *instruction, const Code &code, uint64_t next)
 }
 
 void
+onClockRead(unsigned vcpu, void *system_call)
+{
+    guarded([&] {
+        if (!system_call || systemCallReadsClock(readRegister(rax)))
+            machine->readClock(vcpu);
+    });
+}
+
+void
+hookIfClockRead(Instruction *instruction, ClockRead read)
+{
+    if (read != ClockRead::No) {
+        qemu_plugin_register_vcpu_insn_exec_cb(
+            instruction, onClockRead, readsRegisters,
+            read == ClockRead::Yes ? nullptr : instruction);
+    }
+}
+
+void
 onTimer(unsigned vcpu, void *user)
 {
     guarded([&] { machine->timerExpired(vcpu, user != nullptr); });
@@ -382,6 +401,7 @@ instrument(Block *block)
 
     uint64_t last_page = 0;
     uint64_t uncounted = 0;
+    Code before{};
     for (size_t i = 0; i < count; i++) {
         Instruction *instruction = qemu_plugin_tb_get_insn(block, i);
         const uint64_t pc = qemu_plugin_insn_vaddr(instruction);
@@ -413,6 +433,9 @@ instrument(Block *block)
         }
         if (!user)
             hookIfPrivileged(instruction, code, pc + size);
+        else if (options->warmLines && machine->booted())
+            hookIfClockRead(instruction, clockReadBy(code, before, pc));
+        before = code;
         if (!modelled)
             continue;
 
@@ -510,6 +533,7 @@ install(uint64_t id, const std::vector<std::string> &arguments)
         "cpuid_table"));
     machine->growQemuTlb = flushQemuTlb;
     machine->endTurn = endTurn;
+    machine->guestClock = guestClock;
     for (unsigned index = 0; index < 2 * coreCount(); index++)
         strings.emplace_back(*machine, index / 2, write_memory);
     qemu_plugin_register_vcpu_init_cb(id, onVcpuInit);

@@ -42,12 +42,16 @@ def wakeups(*rows):
     return np.array(as_work, elapsed.ROW)
 
 
-def estimate(windows, *cores, woken=(), workloads=()):
+def estimator_of(windows, *cores, woken=(), workloads=()):
     huge = {"peak_huge_bytes": 0, "mean_huge_bytes": 0}
     empty = {name: [] for name in ("marks", "rounds", "tracker", "census", "promotable")}
     owners = [{"index": n, "huge": huge, "counters": each} for n, each in enumerate(workloads)]
     roi = RoiReport(parts=1, rounds_before=0, huge=huge, cores=cores, workloads=owners, **empty)
-    estimator = Estimator(windows, roi, wakeups(*woken))
+    return Estimator(windows, roi, wakeups(*woken))
+
+
+def estimate(windows, *cores, **more):
+    estimator = estimator_of(windows, *cores, **more)
     totals = estimator.totals(needing("gem5"))
     return totals, estimator.sampling(totals, "gem5")
 
@@ -116,6 +120,18 @@ def test_a_spare_core_costs_only_the_time_that_the_program_waited_for_it():
     assert estimate([*users(2), rounds], *cores)[0]["cycles"] == 2000
     waited = (elapsed.POLICY, 0, 1, counts(instructions=500), counts(policy_instructions=100))
     assert estimate([*users(2), rounds], *cores, woken=[waited])[0]["cycles"] == 2400
+
+
+def test_time_that_every_core_sleeps_is_elapsed_time():
+    totals, _ = estimate(users(2), counts(instructions=1000, sleep_cycles=700))
+    assert (totals["cycles"], totals["sleep_cycles"], totals["idle_cycles"]) == (2700, 700, 700)
+
+
+def test_work_before_a_sleep_does_not_overlap_another_cores_after_it():
+    before, after = counts(instructions=100), counts(instructions=400, sleep_cycles=700)
+    woken = [(elapsed.AFTER_TIMER, 1, 0, counts(), before)]
+    totals, _ = estimate(users(2, 3), before, after, woken=woken)
+    assert totals["cycles"] == 2 * 100 + 700 + 3 * 400
 
 
 def test_each_workload_is_scaled_by_its_own_instructions():

@@ -107,9 +107,11 @@ def _lead_in(guest: Resumed, left: int) -> None:
 
 def _count(simulation: Simulation, guest: Resumed, window: run.Spec) -> run.Spec:
     """Each core's counts in a user window, or none if the atomic CPU cannot run just that."""
-    length, so_far = window["length"], simulation.platform.measured()
-    if guest.ended or so_far["instructions"] > window["start"]:
+    if guest.ended:
         return {}
+    # After a short lead-in, resuming may have taken the guest some way into the window.
+    early = window["start"] - simulation.platform.measured()["instructions"]
+    length = window["length"] + min(early, 0)
     most = guest.work_done + _PATIENCE * (window["warmup"] + length)
 
     def advance(left: int) -> bool:
@@ -119,7 +121,7 @@ def _count(simulation: Simulation, guest: Resumed, window: run.Spec) -> run.Spec
             left -= guest.step(left, detailed=False)["instructions"]
         return left <= 0
 
-    if not advance(window["start"] - so_far["instructions"]):
+    if length <= 0 or not advance(early):
         return {}
     guest.meter = meter = Meter(simulation, "instructions", 0, length)
     return dict(meter.result()["cores"]) if advance(length) else {}

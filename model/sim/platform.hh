@@ -16,6 +16,7 @@
 #include "model/sim/host_files.hh"
 #include "model/sim/measurement.hh"
 #include "model/sim/rendezvous.hh"
+#include "model/sim/sleep_timer.hh"
 #include "model/sim/wakeups.hh"
 
 namespace pccsim
@@ -28,7 +29,7 @@ class Platform
 
     Platform(Engine &engine, std::filesystem::path folder)
         : rendezvous(engine, cores), roi(cores), wakeups(cores, roi),
-          engine(engine), files(std::move(folder), engine)
+          sleepTimer(cores), engine(engine), files(std::move(folder), engine)
     {}
 
     static bool
@@ -64,6 +65,7 @@ class Platform
     Rendezvous rendezvous;
     Measurement roi;
     Wakeups wakeups;
+    SleepTimer sleepTimer;
 
   private:
     void archiveMachine(Archive archive);

@@ -39,6 +39,14 @@ Wakeups::write(const Row &row)
     out.write(reinterpret_cast<const char *>(&row), sizeof(row));
 }
 
+bool
+Wakeups::allAsleep() const
+{
+    return std::all_of(sleeps.begin(), sleeps.end(), [](const Sleep &each) {
+        return each.halted && !each.waking;
+    });
+}
+
 void
 Wakeups::halted(unsigned core)
 {
@@ -56,10 +64,7 @@ Wakeups::halted(unsigned core)
     }
     sleep.before[core] = own;
     sleep.halted = true;
-    const auto stays_asleep = [](const Sleep &each) {
-        return each.halted && !each.waking;
-    };
-    if (recording() && std::all_of(sleeps.begin(), sleeps.end(), stays_asleep))
+    if (recording() && allAsleep())
         write({Timer, core, core, own, own});
 }
 
@@ -82,6 +87,12 @@ Wakeups::sentInterrupt(unsigned core)
 void
 Wakeups::woke(unsigned core)
 {
+    if (recording() && allAsleep()) {
+        for (unsigned other = 0; other < cores.size(); other++) {
+            if (other != core)
+                write({AfterTimer, core, other, workOf(core), workOf(other)});
+        }
+    }
     if (out.is_open() && std::exchange(sleeps[core].halted, false) &&
         sleeps[core].waking && recording())
         write(*sleeps[core].waking);

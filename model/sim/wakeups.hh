@@ -44,6 +44,8 @@ class Wakeups
         Policy,
         /** Every core halted, so only a timer can wake one. */
         Timer,
+        /** One did. There is a row for each other core, as its waker. */
+        AfterTimer,
     };
 
     using Work = std::array<uint64_t, Counters::work.size()>;
@@ -73,6 +75,7 @@ class Wakeups
         return out.is_open() && roi.measuring() && !roi.hasClient;
     }
 
+    bool allAsleep() const;
     Work workOf(unsigned core);
     void write(const Row &row);
 

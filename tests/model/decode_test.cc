@@ -14,6 +14,18 @@ TEST(Decode, FindsControlRegisterWritesAndTheirSource)
     EXPECT_EQ(decode({0x0f, 0x30}, 0).value().op, Op::Wrmsr);
 }
 
+TEST(Decode, FindsReadsOfTheClockButNotTheLoaders)
+{
+    const Code rdtsc{0x0f, 0x31}, lfence{0x0f, 0xae, 0xe8};
+    constexpr uint64_t program = 0x401000, library = 0x7ffff7fe0000;
+    EXPECT_EQ(clockReadBy(rdtsc, {}, program), ClockRead::Yes);
+    EXPECT_EQ(clockReadBy(rdtsc, lfence, library), ClockRead::Yes);
+    EXPECT_EQ(clockReadBy({0x0f, 0x01, 0xf9}, {}, library), ClockRead::Yes);
+    EXPECT_EQ(clockReadBy(rdtsc, {}, library), ClockRead::No);
+    EXPECT_EQ(clockReadBy({0x0f, 0x05}, {}, library),
+              ClockRead::IfItsSystemCallDoes);
+}
+
 TEST(Decode, FindsInvlpgsOperand)
 {
     // invlpg -8(%rbx,%rsi,4)

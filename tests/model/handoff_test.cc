@@ -226,6 +226,24 @@ TEST_F(Snapshots, WakeupsSayWhoWokeWhomAndSkipAMomentsWaking)
     EXPECT_EQ(rows[1][0], 2U); // only a timer can wake either
 }
 
+TEST(SleepTimer, CountsOnlyWhileEveryCoreIsHalted)
+{
+    TestCore first;
+    TestCore second;
+    const std::vector<Core *> cores = {&first.core, &second.core};
+    SleepTimer timer(cores);
+    const auto at = [&](uint64_t time, unsigned core, bool halted) {
+        timer.setHalted(core, halted, [time] { return time; });
+    };
+    at(100, 0, true);
+    at(130, 1, true);
+    at(150, 1, true);
+    at(200, 0, false);
+    at(260, 1, false);
+    EXPECT_EQ(first.core.counters[Counters::SleepCycles], 70U);
+    EXPECT_EQ(second.core.counters[Counters::SleepCycles], 0U);
+}
+
 TEST(Rendezvous, NeedsEveryCoreWithinOneRequest)
 {
     Recorder engine;

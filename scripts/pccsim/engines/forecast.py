@@ -33,7 +33,8 @@ def memory(config: Config) -> int:
 
 def _windows(config: Config, count: int) -> float:
     # The other kinds of work add some windows of their own.
-    return 1.25 * count * (_WINDOW_SECONDS + config.sample.window / _RATES[config.cpu])
+    timed = config.sample.window * (2 if config.sample.twice else 1)
+    return 1.25 * count * (_WINDOW_SECONDS + timed / _RATES[config.cpu])
 
 
 def seconds(config: Config) -> float | None:

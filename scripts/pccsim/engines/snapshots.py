@@ -129,3 +129,8 @@ def readings(folder: Path) -> dict[int, list[dict[str, int]]]:
     """Some of each core's counters, at each of the readings that the run reached."""
     lines = map(json.loads, read_text(folder / "snapshots/readings").splitlines())
     return {line["at"]: line["cores"] for line in lines}
+
+
+def clock_reads(folder: Path) -> int:
+    """How often the run's workloads read the time."""
+    return int((folder / "snapshots/clock_reads").read_text())

@@ -110,8 +110,20 @@ def _about_sampling(config: Config, outcome: Outcome) -> Iterator[Caveat]:
     if sampling.sleeps:
         yield _warning(
             "sampling-sleeps",
-            f"Every core was asleep {sampling.sleeps:,} times, waiting for a timer. A sampled "
-            "run's cycles leave that time out.",
+            f"Every core was asleep {sampling.sleeps:,} times, for "
+            f"{outcome.timing['sleep_cycles'] / outcome.timing['cycles']:.1%} of the cycles. That "
+            "time was counted between windows, so it is too long if a sleep ran to a fixed "
+            "deadline or overlapped another core's work.",
+        )
+    if sampling.checked_windows == 0:
+        message = "No window's walks could be set against QEMU's, so their warm state is unchecked."
+        yield _warning("sampling-unchecked", message)
+    if sampling.clock_reads:
+        yield _warning(
+            "sampling-clock",
+            f"The program read the clock {sampling.clock_reads:,} times. In a sampled run each "
+            "instruction takes one tick of it, so any time or rate in the program's own output "
+            "is wrong. Use the cycles.",
         )
     if (share := (sampling.cycles_at_user_rate or 0) / outcome.timing["cycles"]) > _GUESSED:
         yield _warning(

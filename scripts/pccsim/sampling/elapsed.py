@@ -14,7 +14,7 @@ from pccsim.sampling.work import KINDS
 
 Table = NDArray[np.float64]
 """A row for each core, and a column for each kind of work."""
-PROGRAM, POLICY, TIMER = range(3)
+PROGRAM, POLICY, TIMER, AFTER_TIMER = range(4)
 ROW = np.dtype(
     [(name, "u8") for name in ("cause", "woken", "waker")]
     + [(name, "u8", len(KINDS)) for name in ("of_woken", "of_waker")]
@@ -27,7 +27,7 @@ def read(file: Path) -> Wakeups:
 
 
 def sleeps(wakeups: Wakeups) -> int:
-    """How often every core was halted, waiting for a timer. That time is on no core's clock."""
+    """How often every core was halted, waiting for a timer. That time is counted apart."""
     return int(np.count_nonzero(wakeups["cause"] == TIMER))
 
 
@@ -60,6 +60,11 @@ def critical_path(work: Table, rates: Table, wakeups: Wakeups) -> Table:
         if cause == POLICY:
             # It waited for a lock that the policy held, however far the two clocks are apart.
             waited[woken] = path(waker, of_waker * by_policy, waited[woken])
+        elif cause == AFTER_TIMER:
+            # The sleep began only once the program had stopped on the other core too.
+            stop(waker, of_waker)
+            if waker in ends and time(ends[waker]) > time(own):
+                waited[woken] = path(woken, -of_woken.astype(float), ends[waker])
         elif time(theirs := path(waker, of_waker, waited[waker])) > time(own):
             waited[woken] = path(woken, -of_woken.astype(float), theirs)
     for core in range(cores):

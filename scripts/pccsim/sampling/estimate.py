@@ -6,6 +6,7 @@ unit of each kind costs.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from math import hypot
 from typing import Literal
@@ -33,12 +34,26 @@ def _policy_ops(counts: Counts) -> int:
     return counts.get("policy_ops", 0) + counts.get("scan_ops", 0)
 
 
+@dataclass(frozen=True)
+class Part:
+    """Some of the elapsed cycles, and each window's part in their error."""
+
+    cycles: float
+    errors: Array
+
+    def __add__(self, other: "Part") -> "Part":
+        return Part(self.cycles + other.cycles, self.errors + other.errors)
+
+    def __sub__(self, other: "Part") -> "Part":
+        return Part(self.cycles - other.cycles, self.errors - other.errors)
+
+
 class Estimator:
     def __init__(self, windows: Sequence[Timed], roi: RoiReport, wakeups: elapsed.Wakeups) -> None:
-        self.windows, self._roi, self._exact = windows, roi, roi.total()
+        self.windows, self._roi, self.exact = windows, roi, roi.total()
         self._users = [window for window in windows if window.work == USER.units]
-        self._sleeps = elapsed.sleeps(wakeups)
-        self._seen = Observations(windows, "cores", self._exact)
+        self._wakeups = wakeups
+        self._seen = Observations(windows, "cores", self.exact)
         self._pooled = pooled = self._seen.cycles()
         if not pooled.met[0]:
             raise PccsimError("no window met any user code; run without --sample")
@@ -47,6 +62,13 @@ class Estimator:
         self._rates[:, 0] = [rates.mean[0] for rates in self._own]
         self._work = np.array([_work(core) for core in roi.cores])
         self._path = elapsed.critical_path(self._work, self._rates, wakeups)
+
+    def of_other_windows(self, windows: Sequence[Timed]) -> "Estimator":
+        return Estimator(windows, self._roi, self._wakeups)
+
+    def user_rate(self) -> float:
+        """The cycles of a user instruction, over all cores."""
+        return float(self._pooled.mean[0])
 
     def _user_rate_of(self, core: int) -> Rates:
         """Cores may run unlike programs, so one that clearly differs from the rest has its own.
@@ -71,18 +93,19 @@ class Estimator:
             sums[f"{kind.account}_cycles"] += round(cycles)
             sums[kind.string_cycles] += round(cycles) * kind.string
         busy, cores = sum(sums[f"{account}_cycles"] for account in ACCOUNTS), len(self._work)
-        sums["cycles"] = busy if cores == 1 else round(float(np.vdot(self._path, self._rates)))
+        sums["sleep_cycles"] = slept = self.exact["sleep_cycles"]
+        sums["cycles"] = busy + slept if cores == 1 else round(self._elapsed().cycles)
         sums["idle_cycles"] = max(sums["cycles"] * cores - busy, 0)
         # Walks are counted exactly, so the windows need only say what one costs.
         each = self._total("walk_cycles") / walks if (walks := self._total("walks")) else 0
-        if self._exact.get("host_walk_loads") and walks:
+        if self.exact.get("host_walk_loads") and walks:
             hosts = self._total("host_walk_cycles") / walks
-            sums["host_walk_cycles"] = round(hosts * self._exact["walks"])
-        return {**sums, "walk_cycles": round(each * self._exact["walks"])}
+            sums["host_walk_cycles"] = round(hosts * self.exact["walks"])
+        return {**sums, "walk_cycles": round(each * self.exact["walks"])}
 
     def _workloads(self) -> dict[str, OwnerEstimate]:
         """The user cycles of each workload, from its own rates."""
-        found, seen = {}, Observations(self.windows, "workloads", self._exact)
+        found, seen = {}, Observations(self.windows, "workloads", self.exact)
         for key, counters in ((str(each.index), each.counters) for each in self._roi.workloads):
             ran = (window.workloads.get(key, {}).get(USER.units, 0) for window in self._users)
             if sum(map(bool, ran)) >= _LEAST_WINDOWS:
@@ -101,16 +124,25 @@ class Estimator:
                 groups.setdefault((window.work, window.stratum), []).append(round(value))
         return list(groups.values())
 
-    def _errors(self) -> Array:
-        """Each window's part in the error of `cycles`."""
-        errors: Array = self._pooled.errors[:, 1:] @ self._path.sum(axis=0)[1:]
-        for rates, path in zip(self._own, self._path, strict=True):
-            errors += rates.errors[:, 0] * path[0]
-        return errors
+    def strata(self, errors: Array) -> list[list[int]]:
+        """The user windows' strata, and then one for each other kind of work."""
+        return [*self._grouped(errors, users=True), *self._grouped(errors, users=False)]
+
+    def parts(self) -> tuple[Part, Part]:
+        """The elapsed time that ordinary user instructions take, and all the rest."""
+        times, units = (self._path * self._rates).sum(axis=0), self._path.sum(axis=0)
+        own = np.array([rates.errors[:, 0] for rates in self._own])
+        rest = float(times[1:].sum()) + self.exact["sleep_cycles"]
+        user = Part(float(times[0]), self._path[:, 0] @ own)
+        return user, Part(rest, self._pooled.errors[:, 1:] @ units[1:])
+
+    def _elapsed(self) -> Part:
+        user, rest = self.parts()
+        return user + rest
 
     def _errors_by_work(self) -> dict[str, list[list[float]]]:
         strata: dict[str, dict[int, list[float]]] = {}
-        for window, error in zip(self.windows, self._errors(), strict=True):
+        for window, error in zip(self.windows, self._elapsed().errors, strict=True):
             strata.setdefault(window.work, {}).setdefault(window.stratum, []).append(error)
         return {work: list(each.values()) for work, each in strata.items()}
 
@@ -121,11 +153,11 @@ class Estimator:
     def precision(self) -> float:
         """Half the width of the 95% interval that sampling noise alone gives, as a share."""
         strata = list(chain(*self._errors_by_work().values()))
-        return margin(strata) / float(np.vdot(self._path, self._rates))
+        return margin(strata) / self._elapsed().cycles
 
     def sampling(self, totals: Counts, method: Literal["handoff", "gem5"]) -> Sampling:
         """How the estimate was made."""
-        users, exact, errors = self._users, self._exact | dict(totals), self._errors()
+        users, exact, errors = self._users, self.exact | dict(totals), self._elapsed().errors
         residuals, others = (self._grouped(errors, users=each) for each in (True, False))
         noise, allowed = self.precision(), allowance(list(self._work[:, 0]))
         placed = Counter(window.work for window in self.windows)
@@ -152,10 +184,10 @@ class Estimator:
             policy_ops_in_detail=min(
                 sum(_policy_ops(w.counts) for w in self.windows), _policy_ops(exact)
             ),
-            estimated=sorted(totals),
+            estimated=sorted(totals.keys() - {"sleep_cycles"}),
             at_user_rate=sorted({k.account for k, its in zip(KINDS, unmet, strict=True) if its}),
             cycles_at_user_rate=round((self._path * self._rates)[:, unmet].sum()),
-            sleeps=self._sleeps,
+            sleeps=elapsed.sleeps(self._wakeups),
             shares=[share / sum(shares) for share in shares],
             starts=self._grouped((window.start for window in self.windows), users=True),
             residuals=residuals,

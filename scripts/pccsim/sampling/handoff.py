@@ -13,16 +13,16 @@ from pccsim.engines import checkpoints, diagnose, forecast, snapshots
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.qemu import QemuEngine
-from pccsim.sampling import elapsed, points, survey, walk_check
+from pccsim.sampling import elapsed, points, survey, translation, walk_check
 from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.estimate import Estimator
 from pccsim.sampling.other_work import OtherWork
 from pccsim.sampling.points import Ladder, UnplacedError, Window
-from pccsim.sampling.walk_check import WalkCheck
+from pccsim.sampling.walk_check import Counted, WalkCheck
 from pccsim.sampling.windows import Timer
 from pccsim.sampling.work import USER
 from pccsim.schema.metrics import needing
-from pccsim.schema.outcome import Outcome
+from pccsim.schema.outcome import Counts, Outcome, Sampling
 from pccsim.support import claims, progress
 from pccsim.support.units import MILLION, parts_per_million
 
@@ -76,6 +76,21 @@ def _refine(
         if noise[noisiest] < _WORTH_DOUBLING * max(noise.values()):
             return found
         ladders = {**ladders, noisiest: ladders[noisiest][1:]}
+
+
+def _results(
+    config: Config, estimator: Estimator, counted: Counted, check: WalkCheck
+) -> tuple[Counts, Sampling]:
+    # What QEMU cannot count comes from the windows too.
+    timing, twice = estimator.totals(needing("gem5")), None
+    if config.sample.twice:
+        walk = timing["walk_cycles"] / max(estimator.exact["walks"], 1)
+        cost = translation.nominal_cost(config.machine.walker.l2_latency, walk)
+        timing["translation_cycles"], twice = translation.estimate(estimator, counted, cost)
+    sampling = estimator.sampling(timing, "handoff")
+    sampling.translation, sampling.checked_windows = twice, check.windows
+    sampling.checked_walks, sampling.checked_qemu_walks = check.walks, check.qemu_walks
+    return timing, sampling
 
 
 class HandoffEngine:
@@ -136,12 +151,8 @@ class HandoffEngine:
         counted = walk_check.between(snapshots.readings(folder), starts, config.sample.window)
         check = WalkCheck.of(estimator.windows, counted)
         _check_walks(config, check, history_cut=any(each.history_cut for each in taken))
-        # What QEMU cannot count comes from the windows too.
-        outcome.timing = estimator.totals(needing("gem5"))
-        outcome.sampling = estimator.sampling(outcome.timing, "handoff")
-        outcome.sampling.checked_windows = check.windows
-        outcome.sampling.checked_walks = check.walks
-        outcome.sampling.checked_qemu_walks = check.qemu_walks
+        outcome.timing, outcome.sampling = _results(config, estimator, counted, check)
+        outcome.sampling.clock_reads = snapshots.clock_reads(folder)
         outcome.host.qemu_region_seconds = outcome.host.region_seconds
         outcome.host.survey_seconds = found.seconds
         outcome.host.region_seconds = round(time.monotonic() - begun, 3)

@@ -139,6 +139,9 @@ class Metrics(Counters):
     """The elapsed time of the ROI."""
     cycles_without_policy: int | None = optional("cycles")
     """The elapsed time less the policy's and its scans'. Only a run on one core has it."""
+    translation_cycles: int | None = optional("cycles")
+    """What `cycles` would fall by if no TLB miss or walk took any time. Only a hand-off with
+    `sample.twice` has it."""
     local_data_requests: int | None = optional("requests", "caches")
     """Requests for data that reached the DRAM of the requester's own socket."""
     remote_data_requests: int | None = optional("requests", "caches")
@@ -180,6 +183,11 @@ class Derived(Record):
     """Base's `cycles` over the run's."""
     speedup_ci95: float | None = optional("ratio")
     """Half the width of the speedup's 95% interval, if both runs were sampled."""
+    paired_speedup: float | None = optional("ratio")
+    """Another estimate of the speedup, for programs that do not repeat exactly. Both runs must
+    have `translation_cycles`."""
+    paired_speedup_ci95: float | None = optional("ratio")
+    """Half the width of its 95% interval, which covers only the sampling noise."""
     speedup_without_policy: float | None = optional("ratio")
     """Base's `cycles` over the run's `cycles_without_policy`."""
     walk_rate: float | None = optional("share")

@@ -73,6 +73,24 @@ class OwnerEstimate(Record):
     residuals: list[int]
 
 
+class Translation(Record):
+    """What timing each window again, with free translation, showed.
+
+    The residuals have the user windows' strata first, and then each other kind of work.
+    """
+
+    cycles_ci95: int
+    """Half the width of the 95% interval of `translation_cycles`."""
+    free_rate: float
+    """The cycles of a user instruction with free translation."""
+    free_cycles: int
+    """The elapsed time that user instructions would then take."""
+    free_residuals: list[list[int]]
+    other_cycles: int
+    """The rest of the elapsed time: their translation, and every other kind of work."""
+    other_residuals: list[list[int]]
+
+
 class Sampling(Record):
     """How a sampled run's timing was estimated."""
 
@@ -108,7 +126,9 @@ class Sampling(Record):
     cycles_at_user_rate: int | None = None
     """The part of `cycles` that is charged in that way."""
     sleeps: int | None = None
-    """How often every core was halted until a timer woke one. `cycles` leaves that time out."""
+    """How often every core was halted until a timer woke one. That time is `sleep_cycles`."""
+    clock_reads: int | None = None
+    """After a hand-off, how often the workloads read the time, which does not follow `cycles`."""
     shares: list[float] | None = None
     """Each stratum's share of the user instructions."""
     starts: list[list[int]] | None = None
@@ -118,6 +138,7 @@ class Sampling(Record):
     kernel_residuals: list[list[int]] | None = None
     """The same, for each other kind of work that has windows of its own."""
     workloads: dict[str, OwnerEstimate] | None = None
+    translation: Translation | None = None
 
 
 class HostCost(Record):
