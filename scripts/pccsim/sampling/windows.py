@@ -32,8 +32,8 @@ def _records(folder: Path) -> list[Spec]:
 
 def _placed(record: Spec, window: Window) -> Timed:
     free = _placed(record["free"], window) if "free" in record else None
-    place = {"weight": window.weight, "start": window.start, "stratum": window.stratum}
-    return Timed(**record | place | {"free": free})
+    fields: Spec = {**record, "free": free}
+    return Timed(**fields, weight=window.weight, start=window.start, stratum=window.stratum)
 
 
 @dataclass(frozen=True)
