@@ -7,8 +7,10 @@ from types import SimpleNamespace
 import pytest
 from test_estimate import counts, estimator_of, window
 
+from pccsim.runs.resolve import resolve
 from pccsim.sampling import paired, translation
 from pccsim.sampling.intervals import speedup_margin
+from pccsim.support.errors import PccsimError
 
 STRETCHES, WINDOWS = 600, 30
 
@@ -77,6 +79,12 @@ def test_the_paired_speedup_is_tight_and_right_though_the_windows_are_not_paired
     assert held >= 85
     ours, plain = (sorted(each)[50] for each in zip(*widths, strict=True))
     assert ours < 0.02 < 0.2 < plain
+
+
+def test_the_paired_speedup_must_be_asked_for_and_needs_two_timings():
+    assert not resolve().sample.paired
+    with pytest.raises(PccsimError, match=r"sample\.paired needs sample\.twice"):
+        resolve(settings={"sample.paired": True, "sample.twice": False})
 
 
 def test_a_change_in_the_programs_own_time_that_the_windows_show_is_kept():

@@ -41,7 +41,7 @@ def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
         found.peak_bloat_bytes = ours.peak_resident_bytes - plain.peak_resident_bytes
     found.speedup = ratio(plain.cycles, ours.cycles)
     found.speedup_ci95 = speedup_margin(base, run)
-    if estimate := paired.speedup(base, run):
+    if run.config.sample.paired and (estimate := paired.speedup(base, run)):
         found.paired_speedup, found.paired_speedup_ci95 = estimate
     found.speedup_without_policy = ratio(plain.cycles, ours.cycles_without_policy)
     if ideal:

@@ -37,6 +37,7 @@ _INERT = (
         "gem5.load",
         "sample.fall_back",
         "sample.twice",
+        "sample.paired",
         "sample.plugin_history",
         "os.schedule",
     ),
