@@ -187,8 +187,11 @@ Measurement::Reading
 Measurement::read()
 {
     Reading now{{}, workloads.totals(), total(), {}};
-    for (size_t number = 0; number < countedCores(); number++)
+    for (size_t number = 0; number < countedCores(); number++) {
         now.cores[number] = cores[number]->counters;
+        // A server's time is only its own work.
+        now.cores[number][Counters::SleepCycles] *= !hasClient;
+    }
     const auto add = [&](const Statistics &statistics, const char *prefix) {
         for (const auto &[name, count] : statistics) {
             if (name.find_first_not_of(

@@ -146,9 +146,6 @@ class Sample(Group):
     """How many of its latest calls a hand-off replays to rebuild an MMU plug-in on gem5."""
     twice: bool = setting(WINDOW, True)
     """A hand-off times each window again with free translation, for `translation_cycles`."""
-    paired: bool = setting(NONE, False)
-    """Also give `paired_speedup` in a study's table. Its interval is narrower than `speedup`'s, and
-    misses the truth more often."""
     period: OptionalCount = setting(RUN, None, "instructions")
     """The distance from one window to the next. By default it follows the workload's length."""
     window: Count = setting(RUN, 8000, "instructions", (100, 1 << 40))
@@ -165,8 +162,6 @@ class Sample(Group):
         given = [part is not None for part in (self.simpoints, self.weights, self.interval)]
         if any(given) and not all(given):
             raise ValueError("simpoints, weights and interval must be given together")
-        if self.paired and not self.twice:
-            raise ValueError("sample.paired needs sample.twice")
         if self.method == "gem5" and self.weighted:
             raise ValueError("SimPoint files and sample.select=bbv need sample.method=handoff")
         return self

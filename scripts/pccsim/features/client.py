@@ -80,7 +80,12 @@ class Client(Feature):
             # The server's core sleeps while it waits for the client.
             working = found["user_cycles"] + found["kernel_cycles"]
             busy = working + found["policy_cycles"] + found["scan_cycles"]
-            own = {"cycles": busy, "cycles_without_policy": working, "idle_cycles": 0}
+            own = {
+                "cycles": busy,
+                "cycles_without_policy": working,
+                "idle_cycles": 0,
+                "sleep_cycles": 0,
+            }
         if roi.unpaired_markers:
             return own | {name: None for name in found if "_request_" in name}
         own["requests"] = sum(group[0] for group in roi.requests)

@@ -2,7 +2,6 @@
 
 from pccsim.results.run import Run
 from pccsim.runs.run_warnings import NOISE_WALKS
-from pccsim.sampling import paired
 from pccsim.sampling.intervals import speedup_margin
 from pccsim.schema.metrics import Derived, Metrics
 
@@ -41,8 +40,6 @@ def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
         found.peak_bloat_bytes = ours.peak_resident_bytes - plain.peak_resident_bytes
     found.speedup = ratio(plain.cycles, ours.cycles)
     found.speedup_ci95 = speedup_margin(base, run)
-    if run.config.sample.paired and (estimate := paired.speedup(base, run)):
-        found.paired_speedup, found.paired_speedup_ci95 = estimate
     found.speedup_without_policy = ratio(plain.cycles, ours.cycles_without_policy)
     if ideal:
         found.share_of_ideal = ratio(ideal.totals.cycles, ours.cycles)

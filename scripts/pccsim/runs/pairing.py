@@ -32,15 +32,8 @@ _FILES = {name: what for feature in features.FEATURES for name, what in feature.
 # These change no figure of a baseline. What the schedule does to the machine is in other settings.
 _INERT = (
     *("limits.", "profile.walks", "profile.reuse", "machine.name", "machine.description"),
-    *(
-        "gem5.checkpoints",
-        "gem5.load",
-        "sample.fall_back",
-        "sample.twice",
-        "sample.paired",
-        "sample.plugin_history",
-        "os.schedule",
-    ),
+    *("gem5.checkpoints", "gem5.load", "sample.fall_back", "os.schedule"),
+    *("sample.twice", "sample.plugin_history"),
 )
 _SIMULATOR = ("model", "qemu", "plugin_sha256", "gem5_sha256", "module_sha256", "gem5_scripts")
 _GUEST = ("kernel_sha256", "init_sha256")

@@ -66,10 +66,6 @@ class Estimator:
     def of_other_windows(self, windows: Sequence[Timed]) -> "Estimator":
         return Estimator(windows, self._roi, self._wakeups)
 
-    def user_rate(self) -> float:
-        """The cycles of a user instruction, over all cores."""
-        return float(self._pooled.mean[0])
-
     def _user_rate_of(self, core: int) -> Rates:
         """Cores may run unlike programs, so one that clearly differs from the rest has its own.
 

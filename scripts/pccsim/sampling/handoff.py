@@ -82,13 +82,13 @@ def _results(
     config: Config, estimator: Estimator, counted: Counted, check: WalkCheck
 ) -> tuple[Counts, Sampling]:
     # What QEMU cannot count comes from the windows too.
-    timing, twice = estimator.totals(needing("gem5")), None
+    timing, ci95 = estimator.totals(needing("gem5")), None
     if config.sample.twice:
         walk = timing["walk_cycles"] / max(estimator.exact["walks"], 1)
         cost = translation.nominal_cost(config.machine.walker.l2_latency, walk)
-        timing["translation_cycles"], twice = translation.estimate(estimator, counted, cost)
+        timing["translation_cycles"], ci95 = translation.estimate(estimator, counted, cost)
     sampling = estimator.sampling(timing, "handoff")
-    sampling.translation, sampling.checked_windows = twice, check.windows
+    sampling.translation_cycles_ci95, sampling.checked_windows = ci95, check.windows
     sampling.checked_walks, sampling.checked_qemu_walks = check.walks, check.qemu_walks
     return timing, sampling
 

@@ -12,7 +12,6 @@ from pccsim.sampling.estimate import Estimator, Part
 from pccsim.sampling.intervals import margin
 from pccsim.sampling.walk_check import Counted
 from pccsim.sampling.work import USER, Counts, Timed
-from pccsim.schema.outcome import Translation
 
 # With fewer misses in the windows, what a miss costs is not known well enough to scale by.
 _FEWEST_MISSES = 100
@@ -45,18 +44,11 @@ def _scaled(
     return Part(scale * saved.cycles, scale * errors)
 
 
-def estimate(timed: Estimator, counted: Counted, cost: Cost) -> tuple[int, Translation]:
-    """Gives `translation_cycles`, and what a paired speedup needs."""
+def estimate(timed: Estimator, counted: Counted, cost: Cost) -> tuple[int, int]:
+    """Gives `translation_cycles`, and half the width of its interval."""
     free = timed.of_other_windows([window.free for window in timed.windows if window.free])
     (user, other), (free_user, free_other) = timed.parts(), free.parts()
     saved = _scaled(user - free_user, timed.windows, counted, timed.exact, cost)
-    total, rest = saved + other - free_other, saved + other
+    total = saved + other - free_other
     # Noise alone can put it below zero.
-    return max(round(total.cycles), 0), Translation(
-        cycles_ci95=round(margin(timed.strata(total.errors))),
-        free_rate=free.user_rate(),
-        free_cycles=round(free_user.cycles),
-        free_residuals=timed.strata(free_user.errors),
-        other_cycles=round(rest.cycles),
-        other_residuals=timed.strata(rest.errors),
-    )
+    return max(round(total.cycles), 0), round(margin(timed.strata(total.errors)))

@@ -183,11 +183,6 @@ class Derived(Record):
     """Base's `cycles` over the run's."""
     speedup_ci95: float | None = optional("ratio")
     """Half the width of the speedup's 95% interval, if both runs were sampled."""
-    paired_speedup: float | None = optional("ratio")
-    """Another estimate of the speedup, for programs that do not repeat exactly. It needs
-    `sample.paired`, and both runs must have `translation_cycles`."""
-    paired_speedup_ci95: float | None = optional("ratio")
-    """Half the width of its 95% interval, which covers only the sampling noise."""
     speedup_without_policy: float | None = optional("ratio")
     """Base's `cycles` over the run's `cycles_without_policy`."""
     walk_rate: float | None = optional("share")

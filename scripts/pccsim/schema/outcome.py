@@ -73,24 +73,6 @@ class OwnerEstimate(Record):
     residuals: list[int]
 
 
-class Translation(Record):
-    """What timing each window again, with free translation, showed.
-
-    The residuals have the user windows' strata first, and then each other kind of work.
-    """
-
-    cycles_ci95: int
-    """Half the width of the 95% interval of `translation_cycles`."""
-    free_rate: float
-    """The cycles of a user instruction with free translation."""
-    free_cycles: int
-    """The elapsed time that user instructions would then take."""
-    free_residuals: list[list[int]]
-    other_cycles: int
-    """The rest of the elapsed time: their translation, and every other kind of work."""
-    other_residuals: list[list[int]]
-
-
 class Sampling(Record):
     """How a sampled run's timing was estimated."""
 
@@ -138,7 +120,8 @@ class Sampling(Record):
     kernel_residuals: list[list[int]] | None = None
     """The same, for each other kind of work that has windows of its own."""
     workloads: dict[str, OwnerEstimate] | None = None
-    translation: Translation | None = None
+    translation_cycles_ci95: int | None = None
+    """Half the width of the 95% interval of `translation_cycles`."""
 
 
 class HostCost(Record):
