@@ -47,7 +47,8 @@ def measure(name, program, out):
         settings={"machine.memory": "256MiB", **settings},
     )
     metrics = runner.run(config, out)["metrics"]
-    return {figure: metrics[figure] for figure in ("walks", "cycles") if figure in metrics}
+    # A timer tick that falls in so short a run would add 4% to its `cycles`.
+    return {figure: metrics[figure] for figure in ("walks", "user_cycles") if figure in metrics}
 
 
 def moved(name, recorded, figures):

@@ -25,7 +25,7 @@ def serve(run, server):
     return start
 
 
-@pytest.mark.parametrize("policy", ["base", "pcc", "ideal"])
+@pytest.mark.parametrize("policy", ["pcc", *(pytest.param(p, marks=pytest.mark.long) for p in ("base", "ideal"))])
 def test_what_the_client_does_changes_no_count(serve, policy):
     idle, busy = (serve(policy, f"2000 {thinking}", OFTEN) for thinking in (0, 1000))
     assert (busy["out"] / "client-stdout.txt").read_text() == "200000\n"
@@ -102,13 +102,12 @@ def test_refusals(choices, message):
 @pytest.mark.long
 def test_sampled_latencies_agree_with_a_whole_run(serve):
     timed = {"cpu": "timing", "gem5.load": "qemu"}
-    windows = {"sample.enabled": True, "sample.windows": 10, "sample.window": 10_000}
     whole, sampled = (
-        serve("base", "1000 100", timed | own, engine="gem5")["metrics"] for own in ({}, windows)
+        serve("base", "1000 100", timed | own, engine="gem5")["metrics"] for own in ({}, {"sample.enabled": True})
     )
     assert whole["requests"] == sampled["requests"] == 1000
     assert 0.7 < 1000 * whole["median_request_cycles"] / whole["cycles"] < 1
     for name in ("cycles", "requests_per_second", "median_request_cycles"):
-        assert sampled[name] == pytest.approx(whole[name], rel=0.1), name
+        assert sampled[name] == pytest.approx(whole[name], rel=0.05), name
     assert whole["longest_request_cycles"] > 10 * whole["median_request_cycles"]
     assert sampled["longest_request_cycles"] > 10 * sampled["median_request_cycles"]
