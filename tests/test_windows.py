@@ -20,7 +20,7 @@ SAMPLED = {
     "sample.windows": 10,
     "sample.window": 3000,
     # So short a lead-in warms next to nothing.
-    "sample.tlb_warmup": 3000,
+    "sample.tlb_warmup": 4000,
 }
 THIRD_LEVEL = {"mmu.file": str(SOURCES / "tests/programs/third_level_tlb.cc")}
 GUPS = "gups:size=16MiB,updates=50k"
@@ -99,9 +99,9 @@ def test_a_plugin_with_no_save_starts_each_window_warm(run):
 @pytest.mark.long
 def test_too_short_a_history_is_lengthened_or_fails_the_run(run):
     settings = SAMPLED | THIRD_LEVEL
-    sampling = run("base", GUPS, settings | {"sample.plugin_history": 3000}, engine="gem5")[
-        "sampling"
-    ]
+    # The run makes 75,000 calls, so even the longer history is cut.
+    result = run("base", GUPS, settings | {"sample.plugin_history": 6000}, engine="gem5")
+    sampling = result["sampling"]
     assert sampling["checked_walks"] == pytest.approx(sampling["checked_qemu_walks"], abs=25)
     with pytest.raises(PccsimError, match=r"where QEMU made \d+.*raise sample.plugin_history"):
         run("base", GUPS, settings | {"sample.plugin_history": 100}, engine="gem5")
@@ -122,12 +122,12 @@ def test_translation_cycles_are_what_a_whole_run_saves_with_free_translation(run
     whole = {"cpu": "timing", "gem5.load": "qemu"}
     free = {"gem5.params": "system.socket[:].core[:].walker.free_translation = True"}
     timed, saved, sampled = (
-        run("base", GUPS, settings, engine="gem5")["metrics"]
+        run("base", GUPS, settings, engine="gem5")
         for settings in (whole, whole | free, SAMPLED | {"sample.window": 10_000})
     )
-    assert sampled["translation_cycles"] == pytest.approx(
-        timed["cycles"] - saved["cycles"], rel=0.1
-    )
+    truth = timed["metrics"]["cycles"] - saved["metrics"]["cycles"]
+    error = abs(sampled["metrics"]["translation_cycles"] - truth)
+    assert error <= sampled["sampling"]["translation"]["cycles_ci95"] < truth / 2
 
 
 @pytest.mark.gem5

@@ -49,6 +49,8 @@ Extension::call(const PluginCall &what)
     if (history)
         history->add(what);
     carryOut(what);
+    if (history && served && what.type == PluginCall::Missed)
+        history->add({PluginCall::Served, what.access, *served});
     if (std::exchange(confused, false))
         flush(true);
 }
@@ -61,7 +63,13 @@ Extension::carryOut(const PluginCall &what)
     switch (what.type) {
     case PluginCall::Missed:
         claim(address);
+        missing = address;
+        served.reset();
         return plugin->missed(what.access, *this);
+    case PluginCall::Served:
+        if (!served)
+            carryOut({PluginCall::Walked, what.access, mapping});
+        return;
     case PluginCall::Walked:
     case PluginCall::OwnWalked:
         claim(address)[keyOf(address, mapping.shift())] = mapping;
@@ -125,23 +133,35 @@ Extension::nextWalk()
 }
 
 void
+Extension::accept(VirtAddr address, const Mapping &mapping)
+{
+    if (!((raw(address) ^ raw(missing)) >> mapping.shift()))
+        served = mapping;
+    if (!replaying)
+        tlbs.prefill(address, mapping);
+}
+
+void
 Extension::fill(VirtAddr address, const Mapping &mapping)
 {
-    if (replaying)
-        return;
     const bool sized =
         std::count(shifts.begin(), shifts.end(), mapping.shift());
+    if (replaying) {
+        if (sized)
+            accept(address, mapping);
+        return;
+    }
     const Given &own = given[pcid];
     const auto known =
         sized ? own.find(keyOf(address, mapping.shift())) : own.end();
     if (known != own.end() && supports(known->second, mapping, address))
-        return tlbs.prefill(address, known->second);
+        return accept(address, known->second);
     if (isAnothers(address))
         return;
     if (const auto held =
             sized && isUser(address) ? tables(address) : std::nullopt;
         held && supports(*held, mapping, address))
-        return tlbs.prefill(address, *held);
+        return accept(address, *held);
     if (given.size() > 1) {
         confused = true;
         return;

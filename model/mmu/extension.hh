@@ -103,6 +103,7 @@ class Extension final : private Mmu
     void drop(VirtAddr address);
     void dropCurrent();
     void dropAll();
+    void accept(VirtAddr address, const Mapping &mapping);
     void refresh(const Review &review);
 
     const std::string name;
@@ -120,6 +121,9 @@ class Extension final : private Mmu
     /** A bit for each Mapping::shift() in `given`. */
     unsigned shiftsGiven = 0;
     bool holdsPieces = false;
+    /** The latest miss, and the entry with which the plug-in served it. */
+    VirtAddr missing{};
+    std::optional<Mapping> served;
     /** It has worked an entry out from what another PCID taught it. */
     bool confused = false;
     /** What the plug-in asks for in a replay has been done already. */

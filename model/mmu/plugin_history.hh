@@ -3,6 +3,9 @@
 // A plug-in learns nothing from what it asks of the core, so these calls alone
 // decide its state. Making them again gives a new plug-in the same state, in
 // another simulator, whether or not its author wrote save().
+//
+// An entry that keeps hitting may be older than any history. So the hits are
+// noted too, and a new plug-in that fails to make one is shown a walk for it.
 
 #ifndef PCCSIM_MODEL_MMU_PLUGIN_HISTORY_HH
 #define PCCSIM_MODEL_MMU_PLUGIN_HISTORY_HH
@@ -26,6 +29,9 @@ struct PluginCall
         FlushCurrent,
         FlushAll,
         SetPcid,
+        /** This is no call: the plug-in served the last miss with `mapping`.
+         */
+        Served,
     };
 
     Type type = Missed;

@@ -219,6 +219,17 @@ TEST(WarmState, AShortHistoryHasTheLatestEntriesAndAllThatWasSaved)
     EXPECT_EQ(second.sweep(0, 100), 100U);
 }
 
+TEST(WarmState, AnEntryThatKeepsHittingOutlivesTheHistoryOfItsWalk)
+{
+    TwoProcesses first, second;
+    first.add<Keeper>(200);
+    second.add<Keeper>();
+    for (int pass = 0; pass < 10; pass++)
+        EXPECT_EQ(first.sweep(0, 80), pass ? 0U : 80U);
+    second.takeOver(first);
+    EXPECT_EQ(second.sweep(0, 80), 0U);
+}
+
 TEST(WarmState, APageThatAFaultMadeWritableDoesNotFaultAgain)
 {
     TwoProcesses first, second;
