@@ -136,5 +136,5 @@ def test_the_hosts_state_survives_a_hand_off_and_its_work_takes_time(run):
         run("pcc", GUPS, settings | {"vm.hypercall": on}, engine="gem5") for on in (False, True)
     )
     assert whole["sampling"]["window_walks"] < 0.3 * split["sampling"]["window_walks"]
-    assert whole["metrics"]["host_cycles"] == 8 * (1000 + 5000 + 2_500_000)
+    assert whole["metrics"]["host_cycles"] == 8 * (1000 + 5000 + 1_600_000)
     assert 0 < split["metrics"]["host_walk_cycles"] < split["metrics"]["walk_cycles"]
