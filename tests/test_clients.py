@@ -4,6 +4,9 @@ import pytest
 from support import MIB, built_with_helpers, warned
 
 from pccsim import api
+from pccsim.commands import tables
+from pccsim.results.run import Run
+from pccsim.runs import compare
 from pccsim.runs.resolve import resolve
 from pccsim.support.errors import PccsimError
 
@@ -25,7 +28,9 @@ def serve(run, server):
     return start
 
 
-@pytest.mark.parametrize("policy", ["pcc", *(pytest.param(p, marks=pytest.mark.long) for p in ("base", "ideal"))])
+@pytest.mark.parametrize(
+    "policy", ["pcc", *(pytest.param(p, marks=pytest.mark.long) for p in ("base", "ideal"))]
+)
 def test_what_the_client_does_changes_no_count(serve, policy):
     idle, busy = (serve(policy, f"2000 {thinking}", OFTEN) for thinking in (0, 1000))
     assert (busy["out"] / "client-stdout.txt").read_text() == "200000\n"
@@ -48,6 +53,17 @@ def test_the_tail_shows_faults_and_promotions(serve):
     assert 256 * 500 < base["longest_request_instructions"] < 256 * 4000
     assert pcc["longest_request_instructions"] > 8 * 2 * MIB // 64 * 2
     assert pcc["longest_request_instructions"] > 2 * base["longest_request_instructions"]
+
+
+def test_a_comparison_has_the_servers_figures(serve, capsys):
+    result = serve("base", "10 0")
+    timed = {"requests_per_second": 50_000, "p99_request_cycles": 70_000}
+    run = Run.model_validate(result | {"metrics": result["metrics"] | timed})
+    tables.comparison(compare.rows([run]))
+    assert capsys.readouterr().out.split("─\n")[1].splitlines()[0].split()[-2:] == [
+        "50,000",
+        "70,000",
+    ]
 
 
 @pytest.mark.parametrize("workload", [MARKED, ["program"]])
@@ -103,7 +119,8 @@ def test_refusals(choices, message):
 def test_sampled_latencies_agree_with_a_whole_run(serve):
     timed = {"cpu": "timing", "gem5.load": "qemu"}
     whole, sampled = (
-        serve("base", "1000 100", timed | own, engine="gem5")["metrics"] for own in ({}, {"sample.enabled": True})
+        serve("base", "1000 100", timed | own, engine="gem5")["metrics"]
+        for own in ({}, {"sample.enabled": True})
     )
     assert whole["requests"] == sampled["requests"] == 1000
     assert 0.7 < 1000 * whole["median_request_cycles"] / whole["cycles"] < 1

@@ -61,7 +61,7 @@ def show(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: boo
         table.add_row(*row)
     console = Console(markup=False, highlight=False, emoji=False)
     if numbers or not console.is_terminal:
-        console.width = 200  # so that no figure is folded
+        console.width = 300  # so that no figure is folded
     console.print(table)
 
 

@@ -35,7 +35,8 @@ FRAGMENTATION = "90%"
 _COLUMNS = """policy engine walks promotions demotions huge_bytes cycles cycles_without_policy
 policy_instructions bloat_bytes peak_bloat_bytes removable_walks_removed speedup speedup_ci95
 speedup_without_policy cycles_ci95 peak_huge_bytes mean_huge_bytes scan_instructions
-kernel_instructions kernel_string_accesses policy_string_accesses status error"""
+kernel_instructions kernel_string_accesses policy_string_accesses status error translation_cycles
+requests_per_second median_request_cycles p99_request_cycles longest_request_cycles"""
 _TABLE = "compare.csv"
 
 
