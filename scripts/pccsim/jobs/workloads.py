@@ -24,7 +24,7 @@ def _spawn(setup: Setup, program: programs.Program) -> list[str]:
     workload, environment = config.started[program.index], dict(program.environment)
     cores = workload.cores or config.os.cpu_bind or range(config.machine.cores)
     if workload is config.client:
-        cores = [config.machine.cores - 1]
+        cores = (config.machine.cores - 1,)
     else:
         for feature in setup.features:
             environment |= feature.environment(program)
