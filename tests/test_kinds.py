@@ -51,7 +51,7 @@ def test_a_tree_has_one_footprint_and_one_budget(run, slow_engine, kinds):
     result = run("pcc", [kinds, "sharers"], {**OFTEN, "os.budget": "26%"}, engine=slow_engine)
     metrics = result["metrics"]
     assert metrics["footprint_bytes"] == pytest.approx(BYTES, abs=MIB)
-    assert metrics["budget_bytes"] == pytest.approx(0.26 * BYTES, rel=0.05)
+    assert metrics["budget_bytes"] == pytest.approx(0.26 * metrics["base_footprint_bytes"], abs=1)
     assert metrics["peak_huge_bytes"] == 4 * MIB
     assert result["processes"][0]["promotions"] == metrics["promotions"] >= 2
 

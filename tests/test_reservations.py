@@ -160,13 +160,15 @@ def test_a_combination_that_cannot_work_is_refused(policy, settings, message):
 
 
 def test_a_huge_fault_is_the_longest(run, slow_engine):
-    work = "sparse:size=4MiB,pages=100,reads=1k,region=whole"
+    # The faults that read the program's own file are long too, so they must be under 1%.
+    work = "sparse:size=8MiB,pages=500,reads=1k,region=whole"
     base, thp = (run(policy, work, engine=slow_engine)["metrics"] for policy in ("base", "thp"))
     # Clearing a page takes 64 stores of a line, and a few instructions for each page.
     assert 512 < base["median_fault_instructions"] < 4000
     assert base["median_fault_instructions"] <= base["p99_fault_instructions"] < 512 * 64
     assert 512 * 64 < thp["longest_fault_instructions"] < 4 * 512 * 64
-    assert thp["faults"] == thp["small_faults"] + 2
+    assert base["longest_fault_instructions"] < thp["longest_fault_instructions"]
+    assert thp["faults"] == thp["small_faults"] + 4
     assert "longest_fault_cycles" not in thp
     untimed = run("base", work, {"profile.faults": False}, engine=slow_engine)["metrics"]
     assert "longest_fault_instructions" not in untimed

@@ -20,7 +20,6 @@ bool pcc_drain_now(int cpu, void (*drain)(void));
 /* file.c */
 bool pcc_reserve_file(unsigned int order);
 void pcc_unreserve_file(unsigned int order);
-vm_flags_t pcc_readahead_flags(const struct vm_fault *vmf);
 bool pcc_khugepaged_skips(struct vm_area_struct *vma);
 
 /* khugepaged-step.h */
@@ -33,6 +32,7 @@ void pcc_zero_huge(struct folio *folio, unsigned long addr);
 
 /* Huge pages wherever they fit: eager.c. */
 void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr);
+vm_flags_t pcc_readahead_flags(const struct vm_fault *vmf);
 void pcc_eager_syscall(const struct pt_regs *regs, int nr);
 unsigned long pcc_heap_end(struct mm_struct *mm, unsigned long brk);
 void pcc_clear_heap(struct mm_struct *mm, unsigned long brk);

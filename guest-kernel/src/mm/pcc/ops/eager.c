@@ -55,6 +55,16 @@ void pcc_eager_fault(struct vm_area_struct *vma, unsigned long addr)
 		pcc_promote_later(vma, start, end, collapse_range);
 }
 
+/* An eager address space reads a file straight into huge pages, and so has none to copy. */
+vm_flags_t pcc_readahead_flags(const struct vm_fault *vmf)
+{
+	struct vm_area_struct *vma = vmf->vma;
+
+	if (vma->vm_mm->pcc_eager && pcc_holds_region(vma, vmf->address & PMD_MASK))
+		return vma->vm_flags | VM_HUGEPAGE | VM_RAND_READ;
+	return vma->vm_flags;
+}
+
 static void collapse_ends(unsigned long start, unsigned long length)
 {
 	collapse_range(start, start + 1);

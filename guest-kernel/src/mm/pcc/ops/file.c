@@ -62,13 +62,3 @@ void pcc_unreserve_file(unsigned int order)
 	if (order >= HPAGE_PMD_ORDER)
 		pcc_unreserve();
 }
-
-/* An eager address space reads each whole region into a huge page, and so has none to copy. */
-vm_flags_t pcc_readahead_flags(const struct vm_fault *vmf)
-{
-	struct vm_area_struct *vma = vmf->vma;
-
-	if (vma->vm_mm->pcc_eager && pcc_holds_region(vma, vmf->address & PMD_MASK))
-		return vma->vm_flags | VM_HUGEPAGE | VM_RAND_READ;
-	return vma->vm_flags;
-}
