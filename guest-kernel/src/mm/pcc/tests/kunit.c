@@ -133,7 +133,7 @@ static void entries_are_sorted_by_kind(struct kunit *test)
 
 	add(f, ROOT_A, 1, 5);
 	add(f, ROOT_A, 2, 4)->flags = PCC_ENTRY_HUGE;
-	add(f, 0x3000, 3, 3);
+	add(f, 0x6000, 3, 3);
 	f->area.dump.entries[3] = (struct pcc_entry) { ROOT_B, PUD_SIZE };
 	f->area.dump.giant.entries = 1;
 	KUNIT_EXPECT_EQ(test, pcc_parse_dump(&f->area.dump, &f->round), 1);
