@@ -100,11 +100,17 @@ def test_numa_balancing_moves_pages_after_their_thread(run, build, is_on, nodes)
         ("base", "os.memory_cgroup", {"os.prudence": True}, "os.prudence"),
         ("pcc", "os.numa_balancing", {"os.giant_pages": True}, "the 1GB pages of pcc"),
         ("base", "os.page_table_isolation", {"os.page_tables": "migrate"}, "os.page_tables=migr"),
+        ("base", "os.page_table_isolation", {"cpu": "o3"}, "cpu=o3 on several cores"),
     ],
 )
 def test_an_unsafe_pair_is_refused_by_name(policy, name, more, other):
     with pytest.raises(PccsimError, match=f"{name} cannot work with {other}"):
-        resolve(policy=policy, workload=["gups"], settings=TWO_SOCKETS | more | {name: True})
+        resolve(
+            engine="gem5",
+            policy=policy,
+            workload=["gups"],
+            settings=TWO_SOCKETS | more | {name: True},
+        )
 
 
 @pytest.fixture(scope="module")

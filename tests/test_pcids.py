@@ -78,7 +78,7 @@ def test_linux_has_six_pcids_for_each_core(run, ring):
         ("timing", 2, 9, False),
         pytest.param("o3", 2, 14, False, marks=pytest.mark.long),
         pytest.param("timing", 1, 5, False, marks=pytest.mark.long),
-        pytest.param("o3", 2, 9, True, marks=pytest.mark.long),
+        pytest.param("timing", 2, 9, True, marks=pytest.mark.long),
     ],
 )
 def test_every_hit_is_allowed_while_processes_change_and_are_promoted(

@@ -39,15 +39,17 @@ class KernelOptions(Feature):
             f"the reservations of {label}": policy.fault == "reserve" or policy.hooks_faults,
             "os.prudence": setup[Fragmentation].config.os.prudence,
         }
+        unisolated = {
+            # A root would have two pages, and a copy has one.
+            f"os.page_tables={tables.config.os.page_tables}": tables.places_tables,
+            # The guest can spin in its kernel there, for a reason that is not known.
+            "cpu=o3 on several cores": self.config.cpu == "o3" and self.config.machine.cores > 1,
+        }
         clashes = {
             "os.memory_cgroup": (os.memory_cgroup, uncharged),
             # Each scan would demote every 1GB page.
             "os.numa_balancing": (os.numa_balancing and setup.topology.guest_nodes > 1, giant),
-            # A root would have two pages, and a copy has one.
-            "os.page_table_isolation": (
-                os.page_table_isolation,
-                {f"os.page_tables={tables.config.os.page_tables}": tables.places_tables},
-            ),
+            "os.page_table_isolation": (os.page_table_isolation, unisolated),
         }
         for name, (is_on, others) in clashes.items():
             if is_on and (other := next(filter(others.get, others), None)):
