@@ -1,5 +1,6 @@
 #include "gem5-ext/hashed_dram.hh"
 
+#include <algorithm>
 #include <memory>
 
 #include "base/intmath.hh"
@@ -8,10 +9,19 @@ namespace gem5
 {
 
 PccHashedDram::PccHashedDram(const PccHashedDramParams &p)
-    : DRAMInterface(p), hashBanks(p.hash_banks)
+    : DRAMInterface(p), refreshPeriod(p.tREFI - p.tRP), hashBanks(p.hash_banks)
 {
     fatal_if(!isPowerOf2(banksPerRank), "%s needs a power of two of banks",
              name());
+}
+
+void
+PccHashedDram::startup()
+{
+    const Tick now = curTick();
+    setCurTick(now - std::min((now + refreshShift) % refreshPeriod, now));
+    DRAMInterface::startup();
+    setCurTick(now);
 }
 
 memory::MemPacket *

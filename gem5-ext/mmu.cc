@@ -206,6 +206,10 @@ PccMMU::finishRequest(const RequestPtr &req, ThreadContext *tc, Mode mode,
 
     const Addr physical = raw(outcome.mapping.translate(access.address));
     req->setPaddr(physical);
+    if (mode == Execute && walker.platform.profilesCode) {
+        codePages[raw(access.address) >> PageShift] =
+            pccsim::PhysAddr{physical & ~(PageBytes - 1)};
+    }
     if (outcome.mapping.uncacheable)
         req->setFlags(Request::UNCACHEABLE | Request::STRICT_ORDER);
     if (Fault race = codeWatch ? codeWatch->translated(*req, mode) : NoFault)

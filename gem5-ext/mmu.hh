@@ -9,6 +9,7 @@
 #define __PCCSIM_GEM5_EXT_MMU_HH__
 
 #include <optional>
+#include <unordered_map>
 
 #include "arch/x86/mmu.hh"
 #include "arch/x86/tlb.hh"
@@ -75,6 +76,13 @@ class PccMMU : public X86ISA::MMU
     /** O3 retired a micro-op. */
     void committed(StaticInst &inst, InstSeqNum number);
 
+    /** In a sampled run: where an instruction that has just retired lies. */
+    pccsim::PhysAddr
+    codeAt(Addr pc)
+    {
+        return codePages[pc >> X86ISA::PageShift] + pc % X86ISA::PageBytes;
+    }
+
     PccWalker &walker;
     /** Set for an O3 CPU, which must then call committed(). */
     bool speculates = false;
@@ -104,6 +112,8 @@ class PccMMU : public X86ISA::MMU
     void applyRetiredInvalidations();
 
     bool inPageFault = false;
+    /** Where the latest fetch from each virtual page went. */
+    std::unordered_map<Addr, pccsim::PhysAddr> codePages;
 
     /** The load half of a locked operation keeps its page for the store. */
     struct

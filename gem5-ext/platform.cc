@@ -13,6 +13,7 @@
 #include "arch/x86/regs/misc.hh"
 #include "cpu/base.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/predictor_training.hh"
 #include "gem5-ext/support.hh"
 #include "gem5-ext/walker.hh"
 #include "mem/cache/base.hh"
@@ -64,10 +65,11 @@ sendPccInterrupt(System &system, unsigned core, uint8_t vector)
 }
 
 PccPlatform::PccPlatform(const PccPlatformParams &p)
-    : SimObject(p), model(*this, p.folder), system(*p.system),
-      walkProfile(p.walk_profile), reportFile(p.report_file),
-      exitOwedAtRoi(p.exit_at_roi), l3Caches(p.l3_caches),
-      privateLines(p.private_lines)
+    : SimObject(p), model(*this, p.folder), profilesCode(p.profile_code),
+      system(*p.system), walkProfile(p.walk_profile),
+      reportFile(p.report_file), exitOwedAtRoi(p.exit_at_roi),
+      l3Caches(p.l3_caches), privateLines(p.private_lines),
+      predictors(p.predictors)
 {
     orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.hardware)); });
 }
@@ -135,14 +137,22 @@ PccPlatform::takeOverGuest(const std::string &file)
     for (ThreadContext *tc : system.threads)
         tc->setMiscReg(X86ISA::misc_reg::Tsc, snapshot.tsc);
     warmCaches(snapshot.lines);
+    for (size_t core = 0; core < snapshot.branches.size(); core++) {
+        if (core < predictors.size())
+            trainPredictor(*predictors[core], snapshot.branches[core]);
+    }
 }
 
-/** Says which lines the later ones would push out of an LRU cache. */
+/**
+ * Says which lines the later ones would push out of an LRU cache. The last of
+ * the dirty ones are left to be written back, for PccMemCtrl to see.
+ */
 static std::vector<bool>
 evictedFromL3(const std::vector<pccsim::WarmLine> &lines,
               const std::vector<BaseCache *> &l3_caches, Addr line_size)
 {
     std::vector<bool> evicted(lines.size());
+    size_t writebacks = 2048;
     std::map<const BaseCache *, std::vector<unsigned>> later;
     for (size_t i = lines.size(); i-- && !l3_caches.empty();) {
         const BaseCache *cache = l3_caches.at(lines[i].core);
@@ -151,6 +161,10 @@ evictedFromL3(const std::vector<pccsim::WarmLine> &lines,
         sets.resize(p.size / line_size / p.assoc);
         const Addr line = raw(lines[i].address) / line_size;
         evicted[i] = sets[line % sets.size()]++ >= p.assoc;
+        if (evicted[i] && lines[i].dirty && writebacks) {
+            evicted[i] = false;
+            writebacks--;
+        }
     }
     return evicted;
 }
@@ -239,7 +253,14 @@ PccPlatform::measured()
 std::map<uint64_t, PccPlatform::NamedCounters>
 PccPlatform::workloads()
 {
-    return byName(model.roi.workloads.totals());
+    pccsim::Workloads &all = model.roi.workloads;
+    return byName(all.byWorkload(all.totals()));
+}
+
+std::vector<pccsim::CodeProfile::Row>
+PccPlatform::takeCode()
+{
+    return model.code.take();
 }
 
 uint64_t

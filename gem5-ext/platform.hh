@@ -58,6 +58,8 @@ class PccPlatform : public SimObject, private pccsim::Engine
     NamedCounters measured();
     /** The counters of each workload's whole process tree, by its index. */
     std::map<uint64_t, NamedCounters> workloads();
+    /** In a sampled run: the ROI's work since the last call, by its code. */
+    std::vector<pccsim::CodeProfile::Row> takeCode();
     /** How many parts of the ROI have begun. */
     uint64_t parts() const;
     std::string report();
@@ -87,6 +89,7 @@ class PccPlatform : public SimObject, private pccsim::Engine
     bool isMemory(pccsim::PhysAddr address, size_t size) const;
 
     pccsim::Platform model;
+    const bool profilesCode;
 
   private:
     bool readMemory(pccsim::PhysAddr address, void *data,
@@ -107,6 +110,7 @@ class PccPlatform : public SimObject, private pccsim::Engine
     bool exitOwedAtRoi;
     const std::vector<BaseCache *> l3Caches;
     const size_t privateLines;
+    const std::vector<branch_prediction::BPredUnit *> predictors;
     std::vector<PccWalker *> walkers;
     uint64_t untilLimit = pccsim::Platform::never;
     std::vector<std::string> events;

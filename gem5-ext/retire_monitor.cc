@@ -52,7 +52,7 @@ PccRetireMonitor::listen(const char *probe, Action action)
 }
 
 PccRetireMonitor::PccRetireMonitor(ThreadContext &tc, PccMMU &mmu)
-    : cpu(*tc.getCpuPtr()), walker(mmu.walker)
+    : cpu(*tc.getCpuPtr()), mmu(mmu), walker(mmu.walker)
 {
     fatal_if(cpu.numThreads != 1, "%s: PccMMU does not model SMT", cpu.name());
     listen<uint64_t>("RetiredInstsPC", [this, &mmu](Addr pc) {
@@ -97,6 +97,8 @@ PccRetireMonitor::takeOver()
     walker.core.updateCounters = [this] { updateCounters(); };
     chargedCycle = walker.curCycle();
     chargedOps = cpu.totalOps();
+    for (size_t kind = 0; kind < profiled.size(); kind++)
+        profiled[kind] = cyclesOf(kind);
 
     // In a switch, this is still the outgoing CPU's context.
     ThreadContext *running =
@@ -140,6 +142,35 @@ PccRetireMonitor::count(Counters::Id group, Account account)
         walker.platform.didWork(work);
 }
 
+uint64_t
+PccRetireMonitor::cyclesOf(size_t kind) const
+{
+    const size_t accounts = profiled.size() / 2;
+    const auto account = static_cast<Account>(kind % accounts);
+    Counters &counters = walker.core.counters;
+    const uint64_t strings = counters.of(Counters::StringCycles, account);
+    return kind >= accounts
+               ? strings
+               : counters.of(Counters::UserCycles, account) - strings;
+}
+
+/** A unit of work gets the cycles since the last one of its kind. */
+void
+PccRetireMonitor::chargeCode(bool user, bool string, Addr pc)
+{
+    if (!walker.platform.profilesCode)
+        return;
+    updateCounters();
+    pccsim::Platform &model = walker.platform.model;
+    auto owner = model.code.ownerOf(walker.number, walker.core, user);
+    if (string)
+        owner = owner.inString();
+    const uint64_t now = cyclesOf(owner.kind);
+    const uint64_t cycles = now - std::exchange(profiled[owner.kind], now);
+    if (model.roi.measuring() && walker.number < model.roi.countedCores())
+        model.code.add(owner, mmu.codeAt(pc), pccsim::VirtAddr{pc}, 1, cycles);
+}
+
 void
 PccRetireMonitor::updateCounters()
 {
@@ -160,7 +191,9 @@ void
 PccRetireMonitor::retiredInstruction(Addr pc)
 {
     setInString(false);
-    if (!isUser(pccsim::VirtAddr{pc}))
+    const bool user = isUser(pccsim::VirtAddr{pc});
+    chargeCode(user, false, pc);
+    if (!user)
         return count(Counters::Instructions, walker.core.kernelAccount);
     count(Counters::Instructions, Account::User);
     walker.platform.retiredUserInstruction(walker.number);
@@ -185,9 +218,11 @@ PccRetireMonitor::retiredAccess()
 {
     if (inOrderDecoder)
         setInString(isRepeatedString(inOrderDecoder->latest));
-    if (inString)
+    if (inString) {
         count(Counters::StringAccesses,
               userMode ? Account::User : walker.core.kernelAccount);
+        chargeCode(userMode, true, cpu.getContext(0)->pcState().instAddr());
+    }
     if (userMode) {
         walker.core.counters[Counters::Accesses]++;
         walker.dumpUnit.retiredUserAccess();

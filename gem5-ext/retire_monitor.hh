@@ -37,6 +37,8 @@ class PccRetireMonitor
     void retiredInstruction(Addr pc);
     void retiredAccess();
     void count(pccsim::Counters::Id group, pccsim::Account account);
+    uint64_t cyclesOf(size_t kind) const;
+    void chargeCode(bool user, bool string, Addr pc);
     void timeSleep();
     void setInString(bool now);
     void noticeMarker(const statistics::Scalar &count, double &seen,
@@ -44,6 +46,7 @@ class PccRetireMonitor
     void updateCounters();
 
     BaseCPU &cpu;
+    PccMMU &mmu;
     PccWalker &walker;
     std::vector<PccListener> listeners;
     /** Null on an O3 CPU, which decodes ahead of what it retires. */
@@ -53,6 +56,9 @@ class PccRetireMonitor
     bool sleeping = false;
     Cycles chargedCycle;
     Counter chargedOps = 0;
+    /** For each kind of work, the cycles that the CodeProfile has been given.
+     */
+    std::array<uint64_t, pccsim::Counters::work.size()> profiled{};
     double seenBegins = 0;
     double seenEnds = 0;
 };

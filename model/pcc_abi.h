@@ -50,7 +50,10 @@
 #define PCC_MSR_HYPERCALL 0x5043431f /* a 2MB block, for the host's pages */
 #define PCC_MSR_VM 0x50434320        /* physical address of a pcc_vm_request */
 #define PCC_MSR_CLIENT 0x50434321    /* the core whose work is not counted */
-#define PCC_MSR_LAST 0x50434321
+#define PCC_MSR_PROGRAM                                                       \
+    0x50434322 /* a root whose program area->range names                      \
+                */
+#define PCC_MSR_LAST 0x50434322
 
 /*
  * CR3's low bits. The TLBs tag their entries with the PCID, as with CR4.PCIDE,
@@ -160,7 +163,7 @@ struct pcc_area
     uint64_t sequence; /* of the dump below; written after it */
     uint64_t marker;   /* this core's last PCC_M5OP_*; the guest clears it */
     uint64_t handoff;  /* the core is to stay stopped while this is not 0 */
-    uint64_t range[2]; /* start and end, for PCC_MSR_MAPPING */
+    uint64_t range[2]; /* a mapping's start and end, or a program's name */
     uint64_t alarm;    /* 1 once it is due; the guest clears it */
     struct pcc_dump dump;
 };

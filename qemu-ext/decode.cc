@@ -118,6 +118,41 @@ isMadeInPieces(const Code &code)
     return masked || (wide && !gather);
 }
 
+Branch::Kind
+branchKind(const Code &code)
+{
+    // Segments stand for hints and NOTRACK, and REP for BND.
+    const auto *opcode = std::find_if(code.begin(), &code[8], [](int byte) {
+        return (byte & 0xe7) != 0x26 && byte >> 1 != 0xf2 >> 1 &&
+               byte >> 4 != 4;
+    });
+    if (*opcode >> 4 == 7 || (*opcode == 0x0f && opcode[1] >> 4 == 8))
+        return Branch::Conditional;
+    const int extension = opcode[1] >> 3 & 7;
+    switch (*opcode) {
+    case 0xc2:
+    case 0xc3:
+        return Branch::Return;
+    case 0xe8:
+        return Branch::Call;
+    case 0xe9:
+    case 0xeb:
+        return Branch::Jump;
+    case 0xff:
+        return extension == 2   ? Branch::IndirectCall
+               : extension == 4 ? Branch::IndirectJump
+                                : Branch::None;
+    default:
+        return Branch::None;
+    }
+}
+
+bool
+isPause(const Code &code)
+{
+    return code[0] == 0xf3 && code[1] == 0x90;
+}
+
 ClockRead
 clockReadBy(const Code &code, const Code &before, uint64_t pc)
 {

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "model/sim/branch_history.hh"
+
 namespace pccsim
 {
 
@@ -39,6 +41,10 @@ bool isFastString(const Code &code);
 /** True of an AVX access that QEMU makes in pieces, and a real core at once.
  */
 bool isMadeInPieces(const Code &code);
+
+Branch::Kind branchKind(const Code &code);
+
+bool isPause(const Code &code);
 
 enum class ClockRead : uint8_t { No, Yes, IfItsSystemCallDoes };
 

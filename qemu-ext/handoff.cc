@@ -9,8 +9,10 @@ namespace fs = std::filesystem;
 
 Handoff::Handoff(Platform &platform, const Guest &guest, size_t warm_lines,
                  const std::vector<uint64_t> &socket_of_core)
-    : recentLines(warm_lines, socket_of_core), platform(platform),
-      guest(guest), warmLines(warm_lines), writer("snapshots")
+    : recentLines(warm_lines, socket_of_core),
+      trace(platform.code, recentLines, socket_of_core.size()),
+      platform(platform), guest(guest), warmLines(warm_lines),
+      writer("snapshots")
 {
     std::ifstream in("snapshots/points");
     uint64_t count = 0;
@@ -108,6 +110,7 @@ Handoff::parked()
         // Runs with other TLBs share the loaded guest.
         if (whenLoaded)
             break;
+        snapshot.branches.push_back(trace.branches(snapshot.cores.size()));
         snapshot.cores.push_back(core->warmState());
         history_cut |= core->extension && core->extension->history->cut();
     }
@@ -115,7 +118,7 @@ Handoff::parked()
     guest.forEachChangedPage([this](PhysAddr address, const uint8_t *bytes) {
         writer.setPage(address, bytes);
     });
-    writer.finish(name, snapshot);
+    writer.finish(name, std::move(snapshot));
 
     const auto empty = nlohmann::ordered_json::object();
     nlohmann::ordered_json line = {{"name", name},

@@ -8,6 +8,10 @@
 // "reading COUNT" asks only for each core's counters at that user instruction,
 // which add a line to snapshots/readings. "history COUNT" says how many of its
 // latest calls an MMU plug-in's state is to be rebuilt from.
+//
+// If there is a file snapshots/pace, it has the rates of a Pacer. At the end,
+// snapshots/code gets the rows of the CodeProfile, and snapshots/paced gets
+// the Pacer's report.
 
 #ifndef PCCSIM_QEMU_EXT_HANDOFF_HH
 #define PCCSIM_QEMU_EXT_HANDOFF_HH
@@ -15,6 +19,7 @@
 #include <deque>
 
 #include "model/sim/platform.hh"
+#include "qemu-ext/code_trace.hh"
 #include "qemu-ext/guest.hh"
 #include "qemu-ext/recent_lines.hh"
 
@@ -38,6 +43,7 @@ class Handoff
     bool parked();
 
     RecentLines recentLines;
+    CodeTrace trace;
 
   private:
     uint64_t until(Counters::Id work,

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 
@@ -73,6 +74,32 @@ uint64_t
 guestClock()
 {
     return internals().clock();
+}
+
+void
+replaceClock(std::function<uint64_t()> busy)
+{
+    using Clock = int64_t();
+    static Clock *const instructions = find<Clock>("icount_get_raw");
+    static const std::function<uint64_t()> since = std::move(busy);
+    static const int64_t before = instructions();
+    Clock *const ours = [] {
+        const int64_t slept = internals().clock() - instructions();
+        return before + slept + static_cast<int64_t>(since());
+    };
+    // The accelerator's table has the clock twice, once for the timers and
+    // once for the counter. Where it has them depends on QEMU's version.
+    constexpr size_t longestTable = 48;
+    Clock **const table = find<Clock **()>("cpus_get_accel")();
+    Clock **place = table;
+    for (int left = 2; left; left--) {
+        place = std::find(place, table + longestTable, internals().clock);
+        if (place == table + longestTable) {
+            throw std::runtime_error("this QEMU's clock cannot be replaced; "
+                                     "set sample.pace=false");
+        }
+        *place = ours;
+    }
 }
 
 MemoryWriter *

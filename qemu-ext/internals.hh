@@ -6,6 +6,7 @@
 #define PCCSIM_QEMU_EXT_INTERNALS_HH
 
 #include <cstdint>
+#include <functional>
 
 namespace pccsim
 {
@@ -23,10 +24,17 @@ void endTurn(unsigned vcpu);
 void translateAsParallel(unsigned vcpu);
 
 /**
- * The guest's clock, in ticks of its time-stamp counter. QEMU lets only the
- * last instruction of a block read it.
+ * QEMU's own clock for the guest, in ticks of its time-stamp counter. QEMU
+ * lets only the last instruction of a block read it.
  */
 uint64_t guestClock();
+
+/**
+ * From now on, the guest's counter and timers advance by `busy`, in place of
+ * one tick for each instruction. They still skip ahead while all vCPUs sleep.
+ * Call it as guestClock() is called.
+ */
+void replaceClock(std::function<uint64_t()> busy);
 
 /** Writes physical memory, and drops any code that was translated from it. */
 using MemoryWriter = void(uint64_t address, const void *data, uint64_t size,

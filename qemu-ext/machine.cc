@@ -37,7 +37,10 @@ Machine::Machine(const Options &options)
         handoff.emplace(platform, guest, options.warmLines, nodeOfCore);
     if (handoff && options.warmLines) {
         tables.recentLines = &handoff->recentLines;
-        platform.wakeups.recordTo("wakeups");
+        if (std::ifstream rates{"snapshots/pace"})
+            pacer.emplace(vcpus.size(), rates);
+        else
+            platform.wakeups.recordTo("wakeups");
     }
     if (options.survey)
         survey.emplace();
@@ -64,8 +67,13 @@ Machine::observe(unsigned number, const Access &access, const Mapping &mapping,
                                   access.kind == Kind::Store);
     }
     if (mapping.uncacheable && access.kind == Kind::Store &&
-        mapping.translate(access.address) == Wakeups::interruptCommand)
+        mapping.translate(access.address) == Wakeups::interruptCommand) {
         platform.wakeups.sentInterrupt(number);
+        if (pacer) {
+            pacer->endTurn();
+            endTurn(number);
+        }
+    }
     if (reuse && access.user && platform.roi.measuring() &&
         number < platform.roi.countedCores())
         reuse->touch(byNumber[number]->core.paging.root, access.address);
@@ -146,6 +154,30 @@ Machine::checkHandoff()
         return;
     for (Vcpu &vcpu : vcpus)
         vcpu.parking = Vcpu::AskedToPark;
+    updateOwners();
+}
+
+void
+Machine::updateOwners(unsigned number)
+{
+    if (!tables.recentLines)
+        return;
+    Vcpu &vcpu = *byNumber[number];
+    const bool counted =
+        platform.roi.measuring() && number < platform.roi.countedCores();
+    for (const bool user : {false, true}) {
+        vcpu.owners[user] =
+            counted && (user || vcpu.parking == Vcpu::Counting)
+                ? platform.code.ownerOf(number, vcpu.core, user)
+                : CodeBlock::nobody;
+    }
+}
+
+void
+Machine::updateOwners()
+{
+    for (unsigned number = 0; number < vcpus.size(); number++)
+        updateOwners(number);
 }
 
 void
@@ -227,17 +259,44 @@ Machine::stringPass(unsigned number, uint64_t pc, unsigned accesses)
     vcpu.core.counters.of(Counters::StringAccesses,
                           user ? Account::User : vcpu.core.kernelAccount) +=
         accesses;
+    if (const CodeBlock *block =
+            handoff ? handoff->trace.current(number) : nullptr) {
+        const CodeProfile::Owner owner = vcpu.owners[user].inString();
+        handoff->trace.ranString(number, owner, accesses);
+        if (paced &&
+            pacer->ran(number, owner.kind, accesses * block->stringCycles))
+            endTurn(number);
+    }
     if (++vcpu.stringPasses % passesBetweenChecks == 0)
         checkHandoff();
 }
 
-void
-Machine::ranCode(unsigned number, PhysAddr start, uint64_t length)
+CodeBlock &
+Machine::addBlock(CodeBlock block)
 {
-    constexpr uint64_t line = 64;
-    for (uint64_t at = raw(start) & -line; at <= raw(start) + length;
-         at += line)
-        tables.recentLines->touch(PhysAddr{at}, number, false);
+    if (pacer) {
+        uint64_t pc = raw(block.pc);
+        for (const uint16_t instructions : block.instructions) {
+            block.cycles += instructions * pacer->rateAt(VirtAddr{pc}, false);
+            pc += 1 << CodeProfile::pieceShift;
+        }
+        block.stringCycles = pacer->rateAt(VirtAddr{block.last.pc}, true);
+    }
+    return handoff.value().trace.keep(block);
+}
+
+void
+Machine::ranBlock(unsigned number, CodeBlock &block)
+{
+    const CodeProfile::Owner owner = byNumber[number]->owners[block.user];
+    if (handoff)
+        handoff->trace.ran(number, owner, block);
+    if (!pacer)
+        return;
+    if (pacer->ran(number, owner.kind, block.cycles))
+        endTurn(number);
+    if (block.pauses)
+        pacer->paused(number, owner.kind);
 }
 
 void
@@ -276,6 +335,21 @@ Machine::timeSleep(unsigned number, bool halted)
 }
 
 void
+Machine::writeMsr(unsigned number, uint32_t msr, uint64_t value)
+{
+    Vcpu &vcpu = vcpus[number];
+    if (msr == PCC_MSR_PARK && vcpu.parking == Vcpu::AskedToPark)
+        vcpu.parking = Vcpu::Parked;
+    platform.writeMsr(number, msr, value);
+    setTimers();
+    updateOwners(number);
+    if (msr == PCC_MSR_CONTROL && vcpu.dump.ticking()) {
+        sinceLastAccess(number);
+        setLoaded(true);
+    }
+}
+
+void
 Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
                  uint32_t msr)
 {
@@ -284,27 +358,22 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
     Paging paging = vcpu.core.paging;
     switch (op) {
     case Privileged::Op::Wrmsr:
-        if (!Platform::owns(msr))
-            return;
-        if (msr == PCC_MSR_PARK && vcpu.parking == Vcpu::AskedToPark)
-            vcpu.parking = Vcpu::Parked;
-        platform.writeMsr(number, msr, operand);
-        setTimers();
-        if (msr == PCC_MSR_CONTROL && vcpu.dump.ticking()) {
-            sinceLastAccess(number);
-            setLoaded(true);
-        }
+        if (Platform::owns(msr))
+            writeMsr(number, msr, operand);
         return;
     case Privileged::Op::Iret:
         timeSleep(number, false);
         if (vcpu.parking == Vcpu::Parked) {
             updateCounters(number);
             vcpu.parking = Vcpu::Counting;
+            updateOwners(number);
         }
         return;
     case Privileged::Op::Hlt:
         timeSleep(number, true);
         platform.wakeups.halted(number);
+        if (pacer)
+            pacer->halted(number);
         // This makes the first block that it runs on waking call turnEnded().
         vcpu.halted = true;
         countsOf(number).turn = VcpuCounts::turnLength;
@@ -315,6 +384,7 @@ Machine::execute(unsigned number, Privileged::Op op, uint64_t operand,
         vcpu.core.setPaging(paging);
         if (!(operand & PCC_CR3_KEEP))
             vcpu.core.flush(false);
+        updateOwners(number);
         break;
     case Privileged::Op::WriteCr4:
         if (paging.globalPages != bool(operand & cr4Pge)) {
@@ -356,6 +426,8 @@ Machine::setLoaded(bool on)
 {
     if (std::exchange(_loaded, on) != on)
         retranslate();
+    if (pacer && !std::exchange(paced, true))
+        replaceClock([this] { return pacer ? pacer->now() : 0; });
 }
 
 void
@@ -382,6 +454,7 @@ Machine::announce(Event event)
             updateCounters(number);
             vcpus[number].parking = Vcpu::Counting;
         }
+        updateOwners();
         if (handoff)
             handoff->parkFailed();
         return;
@@ -391,10 +464,14 @@ Machine::announce(Event event)
             vcpu.nextTlbGrowth = 0;
             vcpu.tlbGrowthGap = shortestGrowthGap;
         }
+        if (pacer)
+            pacer->start();
         break;
     case Event::MeasureStop:
         stage = "finish";
         setLoaded(false);
+        if (pacer)
+            pacer->stop();
         break;
     case Event::Done:
         finish("done");
@@ -403,6 +480,7 @@ Machine::announce(Event event)
     default:
         return;
     }
+    updateOwners();
     reportProgress();
 }
 
@@ -429,8 +507,16 @@ Machine::finish(const char *status)
 {
     if (survey)
         writeFile("vectors", survey->text());
-    if (handoff)
+    if (handoff) {
         writeFile("snapshots/clock_reads", std::to_string(clockReads));
+        handoff->trace.settleAll();
+        const std::vector<CodeProfile::Row> rows = platform.code.take();
+        writeFile("snapshots/code",
+                  {reinterpret_cast<const char *>(rows.data()),
+                   rows.size() * sizeof(CodeProfile::Row)});
+    }
+    if (pacer)
+        writeFile("snapshots/paced", pacer->report());
     if (reuse)
         writeFile("reuse.csv", reuse->csv());
     platform.roi.writeOutcome("engine.json", status);

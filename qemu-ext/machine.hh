@@ -21,6 +21,7 @@
 #include "qemu-ext/handoff.hh"
 #include "qemu-ext/lookahead.hh"
 #include "qemu-ext/options.hh"
+#include "qemu-ext/pacer.hh"
 #include "qemu-ext/page_tables.hh"
 #include "qemu-ext/reuse_distance.hh"
 #include "qemu-ext/survey.hh"
@@ -65,6 +66,7 @@ class Machine : public Engine
     std::function<void(unsigned)> endTurn;
     /** As in internals.hh. */
     std::function<uint64_t()> guestClock;
+    std::function<void(std::function<uint64_t()>)> replaceClock;
 
     bool
     booted() const
@@ -88,11 +90,19 @@ class Machine : public Engine
     /**
      * QEMU's own turns last until its next timer, which is millions of
      * instructions. A core that waits for another's answer would wait so long.
+     * In a paced run, the Pacer ends the turns.
      */
     bool
     takesShortTurns() const
     {
-        return _loaded && vcpus.size() > 1;
+        return _loaded && vcpus.size() > 1 && !pacer;
+    }
+
+    /** Whether ranBlock() must be called. A paced clock always needs it. */
+    bool
+    followsBlocks() const
+    {
+        return (tables.recentLines && _loaded) || paced;
     }
 
     /**
@@ -138,8 +148,9 @@ class Machine : public Engine
      */
     bool startsString(unsigned number, uint64_t pc);
     void stringPass(unsigned number, uint64_t pc, unsigned accesses);
-    /** Notes the cache lines of some code as recently used. */
-    void ranCode(unsigned number, PhysAddr start, uint64_t length);
+    /** Gives the block that ranBlock() is to be called with. */
+    CodeBlock &addBlock(CodeBlock block);
+    void ranBlock(unsigned number, CodeBlock &block);
     void turnEnded(unsigned number);
     /** User code has read the time. */
     void readClock(unsigned number);
@@ -188,6 +199,9 @@ class Machine : public Engine
         bool halted = false;
         /** The interrupt for a snapshot is not the guest's own work. */
         enum : uint8_t { Counting, AskedToPark, Parked } parking = Counting;
+        /** Whose the kernel's work is, and then the user's. */
+        std::array<CodeProfile::Owner, 2> owners{CodeBlock::nobody,
+                                                 CodeBlock::nobody};
         // When growQemuTlb() is next called, in user instructions.
         uint64_t nextTlbGrowth = 0;
         uint64_t tlbGrowthGap = shortestGrowthGap;
@@ -241,6 +255,10 @@ class Machine : public Engine
     void recordSurvey();
     void checkHandoff();
     void updateCounters(unsigned number);
+    /** Call it after anything that may change whose a core's work is. */
+    void updateOwners(unsigned number);
+    void updateOwners();
+    void writeMsr(unsigned number, uint32_t msr, uint64_t value);
     void writeDump(unsigned number);
     [[gnu::noinline]] uint64_t sinceLastAccess(unsigned number);
     void timeSleep(unsigned number, bool halted);
@@ -253,6 +271,9 @@ class Machine : public Engine
     std::vector<Vcpu *> byNumber;
     Platform platform;
     std::optional<Handoff> handoff;
+    std::optional<Pacer> pacer;
+    /** The pacer has taken the guest's clock over. */
+    bool paced = false;
     std::optional<Survey> survey;
     std::optional<ReuseDistance> reuse;
     /** By the workloads, from their start. Only a sampled run counts them. */

@@ -250,12 +250,11 @@ hookFastString(Instruction *instruction, const StringSite &wanted)
                                      noRegisters, loadsAndStores, site);
 }
 
-/** `data` holds the block's physical address, and its length below that. */
 void
-onKernelBlock(unsigned vcpu, void *data)
+onBlock(unsigned vcpu, void *block)
 {
-    const auto word = reinterpret_cast<uint64_t>(data);
-    machine->ranCode(vcpu, PhysAddr{word >> 16}, word & 0xffff);
+    guarded(
+        [&] { machine->ranBlock(vcpu, *static_cast<CodeBlock *>(block)); });
 }
 
 void
@@ -345,6 +344,35 @@ codeOf(Instruction *instruction)
     return code;
 }
 
+CodeBlock
+describe(Block *block)
+{
+    Instruction *const first = qemu_plugin_tb_get_insn(block, 0);
+    CodeBlock found;
+    found.start = machine->guest.addressOf(qemu_plugin_insn_haddr(first));
+    found.pc = VirtAddr{qemu_plugin_insn_vaddr(first)};
+    found.user = isUser(found.pc);
+
+    Code code{};
+    const uint64_t last = qemu_plugin_insn_vaddr(lastOf(block));
+    const size_t size =
+        qemu_plugin_insn_data(lastOf(block), code.data(), code.size());
+    found.last = {branchKind(code), last, last + size};
+    found.pauses = isPause(code);
+
+    const auto pieceOf = [&](uint64_t pc) {
+        return (pc >> CodeProfile::pieceShift) -
+               (raw(found.pc) >> CodeProfile::pieceShift);
+    };
+    found.instructions.resize(pieceOf(last) + 1);
+    for (size_t i = 0; i < qemu_plugin_tb_n_insns(block); i++) {
+        Instruction *const each = qemu_plugin_tb_get_insn(block, i);
+        found.instructions[pieceOf(qemu_plugin_insn_vaddr(each))]++;
+    }
+    found.instructions.back() -= stringAccesses(code) != 0;
+    return found;
+}
+
 void
 instrumentStart(Block *block, uint64_t pc)
 {
@@ -364,13 +392,9 @@ instrumentStart(Block *block, uint64_t pc)
             nullptr);
         addAtStart(block, offsetof(VcpuCounts, turn));
     }
-    if (options->warmLines && !user && machine->modelling()) {
-        const PhysAddr start = machine->guest.addressOf(
-            qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(block, 0)));
-        const uint64_t length = qemu_plugin_insn_vaddr(lastOf(block)) - pc;
+    if (machine->followsBlocks()) {
         qemu_plugin_register_vcpu_tb_exec_cb(
-            block, onKernelBlock, noRegisters,
-            reinterpret_cast<void *>(raw(start) << 16 | length));
+            block, onBlock, noRegisters, &machine->addBlock(describe(block)));
     }
     if (options->survey && user) {
         addAtStart(block, offsetof(VcpuCounts, blocks) +
@@ -534,6 +558,7 @@ install(uint64_t id, const std::vector<std::string> &arguments)
     machine->growQemuTlb = flushQemuTlb;
     machine->endTurn = endTurn;
     machine->guestClock = guestClock;
+    machine->replaceClock = replaceClock;
     for (unsigned index = 0; index < 2 * coreCount(); index++)
         strings.emplace_back(*machine, index / 2, write_memory);
     qemu_plugin_register_vcpu_init_cb(id, onVcpuInit);

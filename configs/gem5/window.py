@@ -5,8 +5,8 @@
 Building the system takes longer than a window does, so it is done once, and each window runs in a
 fork of this process. Each adds a line to windows.jsonl.
 
-The snapshot has filled the caches and the TLBs. Before a window of user instructions, the atomic
-CPU then brings in the program's code. The detailed CPU warms its own pipeline.
+The snapshot fills the caches and the TLBs, and trains the branch predictors. Before a window of
+user instructions, the atomic CPU then trains the prefetchers. The detailed CPU warms its pipeline.
 
 From that one state, a window can be run up to three times: on the atomic CPU, so that its walks can
 be checked against QEMU's; with free translation; and as it is.
@@ -14,6 +14,7 @@ be checked against QEMU's; with free translation; and as it is.
 
 import json
 import os
+import random
 import shutil
 import sys
 from collections.abc import Callable
@@ -63,13 +64,14 @@ class Resumed:
         simulation.switch(detailed=detailed)
         if self.meter:
             self.meter.resume()
+        simulation.platform.takeCode()
         before = simulation.counters()
         simulation.platform.stopAfterWork(self._window["work"], most)
         event = simulation.next_event(POLL_CYCLES)
         passed = simulation.since(before)
         self.work_done += all_work(passed)
         if self.meter:
-            self.meter.note(passed, polled=event == "time")
+            self.meter.note(passed, simulation.platform.takeCode(), polled=event == "time")
         if event == "measure-stop":
             self._skip_gap()
         _refuse_end(event)
@@ -146,12 +148,16 @@ def _time(simulation: Simulation, guest: Resumed, window: run.Spec, *, free: boo
 
 def time_window(system: Any, spec: run.Spec, window: run.Spec) -> run.Spec:
     system.pccsim.takeOverGuest(window["snapshot"])
+    shift = random.Random(window["start"]).getrandbits(32)
+    for channel in (each for socket in system.socket for each in socket.channel):
+        channel.dram.shiftRefreshes(shift)
     simulation = Simulation(system, spec, "region")
     if not (so_far := simulation.platform.measured()):
         fatal("the snapshot was taken outside the region of interest")
     guest, others = Resumed(simulation, window), {}
     if window["work"] == "instructions":
         _lead_in(guest, window["start"] - window["warmup"] - so_far["instructions"])
+    if window["check"]:
         others["atomic"] = _in_fork(partial(_count, simulation, guest, window))
     if window["twice"]:
         others["free"] = _in_fork(partial(_time, simulation, guest, window, free=True))

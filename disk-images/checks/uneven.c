@@ -1,12 +1,14 @@
 /*
- * uneven faults|copies|forks
+ * uneven faults|copies|forks|workers|spins
  *
- * Programs whose time goes to the kernel or to string instructions, in bursts.
- * They test sampling where it is hardest.
+ * Programs whose time goes to the kernel or to string instructions, in bursts,
+ * or to waiting for another core. They test sampling where it is hardest.
  */
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,20 +73,67 @@ forks(unsigned thread)
     }
 }
 
+/* Linux must place these four itself, since they are free to use any core. */
+static void
+workers(unsigned thread)
+{
+    const uint64_t all = UINT64_MAX;
+    syscall(SYS_sched_setaffinity, 0, sizeof(all), &all);
+    for (uint64_t child = 0; child < 4; child++) {
+        if (!fork()) {
+            table = map_anonymous(2 * MIB, PROT_READ | PROT_WRITE);
+            update(2 * MIB, 40000 + 10000 * child, child);
+            _exit(0);
+        }
+    }
+    for (int status = 0; wait(&status) > 0;)
+        right &= status == 0;
+}
+
+/*
+ * Two threads take turns to have the more work, and spin at a barrier as
+ * OpenMP's do. One thread's is in memory, and the other's is arithmetic.
+ */
+static void
+spins(unsigned thread)
+{
+    static atomic_uint arrivals;
+    volatile uint64_t sum = 0;
+    for (uint64_t round = 1; round <= 20; round++) {
+        const uint64_t count = (round + thread) % 2 ? 8000 : 1000;
+        for (uint64_t seed = round, i = 0; thread && i < count; i++)
+            sum += random_below(&seed, count);
+        if (!thread)
+            update(16 * MIB, count, round);
+        arrivals++;
+        while (arrivals < 2 * round)
+            __builtin_ia32_pause();
+    }
+}
+
 int
 main(int argc, char **argv)
 {
-    const char *name = argc == 2 ? argv[1] : "";
-    if (!strcmp(name, "faults")) {
-        measure(1, faults);
+    static const struct
+    {
+        const char *name;
+        void (*work)(unsigned thread);
+        unsigned threads;
+        uint64_t table_mib;
+    } programs[] = {
+        {"faults", faults, 1, 0}, {"copies", copies, 1, 16},
+        {"forks", forks, 1, 4},   {"workers", workers, 1, 0},
+        {"spins", spins, 2, 16},
+    };
+    for (size_t i = 0; i < sizeof(programs) / sizeof(*programs); i++) {
+        if (argc != 2 || strcmp(argv[1], programs[i].name) != 0)
+            continue;
+        if (programs[i].table_mib) {
+            table = named_array("table", programs[i].table_mib * MIB);
+            touch(table, programs[i].table_mib * MIB);
+        }
+        measure(programs[i].threads, programs[i].work);
         return verdict(right);
     }
-    if (strcmp(name, "copies") != 0 && strcmp(name, "forks") != 0)
-        die("give faults, copies or forks");
-    const bool forking = !strcmp(name, "forks");
-    const uint64_t bytes = (forking ? 4 : 16) * MIB;
-    table = named_array("table", bytes);
-    touch(table, bytes);
-    measure(1, forking ? forks : copies);
-    return verdict(right);
+    die("give faults, copies, forks, workers or spins");
 }

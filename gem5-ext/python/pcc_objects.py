@@ -14,9 +14,11 @@ from typing import Any
 
 import pcc_versions
 from m5.objects.BaseO3CPU import BaseO3CPU  # noqa: F401 (a parameter names it)
+from m5.objects.BranchPredictor import BranchPredictor  # noqa: F401 (a parameter names it)
 from m5.objects.Cache import Cache
 from m5.objects.ClockedObject import ClockedObject
 from m5.objects.DRAMInterface import DDR4_2400_16x4
+from m5.objects.MemCtrl import MemCtrl
 from m5.objects.MemDelay import MemDelay
 from m5.objects.Prefetcher import StridePrefetcher
 from m5.objects.X86Decoder import X86Decoder
@@ -92,6 +94,7 @@ class PccPlatform(SimObject):
             "cores",
             "measured",
             "workloads",
+            "takeCode",
             "parts",
             "report",
             "stopAfter",
@@ -108,6 +111,8 @@ class PccPlatform(SimObject):
     walk_profile = Param.String("", "A CSV file for the ROI's walks by address and time")
     l3_caches = VectorParam.BaseCache([], "Each core's L3, which a hand-off can fill directly")
     private_lines = Param.Unsigned(0, "How many lines a core's own data caches hold")
+    predictors = VectorParam.BranchPredictor([], "Each core's, which a hand-off trains")
+    profile_code = Param.Bool(False, "Count work and cycles by their code, for takeCode()")
     report_file = Param.String(
         "",
         "If set, no script need handle events: the statistics cover the ROI, "
@@ -399,8 +404,17 @@ class PccHashedDram(DDR4_2400_16x4):
     type = "PccHashedDram"
     cxx_class = "gem5::PccHashedDram"
     cxx_header = "gem5-ext/hashed_dram.hh"
+    cxx_exports = [PyBindMethod("shiftRefreshes")]
 
     hash_banks = Param.Bool(True, "If false, it is gem5's own DRAM")
+
+
+class PccMemCtrl(MemCtrl):
+    """A memory controller that starts timing with the latest write-backs in its queue."""
+
+    type = "PccMemCtrl"
+    cxx_class = "gem5::PccMemCtrl"
+    cxx_header = "gem5-ext/mem_ctrl.hh"
 
 
 class PccNodeLink(MemDelay):

@@ -57,7 +57,7 @@ Measurement::skipGap(const Reading &now)
 {
     countLateDumps();
     skip(first.cores, last.cores, now.cores);
-    skip(first.workloads, last.workloads, now.workloads);
+    skip(first.programs, last.programs, now.programs);
     skip(first.trackers, last.trackers, now.trackers);
     first.total += now.total - last.total;
 }
@@ -65,8 +65,8 @@ Measurement::skipGap(const Reading &now)
 void
 Measurement::takeSamples()
 {
-    for (Core *core : cores) {
-        core->onSample = [this](const Walk &walk) {
+    for (size_t number = 0; number < countedCores(); number++) {
+        cores[number]->onSample = [this](const Walk &walk) {
             return running
                        ? breakdown.sample(workloads.masterOf(walk.paging.root),
                                           walk.access.address)

@@ -98,14 +98,14 @@ class Measurement
     {
         /** By core number. */
         std::map<uint64_t, Counters> cores;
-        Workloads::Totals workloads;
+        Workloads::Totals programs;
         Counters total;
         Statistics trackers;
 
         void
         archive(Archive &archive)
         {
-            archive(total, cores, workloads, trackers);
+            archive(total, cores, programs, trackers);
         }
     };
 

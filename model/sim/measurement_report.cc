@@ -35,15 +35,26 @@ Measurement::report()
 
     Json json = {{"parts", started}, {"huge", huge[0]}};
     for (const char *list :
-         {"cores", "workloads", "marks", "tracker", "census"})
+         {"cores", "workloads", "programs", "marks", "tracker", "census"})
         json[list] = Json::array();
     countLateDumps();
     for (const auto &[number, counters] : last.cores)
         json["cores"] += counters - first.cores[number];
-    for (const auto &[index, counters] : last.workloads) {
+    Workloads::Totals grown;
+    for (const auto &[id, counters] : last.programs) {
+        grown[id] = counters - first.programs[id];
+        const auto &[number, name] = workloads.programs.at(id);
+        if (grown[id][Counters::Instructions]) {
+            json["programs"] += {{"id", id},
+                                 {"workload", number - 1},
+                                 {"name", name},
+                                 {"counters", grown[id]}};
+        }
+    }
+    for (const auto &[index, counters] : workloads.byWorkload(grown)) {
         json["workloads"] += {{"index", index},
                               {"huge", huge.at(index + 1)},
-                              {"counters", counters - first.workloads[index]}};
+                              {"counters", counters}};
     }
     for (const auto &[op, counters] : marks) {
         const char *marker = op == PCC_M5OP_WORK_BEGIN ? "begin" : "end";
@@ -79,7 +90,8 @@ Measurement::report()
     json["promotable"] = promotable;
     json["mappings"] = mappings;
     json["host_pages"] = host ? host->map() : "";
-    return json.dump();
+    // A program's name may be any bytes.
+    return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
 void

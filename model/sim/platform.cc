@@ -88,7 +88,9 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
         return;
     case PCC_MSR_OWNER:
         return roi.workloads.assign(PhysAddr{value & pte::frame},
-                                    value & ~pte::frame);
+                                    value & ~pte::frame, core.paging.root);
+    case PCC_MSR_PROGRAM:
+        return nameProgram(core, PhysAddr{value});
     case PCC_MSR_HUGE:
         return roi.changeHuge(value >> 32, static_cast<int32_t>(value));
     case PCC_MSR_MAPPING:
@@ -151,6 +153,15 @@ Platform::noteMapping(const Core &core, uint64_t value)
         roi.noteMapping(PhysAddr{value & pte::frame}, VirtAddr{range[0]},
                         VirtAddr{range[1]}, value & ~pte::frame);
     }
+}
+
+void
+Platform::nameProgram(const Core &core, PhysAddr root)
+{
+    std::array<char, sizeof(pcc_area::range) + 1> name{};
+    if (engine.readMemory(core.dump.area() + offsetof(pcc_area, range),
+                          name.data(), name.size() - 1))
+        roi.workloads.name(root, name.data());
 }
 
 void

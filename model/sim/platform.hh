@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "model/mmu/core.hh"
+#include "model/sim/code_profile.hh"
 #include "model/sim/engine.hh"
 #include "model/sim/host_files.hh"
 #include "model/sim/measurement.hh"
@@ -29,7 +30,8 @@ class Platform
 
     Platform(Engine &engine, std::filesystem::path folder)
         : rendezvous(engine, cores), roi(cores), wakeups(cores, roi),
-          sleepTimer(cores), engine(engine), files(std::move(folder), engine)
+          sleepTimer(cores), code(roi.workloads), engine(engine),
+          files(std::move(folder), engine)
     {}
 
     static bool
@@ -66,6 +68,8 @@ class Platform
     Measurement roi;
     Wakeups wakeups;
     SleepTimer sleepTimer;
+    /** Only a sampled run fills it. */
+    CodeProfile code;
 
   private:
     void archiveMachine(Archive archive);
@@ -75,6 +79,7 @@ class Platform
     void notify(unsigned core, uint64_t op);
     void setActivity(Core &core, uint64_t activity);
     void noteMapping(const Core &core, uint64_t value);
+    void nameProgram(const Core &core, PhysAddr root);
     void serve(PhysAddr address);
 
     Engine &engine;

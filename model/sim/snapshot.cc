@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr uint64_t pageBytes = PagePool::pageBytes;
 constexpr size_t pageWords = pageBytes / sizeof(uint64_t);
-constexpr uint64_t signature = PCC_SIGNATURE + 4;
+constexpr uint64_t signature = PCC_SIGNATURE + 5;
 constexpr std::array<uint8_t, pageBytes> zeros{};
 // Checking every page of a large guest would take longer than a window does.
 constexpr uint64_t checkedPages = 2048;
@@ -180,7 +180,7 @@ SnapshotWriter::putMemory(State &state) const
 }
 
 void
-SnapshotWriter::finish(const std::string &name, const Snapshot &snapshot)
+SnapshotWriter::finish(const std::string &name, Snapshot snapshot)
 {
     State state;
     std::vector<uint64_t> &words = state.words;
@@ -199,6 +199,7 @@ SnapshotWriter::finish(const std::string &name, const Snapshot &snapshot)
             putPooled(state, part.calls);
         }
     }
+    Archive{state, Archive::Save}(snapshot.branches);
     putMemory(state);
     state.put(hashOf(words.data(), words.size() * sizeof(uint64_t)));
 
@@ -235,6 +236,7 @@ readSnapshot(const fs::path &file, const MemoryFinder &find)
             part.calls = readPooled(file, state, pool);
         }
     }
+    Archive{state, Archive::Load}(snapshot.branches);
     readMemory(file, state, pool, find);
     return snapshot;
 }

@@ -12,6 +12,7 @@
 #include <functional>
 
 #include "model/mmu/core.hh"
+#include "model/sim/branch_history.hh"
 #include "model/sim/page_pool.hh"
 
 namespace pccsim
@@ -33,6 +34,8 @@ struct Snapshot
     std::vector<WarmLine> lines;
     /** By core. It is empty if runs on other hardware may share the file. */
     std::vector<WarmState> cores{};
+    /** The same. */
+    std::vector<BranchHistory> branches{};
 };
 
 class SnapshotWriter
@@ -44,7 +47,7 @@ class SnapshotWriter
     void setPage(PhysAddr address, const uint8_t *bytes);
 
     /** @throws std::runtime_error if the disk refuses it. */
-    void finish(const std::string &name, const Snapshot &snapshot);
+    void finish(const std::string &name, Snapshot snapshot);
 
   private:
     static constexpr PagePool::Place allZeros = PagePool::nowhere;

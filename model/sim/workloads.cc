@@ -1,5 +1,7 @@
 #include "model/sim/workloads.hh"
 
+#include <algorithm>
+
 namespace pccsim
 {
 
@@ -15,24 +17,58 @@ Workloads::countersOf(PhysAddr root)
     return sum;
 }
 
-void
-Workloads::assign(PhysAddr root, uint64_t number)
+uint64_t
+Workloads::find(uint64_t number, const std::string &name)
 {
-    masters.erase(root);
+    const auto place = [&](const std::string &wanted) {
+        const auto is = [&](const Program &program) {
+            return program.number == number && program.name == wanted;
+        };
+        return std::find_if(programs.begin(), programs.end(), is) -
+               programs.begin();
+    };
+    size_t found = place(name);
+    const bool no_room = found == programs.size() && found >= maxPrograms;
+    if (no_room)
+        found = place("(others)");
+    if (found == programs.size())
+        programs.push_back({number, no_room ? "(others)" : name});
+    return found;
+}
+
+void
+Workloads::give(PhysAddr root, uint64_t program)
+{
     Owner &owner = owners[root];
-    if (owner.number == number)
+    if (owner.program == program)
         return;
     const Counters now = countersOf(root);
-    if (owner.number)
-        fromEarlierOwners[owner.number - 1] += now - owner.before;
-    owner = {number, now};
+    if (owner.program)
+        fromEarlierOwners[owner.program] += now - owner.before;
+    owner = {program, now};
+}
+
+void
+Workloads::assign(PhysAddr root, uint64_t number, PhysAddr parent)
+{
+    masters.erase(root);
+    const uint64_t parents = programOf(masterOf(parent));
+    give(root,
+         programs[parents].number == number ? parents : find(number, ""));
+}
+
+void
+Workloads::name(PhysAddr root, const std::string &name)
+{
+    if (const uint64_t number = numberOf(root))
+        give(root, find(number, name));
 }
 
 uint64_t
-Workloads::numberOf(PhysAddr root) const
+Workloads::programOf(PhysAddr root) const
 {
     const auto found = owners.find(root);
-    return found == owners.end() ? 0 : found->second.number;
+    return found == owners.end() ? 0 : found->second.program;
 }
 
 Workloads::Totals
@@ -40,9 +76,18 @@ Workloads::totals()
 {
     Totals sums = fromEarlierOwners;
     for (const auto &[root, owner] : owners) {
-        if (owner.number)
-            sums[owner.number - 1] += countersOf(root) - owner.before;
+        if (owner.program)
+            sums[owner.program] += countersOf(root) - owner.before;
     }
+    return sums;
+}
+
+Workloads::Totals
+Workloads::byWorkload(const Totals &by_program) const
+{
+    Totals sums;
+    for (const auto &[program, counters] : by_program)
+        sums[programs.at(program).number - 1] += counters;
     return sums;
 }
 

@@ -146,6 +146,9 @@ def build(spec: Spec) -> System:
     cpus.add_translation(system, cores_of(system), spec)
     for number, core in enumerate(cores_of(system)):
         _add_cpus(system, core, number, spec)
+    system.pccsim.profile_code = spec["sample"]["enabled"]
+    if spec["cpu"] == "o3":
+        system.pccsim.predictors = [core.detailed.branchPred for core in cores_of(system)]
     return system
 
 

@@ -10,7 +10,6 @@ from typing import Any
 from m5.objects import (
     Cache,
     L2XBar,
-    MemCtrl,
     RangeAddrMapper,
     SimpleMemory,
     SnoopFilter,
@@ -23,6 +22,7 @@ from pcc_objects import (
     PccHashedDram,
     PccL1Cache,
     PccLinePrefetcher,
+    PccMemCtrl,
     PccNodeLink,
     PccOuterCache,
     PccPortMux,
@@ -157,7 +157,7 @@ def add_channels(socket: SubSystem, spans: list[Any], machine: Spec) -> None:
     burst_ns = 8000 / int(dram["type"].partition("-")[2]) * channels / dram["channels"]
     rest = max(dram["controller_ns"] + _BURST_NS - burst_ns, 0)
     socket.channel = [
-        MemCtrl(
+        PccMemCtrl(
             dram=_dram(dram["type"], burst_ns, range=_whole(spans, index, channels)),
             static_frontend_latency=f"{rest / 2:.3f}ns",
             static_backend_latency=f"{rest / 2:.3f}ns",

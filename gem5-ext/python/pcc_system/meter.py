@@ -18,7 +18,22 @@ WORK = [
 POLL_CYCLES = 20_000
 # A window ends early once it has timed so many times its length in work of all kinds.
 _MOST_WORK = 4
-_PARTS = ("cores", "workloads")
+
+
+class Code:
+    """Adds up the rows that PccPlatform.takeCode() gives."""
+
+    def __init__(self) -> None:
+        self._rows: dict[tuple[int, ...], list[int]] = {}
+
+    def add(self, rows: list[list[int]]) -> None:
+        for *owner, pc, units, cycles in rows:
+            sums = self._rows.setdefault(tuple(owner), [pc, 0, 0])
+            sums[1] += units
+            sums[2] += cycles
+
+    def rows(self) -> list[list[int]]:
+        return [[*owner, *sums] for owner, sums in self._rows.items()]
 
 
 def all_work(counts: Counts) -> int:
@@ -36,7 +51,8 @@ class Meter:
         self._warmup_left = warmup
         self.paused = False
         self.counts: Counts = Counter()
-        self._parts: dict[str, defaultdict[int, Counts]] = {p: defaultdict(Counter) for p in _PARTS}
+        self._cores: defaultdict[int, Counts] = defaultdict(Counter)
+        self._code = Code()
         self._counting = False
 
     @property
@@ -55,21 +71,21 @@ class Meter:
         return self._length - self.counts[self.work] if self.warm else self._warmup_left
 
     def _set_counting(self, *, on: bool) -> None:
-        """The counts of each core and process are slow to read, so only the ends are."""
+        """The counts of each core are slow to read, so only the ends are."""
         if on != self._counting:
-            for part, table in self._parts.items():
-                for key, now in getattr(self._simulation.platform, part)().items():
-                    (table[key].subtract if on else table[key].update)(now)
+            for core, now in self._simulation.platform.cores().items():
+                (self._cores[core].subtract if on else self._cores[core].update)(now)
         self._counting = on
 
     def resume(self) -> None:
         """Call it after any switch of CPUs, since a switch runs on to an instruction's end."""
         self._set_counting(on=self.warm and not self.paused)
 
-    def note(self, passed: Counts, *, polled: bool) -> None:
+    def note(self, passed: Counts, code: list[list[int]], *, polled: bool) -> None:
         """Takes what has passed since resume(). `polled` says that POLL_CYCLES have."""
         if self._counting:
             self.counts.update(passed)
+            self._code.add(code)
         elif not self.paused:
             self._warmup_left -= all_work(passed)
         if passed[self.work]:
@@ -84,8 +100,5 @@ class Meter:
 
     def result(self) -> dict[str, Any]:
         self.pause()
-        ran = {
-            part: {key: counts for key, counts in table.items() if all_work(counts)}
-            for part, table in self._parts.items()
-        }
-        return {"work": self.work, "counts": self.counts, **ran}
+        cores = {core: counts for core, counts in self._cores.items() if all_work(counts)}
+        return {"work": self.work, "counts": self.counts, "cores": cores, "code": self._code.rows()}

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pcc_system.meter import POLL_CYCLES, WORK, Counts, Meter
+from pcc_system.meter import POLL_CYCLES, WORK, Code, Counts, Meter
 from pcc_system.simulation import Simulation
 
 Spec = dict[str, Any]
@@ -50,6 +50,7 @@ class Sampler:
         self._simulation, self._settings = simulation, spec["sample"]
         self._tracks = [Track(work, spec) for work in WORK]
         self._done: Counts = Counter()
+        self._code = Code()
         self._timed_policy_ops = 0
         self._windows: list[Spec] = []
         for track in self._tracks:
@@ -91,12 +92,14 @@ class Sampler:
             simulation.switch(detailed=not all(meter.paused for meter in meters))
             for meter in meters:
                 meter.resume()
+            self._code.add(simulation.platform.takeCode())
             before = simulation.counters()
             event = simulation.next_event(POLL_CYCLES * simulation.detailed)
             passed = simulation.since(before)
             self._done = Counter(simulation.platform.measured())
+            self._code.add(code := simulation.platform.takeCode())
             for meter in meters:
-                meter.note(passed, polled=event == "time")
+                meter.note(passed, code, polled=event == "time")
         for meter in meters:
             meter.pause()
         for work in WORK:
@@ -104,8 +107,9 @@ class Sampler:
         return str(event)
 
     def save(self) -> None:
-        """Writes windows.json, from which pccsim estimates the ROI's timing."""
+        """Writes windows.json and code.json, from which pccsim estimates the ROI's timing."""
         for track in self._tracks:
             if track.meter:
                 self._close(track)
         Path("windows.json").write_text(json.dumps(self._windows))
+        Path("code.json").write_text(json.dumps(self._code.rows()))

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from pccsim.results.run import Run
+from pccsim.results.run import Program, Run
 from pccsim.schema.metrics import Row
 from pccsim.support.units import MIB, MILLION
 
@@ -40,6 +40,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "longest_request_cycles": ("longest", "{:,}".format),
 }
 _TEXT_WIDTH = 100
+_MOST_PROGRAMS = 10
 _LEGEND = {
     "removable_walks_removed": "Ideal's gain is the walks that it saves over base.",
     "peak_bloat_bytes": "Extra MiB is peak resident memory beyond base's.",
@@ -96,9 +97,26 @@ def warnings(messages: Iterable[str]) -> None:
         print(f"Warning: {message}")
 
 
+def _programs(programs: Sequence[Program]) -> None:
+    busiest = sorted(programs, key=lambda each: -(each.instructions or 0))[:_MOST_PROGRAMS]
+    rows = [each.model_dump() for each in busiest]
+    names = [name for name in ("instructions", "walks", "user_cycles") if name in rows[0]]
+    print()
+    # A name may hold a terminal's escape codes.
+    cells = [
+        [ascii(row["name"])[1:-1], *(f"{row[n]:,}" if n in row else "" for n in names)]
+        for row in rows
+    ]
+    show(["program", *names], cells, numbers=True)
+    if len(programs) > len(busiest):
+        print(f"result.json has {len(programs) - len(busiest)} more programs.")
+
+
 def summary(run: Run) -> None:
     metrics = run.totals.model_dump()
     rows = [[name, f"{metrics[name]:,}"] for name in _SUMMARY.split() if name in metrics]
     if run.sampling:
         rows.append(["cycles, 95% interval", f"±{run.sampling.cycles_ci95:,}"])
     show(["metric", "in the region of interest"], rows, numbers=True)
+    if len(run.programs or []) > 1:
+        _programs(run.programs or [])

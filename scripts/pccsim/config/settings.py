@@ -129,8 +129,11 @@ class Sample(Group):
     windows: Count = setting(RUN, 30, "windows", (10, MAX_WINDOWS))
     """How many windows of user code a hand-off times, unless the period is set."""
     precision: Annotated[Share | None, Unsettable] = setting(RUN, None, "share")
-    """A hand-off adds windows where the variance is, up to four times as many, until the
-    sampling noise in the cycles is within this share of them, such as 2%."""
+    """A hand-off adds windows where the noise is, up to four times as many, until the speedup of
+    two such runs is within this share. It is 2%, unless you set the windows or the period."""
+    pace: Literal["auto"] | bool = setting(RUN, "auto")
+    """Whether a hand-off runs the job again at gem5's speed, which the guest's clock then shows.
+    auto does so if several cores are busy, or if all of them sleep at times."""
     select: Literal["periodic", "bbv"] = setting(RUN, "periodic")
     """Whether a hand-off spreads its windows evenly, or over clusters of basic-block vectors."""
     simpoints: OptionalFile = setting(RUN, None, FILE)
@@ -139,9 +142,9 @@ class Sample(Group):
     """The file of weights that goes with the SimPoint file."""
     interval: OptionalCount = setting(RUN, None, "instructions")
     """The length of each interval in the SimPoint file."""
-    tlb_warmup: Count = setting(RUN, 100_000, "instructions", (1, 1 << 40))
-    """After a hand-off, how long the atomic CPU runs before a window of user code. It brings the
-    program's code into the caches, and trains their prefetchers."""
+    tlb_warmup: Count = setting(RUN, 20_000, "instructions", (1, 1 << 40))
+    """After a hand-off, how long the atomic CPU runs before a window of user code. It fills the L1
+    instruction cache, and trains the prefetchers."""
     plugin_history: Count = setting(RUN, 1_000_000, "calls", (1, 1 << 32))
     """How many of its latest calls a hand-off replays to rebuild an MMU plug-in on gem5."""
     twice: bool = setting(WINDOW, True)

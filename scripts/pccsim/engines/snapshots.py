@@ -79,7 +79,7 @@ def on_qemu(plan: Plan, title: str) -> Plan:
 
 
 def _run(
-    plan: Plan, stage: Stage, points: Iterable[Point], out: Path
+    plan: Plan, stage: Stage, points: Iterable[Point], out: Path, pace: str = ""
 ) -> tuple[Path, list[Snapshot]]:
     listing = "".join(f"{work} {count}\n" for work, count in sorted(set(points)))
     config = only_up_to(plan.config, checkpoints.settings_in_force(plan, stage))
@@ -88,18 +88,22 @@ def _run(
     engine = QemuEngine(snapshots=True, warm_lines=_warm_lines(config) * (stage is Stage.RUN))
     family = cache.digest(engine.provenance(), [w.model_dump() for w in config.workloads])[:8]
 
+    name = "QEMU's paced pass" if pace else "QEMU's pass"
+
     def make(folder: Path) -> None:
         (folder / "snapshots").mkdir()
         page_pools.borrow(folder, f"{family}-*")
         (folder / "snapshots/points").write_text(listing)
+        if pace:
+            (folder / "snapshots/pace").write_text(pace)
         (folder / "snapshots/pccsim.json").write_text(json.dumps({"identity": plan.guest_identity}))
-        own = on_qemu(replace(plan, config=config), f"{plan.title}, QEMU's pass")
+        own = on_qemu(replace(plan, config=config), f"{plan.title}, {name}")
         outcome = engine.simulate(own, folder)
         if outcome.status != "loaded" and (not outcome.roi or outcome.status != "done"):
             raise EndedEarlyError(outcome)
         checkpoints.save_outcome(outcome, folder)
 
-    key = cache.digest(engine.provenance(), checkpoints.key(plan, stage), listing)
+    key = cache.digest(engine.provenance(), checkpoints.key(plan, stage), listing, pace)
     folder = checkpoints.entry("snapshots", f"{family}-{key}", make, out)
     lines = read_text(folder / "snapshots/taken").splitlines()
     return folder, [Snapshot.read(folder, line) for line in lines]
@@ -111,18 +115,19 @@ def loaded(plan: Plan, out: Path) -> Snapshot:
 
 
 def take(
-    plan: Plan, points: Iterable[Point], out: Path, readings: Iterable[int] = ()
+    plan: Plan, points: Iterable[Point], out: Path, readings: Iterable[int] = (), pace: str = ""
 ) -> tuple[Path, list[Snapshot]]:
     """Runs the whole job. Returns its folder, and the snapshots of the points that it reached.
 
     These hold what the TLBs and any MMU plug-in do, so their key has all of that hardware's
-    settings. `readings` are user instructions at which QEMU only reads its counters.
+    settings. `readings` are user instructions at which QEMU only reads its counters. `pace` has the
+    rates that qemu-ext/pacer.hh reads, if QEMU is to keep gem5's time.
     """
     history = plan.config.sample.plugin_history
     if "mmu.file" not in files_of(plan.config):
         history = min(history, _SHIPPED_HISTORY)
     others = [("history", history), *(("reading", count) for count in readings)]
-    return _run(plan, Stage.RUN, [*points, *others], out)
+    return _run(plan, Stage.RUN, [*points, *others], out, pace)
 
 
 def readings(folder: Path) -> dict[int, list[dict[str, int]]]:

@@ -38,6 +38,7 @@ def _config(config: Json) -> None:
     _table(config, "machine").setdefault("isa", "v1")
     if _table(config, "sample").get("enabled"):
         config["sample"].setdefault("method", "gem5")
+        config["sample"].setdefault("pace", False)
     huge_faults = _table(config, "hawkeye").pop("huge_faults", None)
     if fault := settings({"policy": config.get("policy"), _HUGE_FAULTS: huge_faults}).get(
         "os.fault"

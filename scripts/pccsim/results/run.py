@@ -36,16 +36,9 @@ class Array(Record):
     huge_bytes: int
 
 
-class Process(Record):
-    """One workload, with all of its processes. Each count is the metric of that name."""
+class UserCounts(Record):
+    """Each is the metric of that name."""
 
-    workload: str
-    pid: int
-    """Of the process that was held at the start of the region of interest."""
-    root: int | None = None
-    """The physical address of that process's page table."""
-    roots: list[int] | None = None
-    """The same, for each process that had memory that could be promoted."""
     instructions: int | None = None
     accesses: int | None = None
     l1_misses: int | None = None
@@ -57,6 +50,18 @@ class Process(Record):
     walk_cycles: int | None = None
     user_ops: int | None = None
     user_cycles: int | None = None
+
+
+class Process(UserCounts):
+    """One workload, with all of its processes. Each count is the metric of that name."""
+
+    workload: str
+    pid: int
+    """Of the process that was held at the start of the region of interest."""
+    root: int | None = None
+    """The physical address of that process's page table."""
+    roots: list[int] | None = None
+    """The same, for each process that had memory that could be promoted."""
     promotions: int | None = None
     demotions: int | None = None
     footprint_bytes: int
@@ -66,6 +71,16 @@ class Process(Record):
     peak_huge_bytes: int | None = None
     mean_huge_bytes: int | None = None
     arrays: dict[str, Array]
+
+
+class Program(UserCounts):
+    """All of a workload's processes that ran an executable of one name."""
+
+    id: int
+    workload: int
+    """Its place in `processes`."""
+    name: str
+    """Linux's name for it, which is the first 15 bytes of the file's."""
 
 
 class Run(Record):
@@ -87,6 +102,8 @@ class Run(Record):
     cores: list[Core] = Field(default_factory=list)
     nodes: list[Node] = Field(default_factory=list)
     processes: list[Process] = Field(default_factory=list)
+    programs: list[Program] | None = None
+    """Each program that ran user code in the region of interest, in the order of their starts."""
     driver: dict[str, int] = Field(default_factory=dict)
     """How much each file in /sys/kernel/mm/pcc/stats grew. A policy can add its own."""
     tracker: dict[str, int] = Field(default_factory=dict)

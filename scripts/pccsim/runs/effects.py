@@ -83,6 +83,7 @@ def _unread_in(setup: Setup) -> Unread:
         yield ("sample.",), "the run is not sampled"
     elif not config.sample.hands_off:
         yield ("sample.precision",), "only a hand-off can go back to add windows"
+        yield ("sample.pace",), "only a hand-off runs the job on QEMU"
     if config.engine == "qemu":
         yield ("gem5.", "machine.core.", *_TIMING), "QEMU counts events, and has no timing"
     elif config.cpu == "atomic":

@@ -14,7 +14,7 @@ from pccsim.features.base import Figures
 from pccsim.guest.report import Reading, Readings, Status, pieces
 from pccsim.guest.script import DRIVER, VMSTAT
 from pccsim.jobs.measuring import PAGE_WORK
-from pccsim.results.run import Array, Core, Mark, Node, Process
+from pccsim.results.run import Array, Core, Mark, Node, Process, Program, UserCounts
 from pccsim.runs import area
 from pccsim.sampling import requests
 from pccsim.schema.metrics import Counters, needs_of
@@ -105,6 +105,16 @@ class Measurement:
 
     def processes(self) -> list[Process]:
         return [self._process(index) for index in self._pids]
+
+    def programs(self) -> list[Program]:
+        sampling, found = self._outcome.sampling, []
+        for each in self._roi.programs:
+            counters = self._measured(each.counters)
+            if sampling and str(each.id) in (estimates := sampling.programs or {}):
+                counters["user_cycles"] = estimates[str(each.id)]
+            own = {name: n for name, n in counters.items() if name in UserCounts.model_fields}
+            found.append(Program(id=each.id, workload=each.workload, name=each.name, **own))
+        return found
 
     def _page_work(self) -> Figures:
         """These count from the workloads' start, since huge faults come while they load."""

@@ -19,6 +19,7 @@ from pccsim.support.errors import PccsimError
 from pccsim.support.units import MIB
 
 _HANDOFF_WINDOW = 50_000
+_HANDOFF_PRECISION = "2%"
 
 
 def parse_settings(texts: Sequence[str]) -> dict[str, object]:
@@ -57,7 +58,9 @@ def _sampling_method(config: Config) -> dict[str, object]:
         needs_gem5 = dense or config.gem5.check_hits or config.gem5.debug_flags
         method = "handoff" if sample.weighted or (qemu.installed() and not needs_gem5) else "gem5"
     longer = method == "handoff" and not {"window", "period"} & sample.model_fields_set
+    adds = method == "handoff" and not {"windows", "period", "precision"} & sample.model_fields_set
     return {
+        "sample.precision": _HANDOFF_PRECISION if adds else sample.precision,
         "sample.method": method,
         "sample.fall_back": sample.fall_back or (sample.method == "auto" and not sample.weighted),
         "sample.window": _HANDOFF_WINDOW if longer else sample.window,

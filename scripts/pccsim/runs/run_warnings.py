@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Iterator, Sequence
+from math import ceil
 from pathlib import Path
 
 from pccsim.config.settings import Config
@@ -9,10 +10,11 @@ from pccsim.features import Setup
 from pccsim.guest.report import Reading, Readings, Status
 from pccsim.results.run import Run
 from pccsim.runs import effects
+from pccsim.sampling.intervals import wanted_noise
 from pccsim.schema.caveat import Caveat
 from pccsim.schema.metrics import Metrics
 from pccsim.schema.outcome import Outcome
-from pccsim.support.units import HUGE_PAGE, KIB, MILLION, parts_per_million
+from pccsim.support.units import HUGE_PAGE, KIB
 
 NOISE_WALKS = 1000
 """Starting a process makes about so many walks under any policy, so fewer mean nothing."""
@@ -119,11 +121,13 @@ def _about_sampling(config: Config, outcome: Outcome) -> Iterator[Caveat]:
         message = "No window's walks could be set against QEMU's, so their warm state is unchecked."
         yield _warning("sampling-unchecked", message)
     if sampling.clock_reads:
+        speed = "ran each instruction in one cycle, unless sample.pace=true"
+        if sampling.paced_cycles:
+            speed = f"showed {sampling.paced_cycles / outcome.timing['cycles']:.1%} of the cycles"
         yield _warning(
             "sampling-clock",
-            f"The program read the clock {sampling.clock_reads:,} times. In a sampled run each "
-            "instruction takes one tick of it, so any time or rate in the program's own output "
-            "is wrong. Use the cycles.",
+            f"The program read the clock {sampling.clock_reads:,} times. That clock {speed}, so "
+            "use the cycles in place of any time or rate in the program's own output.",
         )
     if (share := (sampling.cycles_at_user_rate or 0) / outcome.timing["cycles"]) > _GUESSED:
         yield _warning(
@@ -131,12 +135,14 @@ def _about_sampling(config: Config, outcome: Outcome) -> Iterator[Caveat]:
             f"No window met some work that comes in short, rare bursts. It is charged at user "
             f"code's rate, which gives {share:.0%} of the cycles, and the interval ignores it.",
         )
-    reached, wanted = sampling.noise or 0, config.sample.precision
-    if wanted and sampling.method == "handoff" and reached > parts_per_million(wanted) / MILLION:
+    shortfall = (sampling.noise or 0) / wanted_noise(config.sample)
+    if sampling.method == "handoff" and shortfall > 1:
+        needed = ceil(config.sample.windows * shortfall**2)
         yield _warning(
             "sampling-precision",
-            f"The sampling noise is {reached:.1%}, and not the {wanted} that was asked for. "
-            "Raise sample.windows.",
+            f"The cycles are within {sampling.noise:.1%}, so a speedup may not be within "
+            f"{config.sample.precision}. That would take about {shortfall**2:.1f} times the "
+            f"windows: set sample.windows={needed} and sample.precision={config.sample.precision}.",
         )
     if reason := sampling.fell_back:
         message = f"It was sampled on gem5 alone, and not by hand-off, because {reason}."

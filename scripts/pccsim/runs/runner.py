@@ -148,6 +148,7 @@ def _measure(
     result.warnings = run_warnings.of_run(setup, totals, outcome, found.seen, out)
     result.host, result.finished, result.sampling = outcome.host, finished, outcome.sampling
     result.cores, result.processes, result.marks = found.cores(), processes, found.marks()
+    result.programs = found.programs()
     result.driver, result.tracker = found.seen.driver, dict(outcome.measured.tracker)
     result.rounds = found.rounds() if config.profile.walks else None
     result.nodes = found.nodes()

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pccsim.engines.base import Plan
 from pccsim.engines.gem5 import Gem5Engine
-from pccsim.sampling import elapsed
-from pccsim.sampling.estimate import Estimator
+from pccsim.sampling import code, elapsed
+from pccsim.sampling.estimate import Course, Estimator
 from pccsim.sampling.work import USER, Timed
 from pccsim.schema.outcome import Outcome
 from pccsim.support.errors import PccsimError
@@ -29,7 +29,8 @@ class AloneEngine(Gem5Engine):
                 f"the region of interest held {count} windows, and an estimate needs "
                 f"{_FEWEST_WINDOWS}; lower sample.period, or run without --sample"
             )
-        estimator = Estimator(windows, outcome.roi, elapsed.read(out / "wakeups"))
+        ran = code.profile(json.loads((out / "code.json").read_text()))
+        estimator = Estimator(windows, Course(outcome.roi, ran, elapsed.read(out / "wakeups")))
         outcome.timing = estimator.totals()
         outcome.sampling = estimator.sampling(outcome.timing, "gem5")
         return outcome

@@ -1,29 +1,29 @@
 """Estimates the timing of a whole run from its windows. Both sampling methods use it.
 
-How much of each kind of work each core did is counted exactly. The windows need only say what a
-unit of each kind costs.
+How much of each kind of work each core did is counted exactly, and so is the code that did it. The
+windows need only say what that code costs.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from math import hypot
 from typing import Literal
 
 import numpy as np
 
 from pccsim.sampling import elapsed
-from pccsim.sampling.intervals import allowance, margin
-from pccsim.sampling.rates import Array, Observations, Rates
+from pccsim.sampling.code import CodeRates, Profile
+from pccsim.sampling.intervals import margin
+from pccsim.sampling.pace import Paced
+from pccsim.sampling.rates import Array, Observations
 from pccsim.sampling.work import ACCOUNTS, KINDS, USER, Counts, Timed
 from pccsim.schema.metrics import Counters, needing
 from pccsim.schema.outcome import OwnerEstimate, RoiReport, Sampling
 from pccsim.support.errors import PccsimError
 
-# A workload gets its own estimate only if it ran in at least so many windows.
+# A workload and its programs get their own estimates only if at least so many windows met it.
 _LEAST_WINDOWS = 5
-_IS_USERS = np.array([kind.account == "user" for kind in KINDS])
 
 
 def _work(counters: Counters) -> Array:
@@ -48,32 +48,47 @@ class Part:
         return Part(self.cycles - other.cycles, self.errors - other.errors)
 
 
+@dataclass(frozen=True)
+class Course:
+    """What was counted over the whole region of interest."""
+
+    roi: RoiReport
+    code: Profile
+    waits: Paced | elapsed.Wakeups
+    """How its cores waited for each other."""
+
+
 class Estimator:
-    def __init__(self, windows: Sequence[Timed], roi: RoiReport, wakeups: elapsed.Wakeups) -> None:
-        self.windows, self._roi, self.exact = windows, roi, roi.total()
+    def __init__(self, windows: Sequence[Timed], course: Course) -> None:
+        self.windows, self.course, self.exact = windows, course, course.roi.total()
         self._users = [window for window in windows if window.work == USER.units]
-        self._wakeups = wakeups
-        self._seen = Observations(windows, "cores", self.exact)
-        self._pooled = pooled = self._seen.cycles()
-        if not pooled.met[0]:
+        if not any(window.counts.get(USER.units) for window in windows):
             raise PccsimError("no window met any user code; run without --sample")
-        self._own = [self._user_rate_of(core) for core in range(len(roi.cores))]
-        self._rates = np.array([np.where(pooled.met, pooled.mean, pooled.mean[0])] * len(roi.cores))
-        self._rates[:, 0] = [rates.mean[0] for rates in self._own]
-        self._work = np.array([_work(core) for core in roi.cores])
-        self._path = elapsed.critical_path(self._work, self._rates, wakeups)
+        self._seen = Observations(windows, self.exact)
+        self._work = np.array([_work(core) for core in course.roi.cores])
+        self.code = CodeRates(self._seen, course.code, self._work)
+        charged, units = self.code.by_core_and_kind(len(self._work)), np.maximum(self._work, 1)
+        self._rates, self._errors = charged.cycles / units, charged.errors / units
+        self._factors = np.ones_like(self._work)
+        if len(self._work) > 1:
+            for core in range(len(self._work)):
+                self._give_own_rate(core)
+        if isinstance(course.waits, Paced):
+            self._path = course.waits.critical_path(self._work)
+        else:
+            self._path = elapsed.critical_path(self._work, self._rates, course.waits)
 
-    def of_other_windows(self, windows: Sequence[Timed]) -> "Estimator":
-        return Estimator(windows, self._roi, self._wakeups)
-
-    def _user_rate_of(self, core: int) -> Rates:
-        """Cores may run unlike programs, so one that clearly differs from the rest has its own.
+    def _give_own_rate(self, core: int) -> None:
+        """Cores may run the same code on unlike data, so one that clearly differs has its own.
 
         Otherwise noise alone would make one thread seem to lag, and the others wait for it.
         """
-        own, pooled = self._seen.cycles(str(core)), self._pooled
-        noise = margin([list(own.errors[:, 0] - pooled.errors[:, 0])])
-        return own if own.met[0] and abs(own.mean[0] - pooled.mean[0]) > noise else pooled
+        own = self.code.factor_of(core)
+        if np.count_nonzero(own.errors) and abs(own.cycles - 1) <= margin([list(own.errors)]):
+            return
+        self._errors[:, core, 0] += self._rates[core, 0] * own.errors
+        self._factors[core, 0] = own.cycles
+        self._rates[core, 0] *= own.cycles
 
     def _total(self, name: str) -> float:
         return float(self._seen.other(name) @ self._work.sum(axis=0))
@@ -85,7 +100,9 @@ class Estimator:
             *uncounted,
         }
         sums = Counter({name: round(self._total(name)) for name in sorted(names)})
-        for kind, cycles in zip(KINDS, (self._work * self._rates).sum(axis=0), strict=True):
+        waits = self.course.waits
+        times = self._work * self._rates + (waits.spun if isinstance(waits, Paced) else 0)
+        for kind, cycles in zip(KINDS, times.sum(axis=0), strict=True):
             sums[f"{kind.account}_cycles"] += round(cycles)
             sums[kind.string_cycles] += round(cycles) * kind.string
         busy, cores = sum(sums[f"{account}_cycles"] for account in ACCOUNTS), len(self._work)
@@ -99,18 +116,19 @@ class Estimator:
             sums["host_walk_cycles"] = round(hosts * self.exact["walks"])
         return {**sums, "walk_cycles": round(each * self.exact["walks"])}
 
-    def _workloads(self) -> dict[str, OwnerEstimate]:
-        """The user cycles of each workload, from its own rates."""
-        found, seen = {}, Observations(self.windows, "workloads", self.exact)
-        for key, counters in ((str(each.index), each.counters) for each in self._roi.workloads):
-            ran = (window.workloads.get(key, {}).get(USER.units, 0) for window in self._users)
-            if sum(map(bool, ran)) >= _LEAST_WINDOWS:
-                own, work = seen.cycles(key), _work(counters) * _IS_USERS
-                found[key] = OwnerEstimate(
-                    user_cycles=round(np.where(own.met, own.mean, self._rates[0]) @ work),
-                    residuals=list(chain(*self._grouped(own.errors @ work, users=True))),
+    def _owners(self) -> tuple[dict[str, OwnerEstimate], dict[str, int]]:
+        """The user cycles of each workload, and of each program."""
+        roi, workloads = self.course.roi, {}
+        charged = self.code.users_by("workload", self._factors)
+        for number in (each.index + 1 for each in roi.workloads):
+            if number < len(charged.cycles) and self.code.windows_with(number) >= _LEAST_WINDOWS:
+                workloads[str(number - 1)] = OwnerEstimate(
+                    user_cycles=round(charged.cycles[number]),
+                    residuals=list(chain(*self._grouped(charged.errors[:, number], users=True))),
                 )
-        return found
+        cycles = dict(enumerate(self.code.users_by("program", self._factors).cycles))
+        known = (each.id for each in roi.programs if str(each.workload) in workloads)
+        return workloads, {str(id_): round(cycles.get(id_, 0)) for id_ in known}
 
     def _grouped(self, values: Iterable[float], *, users: bool) -> list[list[int]]:
         """The values of the user windows by their strata, or else of the others by their work."""
@@ -126,11 +144,10 @@ class Estimator:
 
     def parts(self) -> tuple[Part, Part]:
         """The elapsed time that ordinary user instructions take, and all the rest."""
-        times, units = (self._path * self._rates).sum(axis=0), self._path.sum(axis=0)
-        own = np.array([rates.errors[:, 0] for rates in self._own])
+        times = (self._path * self._rates).sum(axis=0)
+        errors = (self._path * self._errors).sum(axis=1)
         rest = float(times[1:].sum()) + self.exact["sleep_cycles"]
-        user = Part(float(times[0]), self._path[:, 0] @ own)
-        return user, Part(rest, self._pooled.errors[:, 1:] @ units[1:])
+        return Part(float(times[0]), errors[:, 0]), Part(rest, errors[:, 1:].sum(axis=1))
 
     def _elapsed(self) -> Part:
         user, rest = self.parts()
@@ -155,9 +172,9 @@ class Estimator:
         """How the estimate was made."""
         users, exact, errors = self._users, self.exact | dict(totals), self._elapsed().errors
         residuals, others = (self._grouped(errors, users=each) for each in (True, False))
-        noise, allowed = self.precision(), allowance(list(self._work[:, 0]))
+        noise, waits, (workloads, programs) = self.precision(), self.course.waits, self._owners()
         placed = Counter(window.work for window in self.windows)
-        unmet = ~self._pooled.met & (self._work.sum(axis=0) > 0)
+        unmet = ~self.code.kinds_met & (self._work.sum(axis=0) > 0)
         strata = dict.fromkeys(window.stratum for window in users)
         shares = [sum(w.weight for w in users if w.stratum == stratum) for stratum in strata]
 
@@ -166,9 +183,8 @@ class Estimator:
 
         return Sampling(
             method=method,
-            cycles_ci95=round(hypot(noise, allowed) * totals["cycles"]),
+            cycles_ci95=round(noise * totals["cycles"]),
             noise=round(noise, 6),
-            allowance=allowed,
             period=exact["instructions"] // len(users),
             windows=len(users),
             windows_by_work=dict(placed),
@@ -183,10 +199,14 @@ class Estimator:
             estimated=sorted(totals.keys() - {"sleep_cycles"}),
             at_user_rate=sorted({k.account for k, its in zip(KINDS, unmet, strict=True) if its}),
             cycles_at_user_rate=round((self._path * self._rates)[:, unmet].sum()),
-            sleeps=elapsed.sleeps(self._wakeups),
+            sleeps=None if isinstance(waits, Paced) else elapsed.sleeps(waits),
+            paced_cycles=round(waits.on_path.sum()) + exact["sleep_cycles"]
+            if isinstance(waits, Paced)
+            else None,
             shares=[share / sum(shares) for share in shares],
             starts=self._grouped((window.start for window in self.windows), users=True),
             residuals=residuals,
             kernel_residuals=others,
-            workloads=self._workloads(),
+            workloads=workloads,
+            programs=programs,
         )

@@ -9,25 +9,23 @@ from pathlib import Path
 
 from pccsim.config.changes import changed
 from pccsim.config.settings import Config, Sample
-from pccsim.engines import checkpoints, diagnose, forecast, snapshots
+from pccsim.engines import forecast
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.qemu import QemuEngine
-from pccsim.sampling import elapsed, points, survey, translation, walk_check
+from pccsim.sampling import pace, passes, points, survey, translation
 from pccsim.sampling.alone import AloneEngine
 from pccsim.sampling.estimate import Estimator
-from pccsim.sampling.other_work import OtherWork
-from pccsim.sampling.points import Ladder, UnplacedError, Window
-from pccsim.sampling.walk_check import Counted, WalkCheck
+from pccsim.sampling.intervals import wanted_noise
+from pccsim.sampling.passes import Pass
+from pccsim.sampling.points import UnplacedError, Window
+from pccsim.sampling.walk_check import WalkCheck
 from pccsim.sampling.windows import Timer
-from pccsim.sampling.work import USER
+from pccsim.sampling.work import Timed
 from pccsim.schema.metrics import needing
 from pccsim.schema.outcome import Counts, Outcome, Sampling
 from pccsim.support import claims, progress
-from pccsim.support.units import MILLION, parts_per_million
 
-# How far the user instructions under a policy may differ from the survey's.
-_DRIFT = 0.02
 # More windows would not help a kind of work whose noise is less than this share of another's.
 _WORTH_DOUBLING = 1 / 3
 # The gem5 parameters that QEMU's pass has settings for: the PCC, the TLBs, and the caches' sizes.
@@ -61,35 +59,46 @@ def _empty(out: Path) -> None:
             path.unlink()
 
 
+def _with_sample(plan: Plan, **changes: object) -> Plan:
+    sample = plan.config.sample.model_copy(update=changes)
+    return replace(plan, config=plan.config.model_copy(update={"sample": sample}))
+
+
 def _refine(
-    config: Config, ladders: dict[str, Ladder], estimate: Callable[[list[Window]], Estimator]
+    config: Config, ran: Pass, found: Estimator, time: Callable[[list[Window]], list[Timed]]
 ) -> Estimator:
     """Doubles the windows of the noisiest kind of work, until the estimate is precise enough."""
-    wanted = parts_per_million(config.sample.precision or "100%") / MILLION
-    while True:
-        found = estimate([window for ladder in ladders.values() for window in ladder[0]])
+    ladders = ran.ladders
+    while found.precision() > wanted_noise(config.sample):
         noise = found.noise()
-        spare = [work for work in noise if len(ladders[work]) > 1]
+        # Windows that would overlap add nothing.
+        spare = [
+            work
+            for work in noise
+            if len(ladders[work]) > 1
+            and len(ladders[work][0]) * config.sample.window < found.exact[work]
+        ]
         noisiest = max(spare, key=noise.__getitem__, default=None)
-        if noisiest is None or found.precision() <= wanted:
-            return found
-        if noise[noisiest] < _WORTH_DOUBLING * max(noise.values()):
-            return found
+        if noisiest is None or noise[noisiest] < _WORTH_DOUBLING * max(noise.values()):
+            break
         ladders = {**ladders, noisiest: ladders[noisiest][1:]}
+        found = Estimator(time([w for ladder in ladders.values() for w in ladder[0]]), ran.course)
+    return found
 
 
 def _results(
-    config: Config, estimator: Estimator, counted: Counted, check: WalkCheck
+    config: Config, ran: Pass, first: Estimator, last: Estimator, check: WalkCheck
 ) -> tuple[Counts, Sampling]:
     # What QEMU cannot count comes from the windows too.
-    timing, ci95 = estimator.totals(needing("gem5")), None
+    timing, ci95 = last.totals(needing("gem5")), None
     if config.sample.twice:
-        walk = timing["walk_cycles"] / max(estimator.exact["walks"], 1)
+        walk = timing["walk_cycles"] / max(last.exact["walks"], 1)
         cost = translation.nominal_cost(config.machine.walker.l2_latency, walk)
-        timing["translation_cycles"], ci95 = translation.estimate(estimator, counted, cost)
-    sampling = estimator.sampling(timing, "handoff")
+        timing["translation_cycles"], ci95 = translation.estimate(first, ran.counted, cost)
+    sampling = last.sampling(timing, "handoff")
     sampling.translation_cycles_ci95, sampling.checked_windows = ci95, check.windows
     sampling.checked_walks, sampling.checked_qemu_walks = check.walks, check.qemu_walks
+    sampling.clock_reads = ran.clock_reads
     return timing, sampling
 
 
@@ -103,6 +112,22 @@ class HandoffEngine:
     def abilities(self, config: Config) -> list[str]:
         return self._qemu.abilities(config)
 
+    def _pass(self, plan: Plan, found: survey.Survey, parked: Path, out: Path) -> Pass:
+        """If the run's course depends on its speed, a first pass serves only to find the pace."""
+        chosen, first = plan.config.sample.pace, None
+        if chosen == "auto" and not found.needs_pace:
+            first = passes.make(plan, found, out)
+            if not pace.matters(first.course.roi):
+                return first
+        elif not chosen:
+            return passes.make(plan, found, out)
+        pilot = plan if first else _with_sample(plan, precision=None)
+        first = first or passes.make(pilot, found, out)
+        timer = Timer(self._gem5, pilot, parked, first.course.roi.parts, out, pilot=True)
+        rates = Estimator(timer.time(first.first_windows()), first.course).code
+        _empty(out)
+        return passes.make(plan, found, out, pace.rates_file(rates))
+
     def _sample(self, plan: Plan, out: Path) -> Outcome:
         config = plan.config
         for assignment in filter(_CHANGES_COUNTS.search, config.gem5.params):
@@ -111,48 +136,19 @@ class HandoffEngine:
                 "make the change with --set, or set sample.method=gem5"
             )
         found = survey.survey(plan, out)
-        length, strata = found.instructions, points.user_strata(config, found)
-        starts = [start for stratum in strata for start in stratum.starts]
-        count = len(starts) >> points.doublings(config)
+        count = points.user_windows(config, found)
+        points.user_strata(config, found)  # it refuses a run before gem5 has to boot
         forecast.announce(plan.title, forecast.after_survey(config, found.seconds, count))
         parked = self._gem5.parked(plan, out)
 
         begun = time.monotonic()
-        wanted = [(USER.units, points.lead_in(config, start)) for start in starts]
-        others = OtherWork(config, found.work, count)
-        ends = [end for start in starts for end in walk_check.span(start, config.sample.window)]
-        folder, taken = snapshots.take(plan, wanted + others.points(), out, ends)
-        checkpoints.copy_logs(folder, out)
-        outcome = checkpoints.read_outcome(folder)
-        diagnose.check(config, outcome, out)
-        if (out / "guest/out/rewritten").exists():
-            raise UnplacedError(
-                "the program read an --output file and then changed what it had read, and "
-                "snapshots do not hold such files; set sample.method=gem5"
-            )
-        roi, exact = outcome.measured, outcome.measured.total()
-        taken = [snapshot for snapshot in taken if snapshot.counts]
-        at = {point: snapshot for snapshot in taken for point in snapshot.points}
-        if abs(exact["instructions"] / length - 1) > _DRIFT or any(p not in at for p in wanted):
-            raise UnplacedError(
-                f"the program ran {exact['instructions']} instructions, and {length} under base, "
-                "so windows cannot fall at the same points; set sample.method=gem5"
-            )
-
-        ladders = {
-            USER.units: points.user_ladder(config, strata, taken),
-            **others.ladders(exact, at),
-        }
-        timer, wakeups = (
-            Timer(self._gem5, plan, parked, roi.parts, out),
-            elapsed.read(out / "wakeups"),
-        )
-        estimator = _refine(config, ladders, lambda each: Estimator(timer.time(each), roi, wakeups))
-        counted = walk_check.between(snapshots.readings(folder), starts, config.sample.window)
-        check = WalkCheck.of(estimator.windows, counted)
-        _check_walks(config, check, history_cut=any(each.history_cut for each in taken))
-        outcome.timing, outcome.sampling = _results(config, estimator, counted, check)
-        outcome.sampling.clock_reads = snapshots.clock_reads(folder)
+        ran = self._pass(plan, found, parked, out)
+        outcome, timer = ran.outcome, Timer(self._gem5, plan, parked, ran.course.roi.parts, out)
+        first = Estimator(timer.time(ran.first_windows()), ran.course)
+        check = WalkCheck.of(first.windows, ran.counted)
+        _check_walks(config, check, history_cut=ran.history_cut)
+        last = _refine(config, ran, first, timer.time)
+        outcome.timing, outcome.sampling = _results(config, ran, first, last, check)
         outcome.host.qemu_region_seconds = outcome.host.region_seconds
         outcome.host.survey_seconds = found.seconds
         outcome.host.region_seconds = round(time.monotonic() - begun, 3)
@@ -165,9 +161,7 @@ class HandoffEngine:
             longer = plan.config.sample.plugin_history * _LONGER_HISTORY
         progress.console.print(f"Starting again with sample.plugin_history={longer}")
         _empty(out)
-        sample = plan.config.sample.model_copy(update={"plugin_history": longer})
-        config = plan.config.model_copy(update={"sample": sample})
-        return self._sample(replace(plan, config=config), out)
+        return self._sample(_with_sample(plan, plugin_history=longer), out)
 
     def _on_gem5_alone(self, plan: Plan, reason: str, out: Path) -> Outcome:
         """Starts again with the other method, and records the reason in the result."""

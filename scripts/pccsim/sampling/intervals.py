@@ -1,25 +1,19 @@
 """Confidence intervals, for one sampled run and for the speedup of one over another."""
 
+from bisect import bisect
 from collections.abc import Sequence
-from itertools import pairwise
-from math import exp, hypot, log, sqrt
+from itertools import chain, pairwise
+from math import exp, hypot, inf, log, sqrt
 from statistics import mean, stdev
 
+from pccsim.config.settings import Sample
 from pccsim.results.run import Run
+from pccsim.support.units import MILLION, parts_per_million
 
 
-def allowance(instructions: Sequence[float]) -> float:
-    """The share of the cycles that an interval allows for errors that more windows cannot remove.
-
-    `instructions` has each core's user instructions. A spare core for the policy does not count
-    as a second core, though the guest's init may run a few instructions there.
-
-    On one core, those are the timer interrupts that the fast simulator does not have, and caches
-    that are warmed only roughly. On several, the cores also wait for each other differently. Both
-    shares are assumptions, rounded from the errors in results/validation.md.
-    """
-    cores = sum(each > sum(instructions) / 1000 for each in instructions)
-    return 0.01 if cores == 1 else 0.05
+def wanted_noise(sample: Sample) -> float:
+    """The share of its cycles that each of two runs may have, for sample.precision in a speedup."""
+    return parts_per_million(sample.precision) / MILLION / sqrt(2) if sample.precision else inf
 
 
 def margin(strata: Sequence[Sequence[float]]) -> float:
@@ -45,23 +39,42 @@ def margin(strata: Sequence[Sequence[float]]) -> float:
     return float(t.ppf(0.975, freedom)) * sqrt(variance)
 
 
-def _paired(
-    ours: Sequence[float], above: float, theirs: Sequence[float], below: float
-) -> list[float]:
-    """Each pair of windows' part in the relative error of the ratio of two totals."""
-    return [a / above - b / below for a, b in zip(ours, theirs, strict=True)]
+Terms = tuple[Sequence[int], Sequence[float]]
+"""Where a stratum's windows start, and each one's part in the relative error of a total."""
+
+
+def _paired(ours: Terms, theirs: Terms) -> list[float]:
+    """The parts in the relative error of the ratio of two totals.
+
+    Windows at the same place have errors that cancel. If one run has more windows, each goes with
+    the nearest of the other's. That is right, though it gains nothing, if the runs do not repeat.
+    """
+    (places, few), (starts, many) = sorted((ours, theirs), key=lambda terms: len(terms[0]))
+    if list(places) == list(starts):
+        return [a - b for a, b in zip(few, many, strict=True)]
+    found, edges = list(few), [(a + b) / 2 for a, b in pairwise(places)]
+    for start, term in zip(starts, many, strict=True):
+        found[bisect(edges, start)] -= term
+    return found
+
+
+def _shares(terms: Sequence[int], total: int) -> list[float]:
+    return [term / total for term in terms]
 
 
 def process_speedup_margin(base: Run, other: Run, index: int) -> float | None:
     """As speedup_margin, for the user cycles of one workload."""
-    ours, theirs = base.sampling, other.sampling
-    if not (ours and theirs and ours.starts == theirs.starts):
-        return None
-    above, below = ((each.workloads or {}).get(str(index)) for each in (ours, theirs))
-    if not (above and below):
-        return None
-    paired = _paired(above.residuals, above.user_cycles, below.residuals, below.user_cycles)
-    return above.user_cycles / below.user_cycles * margin([paired])
+    found, cycles = [], []
+    for sampling in (base.sampling, other.sampling):
+        if not (
+            sampling and sampling.starts and (own := (sampling.workloads or {}).get(str(index)))
+        ):
+            return None
+        terms = zip(chain(*sampling.starts), _shares(own.residuals, own.user_cycles), strict=True)
+        starts, shares = zip(*sorted(terms), strict=True)
+        found.append((starts, shares))
+        cycles.append(own.user_cycles)
+    return cycles[0] / cycles[1] * margin([_paired(*found)])
 
 
 def speedup_margin(base: Run, other: Run) -> float | None:
@@ -70,17 +83,18 @@ def speedup_margin(base: Run, other: Run) -> float | None:
     above, below = base.totals.cycles, other.totals.cycles
     if not (ours and theirs and above and below and ours.residuals and theirs.residuals):
         return None
-    # Only user windows can fall at the same places in both runs, and so have errors that cancel.
-    same = ours.starts == theirs.starts
-    users = zip(ours.residuals, theirs.residuals, strict=True) if same else ()
-    paired = [_paired(a, above, b, below) for a, b in users]
-    apart = [
-        [term / cycles for term in terms]
-        for each, cycles in ((ours, above), (theirs, below))
-        for terms in (each.kernel_residuals or []) + ([] if same else each.residuals or [])
+    runs = (ours, above), (theirs, below)
+    users = [[_shares(terms, cycles) for terms in each.residuals or []] for each, cycles in runs]
+    strata = [
+        _shares(terms, cycles) for each, cycles in runs for terms in each.kernel_residuals or []
     ]
+    if ours.starts and theirs.starts and len(ours.starts) == len(theirs.starts):
+        placed = zip(ours.starts, users[0], strict=True), zip(theirs.starts, users[1], strict=True)
+        strata += map(_paired, *placed)
+    else:
+        strata += chain(*users)
     allowed = max(ours.allowance or 0, theirs.allowance or 0)
-    return 0 if ours == theirs else above / below * hypot(margin([*paired, *apart]), allowed)
+    return 0 if ours == theirs else above / below * hypot(margin(strata), allowed)
 
 
 def paired_speedup(base: list[float], other: list[float]) -> tuple[float, float, float]:

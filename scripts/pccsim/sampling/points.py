@@ -4,6 +4,7 @@ import random
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import ceil
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from pccsim.sampling.work import USER, all_work
 from pccsim.support.errors import PccsimError
 
 _WINDOWS_A_CLUSTER = 4
+# A run may be twice as long as its survey, so many times over.
+_MOST_GROWTH = 20
 
 
 class UnplacedError(PccsimError):
@@ -28,6 +31,8 @@ class Stratum:
     share: float
     """Its share of all user instructions."""
     starts: list[int]
+    number: int = 0
+    """Those past the survey's end only carry the one before them on, and have its number."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,12 @@ def _clusters(survey: Survey, most: int, seed: int) -> list[list[tuple[int, int]
     ]
 
 
+def user_windows(config: Config, survey: Survey) -> int:
+    """How many there are at first, in a run that is as long as its survey."""
+    sample = config.sample
+    return ceil(survey.instructions / sample.period) if sample.period else sample.windows
+
+
 def user_strata(config: Config, survey: Survey) -> list[Stratum]:
     sample, length = config.sample, survey.instructions
     # The last window must end well inside the region of interest.
@@ -100,7 +111,7 @@ def user_strata(config: Config, survey: Survey) -> list[Stratum]:
             f"the region of interest has {length} instructions, too few for windows of "
             f"{sample.window}; lower sample.window, or run without --sample"
         )
-    count = ceil(length / sample.period) if sample.period else sample.windows
+    count = user_windows(config, survey)
     if not 10 <= count <= MAX_WINDOWS:
         raise UnplacedError(
             f"there would be {count} windows, and a hand-off takes 10 to {MAX_WINDOWS}; "
@@ -122,12 +133,18 @@ def user_strata(config: Config, survey: Survey) -> list[Stratum]:
 
     def starts(spans: Sequence[tuple[int, int]], windows: int) -> list[int]:
         # With starts on a grid, the first instructions are as likely to be timed as any.
-        return [
-            min(p - p % sample.window, latest)
-            for p in spread(spans, windows << doublings(config), rng)
-        ]
+        return [p - p % sample.window for p in spread(spans, windows << doublings(config), rng)]
 
-    return [Stratum(share, starts(spans, max(round(share * count), 2))) for share, spans in phases]
+    strata = [
+        Stratum(share, [min(p, latest) for p in starts(spans, max(round(share * count), 2))], n)
+        for n, (share, spans) in enumerate(phases)
+    ]
+    if not sample.weighted:
+        # A run that does not repeat may be longer than the survey.
+        for times in (1 << n for n in range(_MOST_GROWTH)):
+            spans = [(times * length, times * length)]
+            strata.append(Stratum(times, starts(spans, count if times == 1 else count // 2)))
+    return strata
 
 
 def lead_in(config: Config, start: int) -> int:
@@ -148,17 +165,26 @@ def _snapshot_before(config: Config, start: int, taken: Sequence[Snapshot]) -> S
     return warm[-1] if warm else taken[first]
 
 
-def user_ladder(config: Config, strata: Sequence[Stratum], taken: Sequence[Snapshot]) -> Ladder:
+def user_ladder(
+    config: Config, strata: Sequence[Stratum], taken: Sequence[Snapshot], end: int
+) -> Ladder:
+    """The windows that start before user instruction `end`."""
     rng = random.Random(config.seed)
     rungs = zip(
         *(thinned(stratum.starts, doublings(config), rng) for stratum in strata), strict=True
     )
-    before = {at: _snapshot_before(config, at, taken) for each in strata for at in each.starts}
+    points = {point for snapshot in taken for point in snapshot.points}
+    before = {
+        start: _snapshot_before(config, start, taken)
+        for start in chain(*(stratum.starts for stratum in strata))
+        if start < end and (USER.units, lead_in(config, start)) in points
+    }
     return [
         [
-            Window(before[start], USER.units, start, strata[number].share / len(starts), number)
-            for number, starts in enumerate(rung)
+            Window(before[start], USER.units, start, stratum.share / len(starts), stratum.number)
+            for stratum, starts in zip(strata, rung, strict=True)
             for start in starts
+            if start in before
         ]
         for rung in rungs
     ]

@@ -13,6 +13,7 @@ from pccsim.engines.qemu import QemuEngine
 from pccsim.engines.snapshots import on_qemu
 from pccsim.features import Setup, plain
 from pccsim.jobs import job
+from pccsim.sampling import pace
 from pccsim.sampling.work import all_work
 from pccsim.support import cache
 
@@ -25,6 +26,7 @@ class Survey:
     """A file with a line for each interval: its first instruction, and its basic-block vector."""
     work: int = 0
     """The units of every kind of work, the kernel's included."""
+    needs_pace: bool = False
 
 
 def survey(plan: Plan, out: Path) -> Survey:
@@ -44,4 +46,5 @@ def survey(plan: Plan, out: Path) -> Survey:
     folder = checkpoints.entry("surveys", key, make, out)
     outcome = checkpoints.read_outcome(folder)
     total, seconds = outcome.measured.total(), outcome.host.region_seconds or 0
-    return Survey(total["instructions"], seconds, folder / "vectors", all_work(total))
+    vectors, needs_pace = folder / "vectors", pace.matters(outcome.measured)
+    return Survey(total["instructions"], seconds, vectors, all_work(total), needs_pace)

@@ -46,7 +46,7 @@ def _scaled(
 
 def estimate(timed: Estimator, counted: Counted, cost: Cost) -> tuple[int, int]:
     """Gives `translation_cycles`, and half the width of its interval."""
-    free = timed.of_other_windows([window.free for window in timed.windows if window.free])
+    free = Estimator([window.free for window in timed.windows if window.free], timed.course)
     (user, other), (free_user, free_other) = timed.parts(), free.parts()
     saved = _scaled(user - free_user, timed.windows, counted, timed.exact, cost)
     total = saved + other - free_other

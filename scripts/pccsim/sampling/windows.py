@@ -24,6 +24,7 @@ from pccsim.support.errors import PccsimError
 _host_cores = threading.Semaphore(process.cores())
 # The windows of a batch share one start of gem5.
 _LARGEST_BATCH = 12
+_PILOT_WINDOW = 10_000
 
 
 def _records(folder: Path) -> list[Spec]:
@@ -45,13 +46,23 @@ class Timer:
     parts: int
     """How many pairs of work markers the region of interest has."""
     out: Path
+    pilot: bool = False
+    """The windows serve only to set the pace of another pass."""
     _timed: dict[tuple[str, int], Spec] = field(default_factory=dict)
     """What gem5 counted in each window so far, by its kind of work and its start."""
 
     def _request(self, window: Window) -> Spec:
-        sample = self.plan.config.sample
-        request = {"work": window.work, "start": window.start, "parts": self.parts}
-        return request | {"length": sample.window, "warmup": sample.warmup, "twice": sample.twice}
+        """Only the first windows are checked and timed twice, and not those added later."""
+        sample, first = self.plan.config.sample, not (self._timed or self.pilot)
+        return {
+            "work": window.work,
+            "start": window.start,
+            "parts": self.parts,
+            "length": min(sample.window, _PILOT_WINDOW) if self.pilot else sample.window,
+            "warmup": sample.warmup,
+            "twice": sample.twice and first,
+            "check": window.work == USER.units and first,
+        }
 
     def _simulate(self, batch: Sequence[Window], folder: Path) -> None:
         requests = []

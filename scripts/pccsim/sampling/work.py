@@ -5,7 +5,7 @@ instructions, and the accesses of string instructions with a REP prefix. One suc
 clear or copy a whole page, so it says little to count the instructions.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -54,8 +54,9 @@ class Timed:
     start: int = 0
     stratum: int = 0
     cores: Mapping[str, Counts] = field(default_factory=dict)
-    """The counts of each core that ran. The next splits them in another way."""
-    workloads: Mapping[str, Counts] = field(default_factory=dict)
+    """The counts of each core that ran."""
+    code: Sequence[Sequence[int]] = ()
+    """Its work and cycles by the code that ran, as rows of model/sim/code_profile.hh."""
     atomic: Mapping[str, Counts] = field(default_factory=dict)
     """After a hand-off, each core's counts when the atomic CPU ran the same user window."""
     free: "Timed | None" = None

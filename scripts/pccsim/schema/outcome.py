@@ -21,6 +21,13 @@ class WorkloadReport(Record):
     counters: Counters
 
 
+class ProgramReport(Record):
+    id: int
+    workload: int
+    name: str
+    counters: Counters
+
+
 class Marker(Record):
     marker: Literal["begin", "end"]
     counters: Counters
@@ -41,6 +48,7 @@ class RoiReport(Record):
     huge: HugeUsage
     cores: list[Counters]
     workloads: list[WorkloadReport]
+    programs: list[ProgramReport] = Field(default_factory=list)
     marks: list[Marker]
     rounds: list[int]
     """The user accesses so far, at the start of each of the policy's rounds."""
@@ -83,9 +91,9 @@ class Sampling(Record):
     cycles_ci95: int
     """Half the width of the 95% interval of `cycles`."""
     noise: float | None = None
-    """The part of that which more windows would shrink, as a share of `cycles`."""
+    """The same, as a share of `cycles`, and without any `allowance`."""
     allowance: float | None = None
-    """The assumed share for other errors. The interval is the root of the two shares' squares."""
+    """A share that models before version 5 assumed for other errors, and added to the noise."""
     period: int
     windows: int
     windows_by_work: dict[str, int] | None = None
@@ -109,8 +117,10 @@ class Sampling(Record):
     """The part of `cycles` that is charged in that way."""
     sleeps: int | None = None
     """How often every core was halted until a timer woke one. That time is `sleep_cycles`."""
+    paced_cycles: int | None = None
+    """If QEMU kept gem5's time: the cycles that passed on the guest's own clock."""
     clock_reads: int | None = None
-    """After a hand-off, how often the workloads read the time, which does not follow `cycles`."""
+    """After a hand-off, how often the workloads read the time."""
     shares: list[float] | None = None
     """Each stratum's share of the user instructions."""
     starts: list[list[int]] | None = None
@@ -120,6 +130,8 @@ class Sampling(Record):
     kernel_residuals: list[list[int]] | None = None
     """The same, for each other kind of work that has windows of its own."""
     workloads: dict[str, OwnerEstimate] | None = None
+    programs: dict[str, int] | None = None
+    """The user cycles of each program, by its `id`."""
     translation_cycles_ci95: int | None = None
     """Half the width of the 95% interval of `translation_cycles`."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pccsim import __version__
 from pccsim.support.paths import SOURCES
 
-MODEL = 4
+MODEL = 5
 """Goes up whenever a change moves the simulated figures. docs/developing.md says how."""
 
 UNKNOWN = "unknown"

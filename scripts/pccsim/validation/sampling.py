@@ -1,15 +1,15 @@
 """Validates sampled timing against whole timing runs, on programs that are unlike each other."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pccsim.config.settings import Config
+from pccsim.results.run import Run
 from pccsim.runs.resolve import resolve
 from pccsim.validation.page import Results, Row, Section, at_least, at_most, verdict
 
-_POLICIES = ("base", "thp", "pcc", "ideal")
 _SHARED = {
-    "cpu": "timing",
+    "cpu": "o3",
     "machine.memory": "128MiB",
     "os.budget": "8MiB",
     "os.regions_to_promote": 2,
@@ -17,40 +17,52 @@ _SHARED = {
 }
 _TWO_CORES = {"machine.cores": 2}
 _GUPS = "gups:size=8MiB,updates=200k"
+_MARKED = "program:region=markers"
 
 
 class Program(NamedTuple):
+    policy: str
+    """The one whose speedup over base is checked."""
     workload: str
-    command: str = ""
+    command: Sequence[str] = ()
     settings: Mapping[str, object] = {}
 
 
-_MARKED = "program:region=markers"
+_AWK = """BEGIN { for (i = 0; i < 5000; i++) a[i * 7919 % 100003] = i
+for (k in a) s += a[k]; print s }"""
+_PERL = "$h{$_ * 7919 % 100003} = $_ for 1 .. 1500; $s += $h{$_} for sort keys %h; print $s"
 PROGRAMS = {
-    "steady": Program(_GUPS),
-    "faults": Program(_MARKED, "pccsim:uneven faults"),
-    "copies": Program(_MARKED, "pccsim:uneven copies"),
-    "forks": Program(_MARKED, "pccsim:uneven forks", _TWO_CORES),
-    "children": Program(_MARKED, "pccsim:uneven forks"),
-    "phases": Program("phases:size=6MiB,hot=2MiB,reads=40k,phases=3"),
-    "barrier": Program("bfs:graph=kron:14,threads=2", settings=_TWO_CORES),
-    "pair": Program(
-        "gups:size=8MiB,updates=100k,cores=0 stream:size=4MiB,passes=1,cores=1", "", _TWO_CORES
-    ),
-    "spare": Program(f"{_GUPS},cores=0", settings=_TWO_CORES),
+    "steady": Program("pcc", _GUPS),
+    "stream": Program("ideal", "stream:size=4MiB,passes=2"),
+    "phases": Program("pcc", "phases:size=6MiB,hot=2MiB,reads=40k,phases=3"),
+    "mawk": Program("thp", "", ["mawk", _AWK]),
+    "perl": Program("pcc", "", ["/usr/bin/perl", "-e", _PERL]),
+    "xz": Program("thp", "", ["xz", "-2", "--stdout", "/usr/share/common-licenses/GPL-2"]),
+    "pipeline": Program("pcc", "", ["sh", "-c", "seq 4000 | sort -r | cksum"], _TWO_CORES),
+    "workers": Program("thp", _MARKED, ["pccsim:uneven", "workers"], _TWO_CORES),
+    "barrier": Program("ideal", "bfs:graph=kron:14,threads=2", settings=_TWO_CORES),
+    "spins": Program("ideal", _MARKED, ["pccsim:uneven", "spins"], _TWO_CORES),
+    "spare": Program("pcc", f"{_GUPS},cores=0", settings=_TWO_CORES),
 }
-# Each case is a program, a policy and a seed.
-_CASES = [(name, policy, 1) for name in PROGRAMS for policy in _POLICIES]
-_CASES += [(name, "pcc", 2) for name in ("steady", "phases", "barrier", "pair")]
-_WAYS: dict[str, dict[str, object]] = {
-    "whole": {"gem5.load": "qemu"},
-    "sampled": {
-        "sample.enabled": True,
-        "sample.method": "handoff",
-        "sample.precision": "2%",
-        "sample.tlb_warmup": 20_000,
-    },
+# The method was settled on seed 1. A seed changes nothing here but where the windows fall.
+_FULL = 2
+_SEEDS: dict[int, dict[str, object]] = {_FULL: {}, 3: {"sample.precision": "none"}}
+_SAMPLED = {
+    "sample.enabled": True,
+    "sample.method": "handoff",
+    "sample.window": 10_000,
+    "sample.twice": False,
 }
+
+
+class Figure(NamedTuple):
+    value: float
+    margin: float
+    truth: float
+
+    @property
+    def error(self) -> float:
+        return self.value / self.truth - 1
 
 
 def _config(name: str, policy: str, settings: Mapping[str, object], engine: str = "gem5") -> Config:
@@ -60,99 +72,105 @@ def _config(name: str, policy: str, settings: Mapping[str, object], engine: str 
         machine="haswell-scaled",
         policy=policy,
         workload=program.workload.split(),
-        command=program.command.split(),
+        command=program.command,
         settings={**_SHARED, **program.settings, **settings},
     )
 
 
-def _runs(cases: list[tuple[str, str, int]]) -> dict[str, Config]:
+def _policies(name: str) -> tuple[str, str]:
+    return "base", PROGRAMS[name].policy
+
+
+def _runs(seeds: Iterable[int]) -> dict[str, Config]:
+    ways: dict[str, dict[str, object]] = {"whole": {"gem5.load": "qemu"}}
+    ways |= {f"seed{seed}": {**_SAMPLED, **_SEEDS[seed], "seed": seed} for seed in seeds}
     return {
-        f"{way}-{name}-{policy}-{seed}": _config(name, policy, {**settings, "seed": seed})
-        for name, policy, seed in cases
-        for way, settings in _WAYS.items()
+        f"o3-{way}-{name}-{policy}": _config(name, policy, settings)
+        for way, settings in ways.items()
+        for name in PROGRAMS
+        for policy in _policies(name)
     }
 
 
-def _error(results: Results, case: str, metric: str = "cycles") -> float:
-    ours, truth = (results[f"{way}-{case}"].metrics[metric] for way in ("sampled", "whole"))
-    return float(ours / truth - 1)
+def _pair(results: Results, way: str, name: str) -> list[Run]:
+    return [results[f"o3-{way}-{name}-{policy}"].run for policy in _policies(name)]
 
 
-def _speedup_error(results: Results, name: str, policy: str) -> float:
-    base, other = (1 + _error(results, f"{name}-{each}-1") for each in ("base", policy))
-    return base / other - 1
+def _cycles(run: Run) -> int:
+    return run.totals.cycles or 0
 
 
-def _half_width(results: Results, case: str) -> float:
-    """Of the sampled run's interval, as a share of the whole run's cycles."""
-    sampling = results[f"sampled-{case}"].run.sampling
-    assert sampling
-    return sampling.cycles_ci95 / int(results[f"whole-{case}"].metrics["cycles"])
+def _figures(results: Results, name: str, seed: int) -> list[Figure]:
+    """The cycles under base and under the other policy, and then the speedup."""
+    whole, sampled = (_pair(results, way, name) for way in ("whole", f"seed{seed}"))
+    found = [
+        Figure(_cycles(ours), ours.sampling.cycles_ci95, _cycles(truth))
+        for ours, truth in zip(sampled, whole, strict=True)
+        if ours.sampling
+    ]
+    base, other = found
+    margin = speedup_margin(*sampled) or 0
+    return [*found, Figure(base.value / other.value, margin, base.truth / other.truth)]
 
 
 def _accuracy_rows(results: Results) -> Iterator[Row]:
-    for name in PROGRAMS:
-        cases = [f"{name}-{policy}-1" for policy in _POLICIES]
-        errors = [_error(results, case) for case in cases]
-        cells = [
-            f"{e:+.1%} ± {_half_width(results, c):.1%}" for e, c in zip(errors, cases, strict=True)
-        ]
-        worst = max((_speedup_error(results, name, policy) for policy in _POLICIES[1:]), key=abs)
-        met = max(map(abs, errors)) <= 0.05 and abs(worst) <= 0.03
-        yield name, *cells, f"{worst:+.1%}", verdict(met)
+    for name, program in PROGRAMS.items():
+        *cycles, speedup = figures = _figures(results, name, _FULL)
+        cells = (f"{each.error:+.1%} ± {each.margin / each.truth:.1%}" for each in figures)
+        met = all(abs(each.error) <= 0.05 for each in cycles) and abs(speedup.error) <= 0.03
+        yield name, program.policy, f"{speedup.truth:.3f}", *cells, verdict(met)
 
 
 def accuracy() -> Section:
     return Section(
         "Sampling unlike programs",
-        "gem5's timing CPU, `haswell-scaled`. Each cell is the error of a hand-off's cycles "
-        "against a whole run's, with half the width of the 95% interval. The aims are 5% for "
-        "cycles and 3% for speedups. Sampling has `sample.precision=2%`, and for these small "
-        "TLBs a warm-up of 20,000. The programs are a steady loop; 32MiB of page faults before "
-        "a loop; copies in the C library, by `rep` and through a pipe; children that fault on "
-        "copy-on-write pages, on two cores and then on one; a moving hot set; BFS on two threads; "
-        "two processes; and a loop with a spare core for the policy. The last three have two "
-        "cores. [Sampling](../docs/sampling.md#several-cores) says why two cores are harder.",
-        _runs([case for case in _CASES if case[2] == 1]),
+        "gem5's O3 CPU, `haswell-scaled`. Each error is a hand-off's against a whole run's, with "
+        "half the width of the 95% interval. The aims are 5% for cycles and 3% for speedups. A "
+        "program that O3 can run whole is short, so the windows have 10,000 instructions. The first "
+        "six have one core: a steady loop, a stream, a moving hot set, and Debian's `mawk`, "
+        "`perl` and `xz`. The rest have two: a pipeline of Debian's commands, four forked workers, "
+        "BFS on two threads, two threads that spin at a barrier, and a loop with a spare core for "
+        "the policy.",
+        _runs([_FULL]),
         _accuracy_rows,
-        ("Program", *_POLICIES, "Worst speedup", "Verdict"),
+        ("Program", "Policy", "Speedup", "Base's cycles", "Its cycles", "Its speedup", "Verdict"),
     )
 
 
 def _coverage_rows(results: Results) -> Iterator[Row]:
-    cases = ["-".join(map(str, case)) for case in _CASES]
-    held = sum(abs(_error(results, case)) <= _half_width(results, case) for case in cases)
-    yield at_least(f"Intervals that hold it, of {len(cases)}", held / len(cases), 0.88)
-    noise = (results[f"sampled-{case}"].data["sampling"]["noise"] for case in cases)
-    held = sum(abs(_error(results, c)) <= each for c, each in zip(cases, noise, strict=True))
-    yield "The same, with no allowance", f"{held / len(cases):.1%}", "", ""
-    yield at_most("Largest error", max(abs(_error(results, case)) for case in cases), 0.05)
+    every = [_figures(results, name, seed) for name in PROGRAMS for seed in _SEEDS]
+    cycles = [figure for figures in every for figure in figures[:-1]]
+    for what, figures in (("cycles", cycles), ("speedup", [each[-1] for each in every])):
+        held = sum(abs(each.value - each.truth) <= each.margin for each in figures)
+        yield at_least(
+            f"Intervals that hold the {what}, of {len(figures)}", held / len(figures), 0.88
+        )
 
 
 def coverage() -> Section:
     return Section(
         "Confidence intervals",
-        "The runs above, and four of the programs under pcc with a second seed. The reference "
-        "for each is the cycles of the whole run. The interval's "
-        "[allowance](../docs/sampling.md#how-far-to-trust-it) was chosen after seeing some "
-        "of these runs, so the second row shows the sampling noise alone.",
-        _runs(_CASES),
+        "The runs above, and the same with another seed and `sample.precision=none`. The "
+        "reference for each is the whole run. The estimator was settled on neither seed.",
+        _runs(_SEEDS),
         _coverage_rows,
     )
 
 
 def _count_rows(results: Results) -> Iterator[Row]:
     for name in PROGRAMS:
-        cases = [f"{name}-{policy}-1" for policy in _POLICIES]
-        user = max((_error(results, case, "instructions") for case in cases), key=abs)
-        pairs = [[_privileged(results[f"{way}-{c}"].metrics) for way in _WAYS] for c in cases]
-        cells = [f"{ours / 1e3:,.0f}k ({theirs / 1e3:,.0f}k)" for theirs, ours in pairs]
-        met = abs(user) <= 0.02 and all(abs(ours / theirs - 1) <= 0.1 for theirs, ours in pairs)
+        whole, sampled = (_pair(results, way, name) for way in ("whole", f"seed{_FULL}"))
+        runs = list(zip(sampled, whole, strict=True))
+        user = max((a.totals.instructions / b.totals.instructions - 1 for a, b in runs), key=abs)
+        pairs = [(_privileged(ours), _privileged(theirs)) for ours, theirs in runs]
+        cells = [f"{ours / 1e3:,.0f}k ({theirs / 1e3:,.0f}k)" for ours, theirs in pairs]
+        met = abs(user) <= 0.02 and all(abs(ours / theirs - 1) <= 0.1 for ours, theirs in pairs)
         yield name, f"{user:+.2%}", *cells, verdict(met)
 
 
-def _privileged(metrics: Mapping[str, int]) -> int:
-    return sum(metrics[f"{account}_instructions"] for account in ("kernel", "policy", "scan"))
+def _privileged(run: Run) -> int:
+    totals = run.totals
+    return totals.kernel_instructions + totals.policy_instructions + totals.scan_instructions
 
 
 def counts() -> Section:
@@ -161,10 +179,10 @@ def counts() -> Section:
         "The same runs. The first column is QEMU's worst error in user instructions, with an aim "
         "of 2%. The others are the kernel's and the policy's instructions on QEMU, with gem5's in "
         "brackets, and an aim of 10%. [The engines' clocks](../docs/model.md#where-qemu-differs) "
-        "explain most of the differences.",
-        _runs([case for case in _CASES if case[2] == 1]),
+        "explain most of the differences, and QEMU does not count most of a spin.",
+        _runs([_FULL]),
         _count_rows,
-        ("Program", "User", *_POLICIES, "Verdict"),
+        ("Program", "User", "base", "The other policy", "Verdict"),
     )
 
 
@@ -184,7 +202,7 @@ def _spare_rows(results: Results) -> Iterator[Row]:
 
 
 def spare_core() -> Section:
-    settings = {"pcc.interval": 150_000, "os.regions_to_promote": 128}
+    settings = {"cpu": "timing", "pcc.interval": 150_000, "os.regions_to_promote": 128}
     return Section(
         "Promotion on a spare core",
         f"pcc on `{_GUPS}`, `haswell-scaled`, `pcc.interval=150k`, with gem5's timing CPU. Each "

@@ -35,6 +35,7 @@ void pcc_switch_activity(const struct task_struct *next);
 bool pcc_faulted_in_update(const struct pt_regs *regs);
 bool pcc_finish_masked_load(struct pt_regs *regs);
 void pcc_new_mm(struct mm_struct *mm);
+void pcc_note_exec(void);
 void pcc_exit_mm(struct mm_struct *mm);
 void pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages);
 void pcc_count_file_page(struct folio *folio, struct vm_area_struct *vma);

@@ -12,6 +12,7 @@ void __weak pcc_new_task(struct task_struct *task) { }
 void __weak pcc_exit_task(long code) { }
 void __weak pcc_switch_activity(const struct task_struct *next) { }
 void __weak pcc_new_mm(struct mm_struct *mm) { }
+void __weak pcc_note_exec(void) { }
 void __weak pcc_exit_mm(struct mm_struct *mm) { }
 void __weak pcc_count_mapped(struct mm_struct *mm, long pages, long huge_pages) { }
 void __weak pcc_count_hugetlb(struct mm_struct *mm, long pages) { }

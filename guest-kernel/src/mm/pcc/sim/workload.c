@@ -103,6 +103,20 @@ void pcc_new_mm(struct mm_struct *mm)
 		pcc_note_root_copy(kernel_to_user_pgdp(mm->pgd), mm->pgd);
 }
 
+void pcc_note_exec(void)
+{
+	struct pcc_area *area;
+
+	if (!current->pcc_workload || !pcc_present())
+		return;
+	area = pcc_area(get_cpu());
+	strscpy_pad((char *)area->range, current->comm, sizeof(area->range));
+	/* The simulator reads the name straight from memory. */
+	mb();
+	wrmsrl(PCC_MSR_PROGRAM, __pa(current->mm->pgd));
+	put_cpu();
+}
+
 void pcc_note_root_copy(const void *copy, const void *master)
 {
 	if (pcc_present())

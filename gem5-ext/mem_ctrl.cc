@@ -1,0 +1,44 @@
+#include "gem5-ext/mem_ctrl.hh"
+
+#include "mem/mem_interface.hh"
+#include "sim/system.hh"
+
+namespace gem5
+{
+
+Tick
+PccMemCtrl::recvAtomic(PacketPtr pkt)
+{
+    if (pkt->isWriteback()) {
+        written.push_back(pkt->getAddr());
+        // A busy controller has this many on average, and an idle one soon
+        // writes out what it has too many of.
+        if (written.size() + minWritesPerSwitch / 2 > writeHighThreshold)
+            written.pop_front();
+    }
+    return MemCtrl::recvAtomic(pkt);
+}
+
+void
+PccMemCtrl::queueAgain(Addr line)
+{
+    const auto request = std::make_shared<Request>(line, dram->bytesPerBurst(),
+                                                   0, Request::wbRequestorId);
+    auto *write = new Packet(request, MemCmd::WritebackDirty);
+    write->allocate();
+    Packet read(request, MemCmd::ReadReq);
+    read.dataStatic(write->getPtr<uint8_t>());
+    dram->functionalAccess(&read);
+    addToWriteQueue(write, 1, dram);
+}
+
+void
+PccMemCtrl::drainResume()
+{
+    const bool starts = !isTimingMode && system()->isTimingMode();
+    MemCtrl::drainResume();
+    for (size_t i = 0; starts && i < written.size(); i++)
+        queueAgain(written[i]);
+}
+
+} // namespace gem5

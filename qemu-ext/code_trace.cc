@@ -1,0 +1,88 @@
+#include "qemu-ext/code_trace.hh"
+
+#include <unordered_map>
+
+namespace pccsim
+{
+
+CodeBlock &
+CodeTrace::keep(const CodeBlock &block)
+{
+    auto key = std::tuple(block.start, block.pc, block.last.next,
+                          block.last.kind, block.pauses, block.instructions);
+    return kept.try_emplace(std::move(key), block).first->second;
+}
+
+void
+CodeTrace::settle(CodeBlock &block)
+{
+    const uint64_t runs = std::exchange(block.runs, 0);
+    if (!runs || !block.owner.isMeasured())
+        return;
+    uint64_t offset = 0;
+    for (const uint16_t instructions : block.instructions) {
+        if (instructions) {
+            profile.add(block.owner, block.start + offset,
+                        VirtAddr{raw(block.pc) + offset}, runs * instructions,
+                        0);
+        }
+        offset += 1 << CodeProfile::pieceShift;
+    }
+}
+
+void
+CodeTrace::settleAll()
+{
+    for (auto &[key, block] : kept)
+        settle(block);
+}
+
+void
+CodeTrace::touch(unsigned core, CodeBlock &block)
+{
+    constexpr uint64_t line = 64;
+    const uint64_t last = raw(block.start) + (block.last.pc - raw(block.pc));
+    for (uint64_t at = raw(block.start) & -line; at <= last; at += line)
+        lines.touch(PhysAddr{at}, core, false);
+    block.touched = count;
+}
+
+void
+CodeTrace::ranString(unsigned core, CodeProfile::Owner owner,
+                     unsigned accesses)
+{
+    const CodeBlock *block = current(core);
+    if (block && owner.isMeasured()) {
+        profile.add(owner, block->start + (block->last.pc - raw(block->pc)),
+                    VirtAddr{block->last.pc}, accesses, 0);
+    }
+}
+
+BranchHistory
+CodeTrace::branches(unsigned core) const
+{
+    using Step = std::pair<const CodeBlock *, const CodeBlock *>;
+    const auto hash = [](const Step &step) {
+        return reinterpret_cast<size_t>(step.first) * 31 +
+               reinterpret_cast<size_t>(step.second);
+    };
+    std::unordered_map<Step, uint32_t, decltype(hash)> places(1 << 14, hash);
+
+    BranchHistory history;
+    const auto &[blocks, end] = recent[core];
+    for (uint64_t i = end - std::min(end, remembered); i + 1 < end; i++) {
+        const CodeBlock &from = *blocks[i % remembered];
+        const CodeBlock &to = *blocks[(i + 1) % remembered];
+        // After an interrupt or a fault, where the branch went is not known.
+        if (from.last.kind == Branch::None || from.user != to.user)
+            continue;
+        const auto [place, is_new] =
+            places.try_emplace({&from, &to}, history.distinct.size());
+        if (is_new)
+            history.distinct.emplace_back(from.last).target = raw(to.pc);
+        history.order.push_back(place->second);
+    }
+    return history;
+}
+
+} // namespace pccsim
