@@ -6,11 +6,10 @@ if [ "$(id -u)" = 0 ]; then
 fi
 PATH=$(echo /usr/lib/postgresql/*/bin):$PATH
 cd "$(mktemp -d)"
-export PGDATA="$PWD/data" PGHOST="$PWD" PGDATABASE=postgres
+trap 'rm -r "$PWD"' EXIT
 
-initdb --no-sync --no-locale --auth trust >/dev/null
-pg_ctl start --silent --log log -o "-k $PWD -c listen_addresses= -c fsync=off -c jit=off"
-trap 'pg_ctl stop --silent; rm -r "$PWD"' EXIT
-psql --no-align --tuples-only --quiet --command "SET work_mem = '256MB'" --command '
-    SELECT count(*), sum(a) FROM generate_series(1, 500000) a
-    JOIN generate_series(1, 500000) b ON a = b * 48271::bigint % 500000'
+initdb --no-sync --no-locale --auth trust data >/dev/null
+postgres --single -D data -j -c fsync=off -c jit=off -c work_mem=256MB postgres <<END
+SELECT count(*), sum(a) FROM generate_series(1, 500000) a
+JOIN generate_series(1, 500000) b ON a = b * 48271::bigint % 500000
+END

@@ -20,7 +20,7 @@ Indices = NDArray[np.int64]
 _FIELDS = ("core", "workload", "program", "kind", "piece", "pc", "units", "cycles")
 ROW = np.dtype([(name, "u8") for name in _FIELDS])
 
-# A piece that the windows met for so many units has its own rate and its class's in equal parts.
+# Code that the windows met for so many units has its own rate and a wider group's in equal parts.
 _HALF_KNOWN = 100
 # A class holds the pieces of one kind of work whose counts are within this factor.
 _CLASS_WIDTH = 16
@@ -106,19 +106,19 @@ class CodeRates:
         return np.asarray(excess & (windows >= _SPIN_WINDOWS))
 
     def _fit(self, sums: Array) -> Array:
-        """Each piece's rate. A kind of work that no window met is charged at user code's."""
-        plain = sums[0]
-        units, cycles = sums[1:] * (plain > 0)
-
-        def within(group: Indices, otherwise: Array | float) -> Array:
-            above, below = (np.bincount(group, each * self._ordinary) for each in (cycles, units))
-            return _ratio(above[group], below[group], otherwise)
-
-        users = (self._kind == 0) & self._ordinary
-        of_users = float(_ratio(cycles[users].sum(), units[users].sum(), 0))
-        usual = within(self._class, within(self._kind, of_users))
-        known = plain / (plain + _HALF_KNOWN)
-        return np.asarray(known * _ratio(cycles, units, 0) + (1 - known) * usual)
+        """Each piece's rate. It leans on its class's, its kind's and then user code's."""
+        sums = sums * (sums[0] > 0)
+        ordinary = sums * self._ordinary
+        _, units, cycles = ordinary[:, self._kind == 0].sum(axis=1)
+        rates = _ratio(cycles, units, 0)
+        groups = (
+            np.array([np.bincount(group, each)[group] for each in ordinary])
+            for group in (self._kind, self._class)
+        )
+        for met, units, cycles in (*groups, sums):
+            known = met / (met + _HALF_KNOWN)
+            rates = known * _ratio(cycles, units, 0) + (1 - known) * rates
+        return rates
 
     def _charged(self, group: Indices, count: int, units: Array) -> Charged:
         from scipy.sparse import csr_array

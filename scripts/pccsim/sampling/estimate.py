@@ -90,6 +90,13 @@ class Estimator:
         self._factors[core, 0] = own.cycles
         self._rates[core, 0] *= own.cycles
 
+    def _spun(self) -> Array:
+        """The time that cores spun, which shrinks or grows with the work that they waited for."""
+        waits = self.course.waits
+        if not isinstance(waits, Paced):
+            return np.zeros_like(self._work)
+        return np.asarray(waits.spun * np.vdot(self._path, self._rates) / waits.on_path.sum())
+
     def _total(self, name: str) -> float:
         return float(self._seen.other(name) @ self._work.sum(axis=0))
 
@@ -100,8 +107,7 @@ class Estimator:
             *uncounted,
         }
         sums = Counter({name: round(self._total(name)) for name in sorted(names)})
-        waits = self.course.waits
-        times = self._work * self._rates + (waits.spun if isinstance(waits, Paced) else 0)
+        times = self._work * self._rates + self._spun()
         for kind, cycles in zip(KINDS, times.sum(axis=0), strict=True):
             sums[f"{kind.account}_cycles"] += round(cycles)
             sums[kind.string_cycles] += round(cycles) * kind.string

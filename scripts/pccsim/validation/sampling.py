@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pccsim.config.settings import Config
 from pccsim.results.run import Run
 from pccsim.runs.resolve import resolve
+from pccsim.sampling.intervals import speedup_margin
 from pccsim.validation.page import Results, Row, Section, at_least, at_most, verdict
 
 _SHARED = {
@@ -126,11 +127,11 @@ def accuracy() -> Section:
         "Sampling unlike programs",
         "gem5's O3 CPU, `haswell-scaled`. Each error is a hand-off's against a whole run's, with "
         "half the width of the 95% interval. The aims are 5% for cycles and 3% for speedups. A "
-        "program that O3 can run whole is short, so the windows have 10,000 instructions. The first "
-        "six have one core: a steady loop, a stream, a moving hot set, and Debian's `mawk`, "
-        "`perl` and `xz`. The rest have two: a pipeline of Debian's commands, four forked workers, "
-        "BFS on two threads, two threads that spin at a barrier, and a loop with a spare core for "
-        "the policy.",
+        "program that O3 can run whole is short, so the windows have 10,000 instructions. The "
+        "first six have one core: a steady loop, a stream, a moving hot set, and Debian's "
+        "`mawk`, `perl` and `xz`. The rest have two: a pipeline of Debian's commands, four "
+        "forked workers, BFS on two threads, two threads that spin at a barrier, and a loop with a "
+        "spare core for the policy.",
         _runs([_FULL]),
         _accuracy_rows,
         ("Program", "Policy", "Speedup", "Base's cycles", "Its cycles", "Its speedup", "Verdict"),
