@@ -181,6 +181,15 @@ def test_windows_are_added_only_until_the_precision_is_reached(run):
     assert kinds == [[], ["sampling-precision"]]
 
 
+@pytest.mark.parametrize(
+    ("given", "precision"),
+    [({}, "2%"), ({"sample.windows": 12}, None), ({"sample.precision": "none"}, None)],
+)
+def test_windows_are_added_unless_their_number_was_chosen(given, precision):
+    settings = {"cpu": "o3", "sample.enabled": True, "sample.method": "handoff", **given}
+    assert resolve(engine="gem5", settings=settings).sample.precision == precision
+
+
 def test_taking_snapshots_changes_no_count(tmp_path):
     config = resolve(workload=[GUPS], settings={**QUICK, "machine.cores": 2, "os.cpu_bind": 0})
     plan = runner.make_plan(runner.engine_for(config), Setup(config), tmp_path)[0]
@@ -258,8 +267,10 @@ def strata(tmp_path, length, settings, vectors=""):
 
 
 def test_each_period_holds_one_window(tmp_path):
-    (only,) = strata(tmp_path, 10**7, {})
-    assert [start // 10**6 for start in only.starts] == list(range(10))
+    surveyed, beyond, further, *_ = strata(tmp_path, 10**7, {})
+    # A run may be longer than its survey.
+    assert [start // 10**6 for start in surveyed.starts + beyond.starts] == list(range(20))
+    assert (further.share, [start // 4_000_000 for start in further.starts]) == (2, [*range(5, 10)])
     with pytest.raises(PccsimError, match="too few for windows"):
         strata(tmp_path, 20_000, {})
 

@@ -199,3 +199,14 @@ def test_results_inside_an_input_are_refused(pccsim, tmp_path, command):
     done = pccsim(command, "--input", "data", "--out", "data/out", "--", "true")
     assert "lies in --input" in refusal(done)
     assert not (tmp_path / "data/out").exists()
+
+
+def test_each_program_of_a_tree_has_a_row(run):
+    script = "seq 30000 | sort -r | cksum; seq 30000 >/dev/null; (true)"
+    result = run("base", ["sh", "-c", script])
+    rows = {row["name"]: row for row in result["programs"]}
+    assert sorted(rows) == ["cksum", "seq", "sh", "sort"]
+    for name in ("instructions", "walks"):
+        assert sum(row[name] for row in rows.values()) == result["processes"][0][name]
+    alone = run("base", ["seq", "30000"])["metrics"]["instructions"]
+    assert rows["seq"]["instructions"] == pytest.approx(2 * alone, rel=0.05)

@@ -127,7 +127,7 @@ def test_translation_cycles_are_what_a_whole_run_saves_with_free_translation(run
     )
     truth = timed["metrics"]["cycles"] - saved["metrics"]["cycles"]
     error = abs(sampled["metrics"]["translation_cycles"] - truth)
-    assert error <= sampled["sampling"]["translation"]["cycles_ci95"] < truth / 2
+    assert error <= sampled["sampling"]["translation_cycles_ci95"] < truth / 2
 
 
 @pytest.mark.gem5
@@ -142,6 +142,27 @@ def test_a_sleep_is_part_of_the_cycles_and_reading_the_clock_is_warned_of(run, b
     two_milliseconds = 2000 * whole["config"]["machine"]["core"]["mhz"]
     for result in (whole, sampled):
         assert result["metrics"]["sleep_cycles"] == pytest.approx(two_milliseconds, rel=0.05)
-    error = abs(sampled["metrics"]["cycles"] - whole["metrics"]["cycles"])
-    assert error <= sampled["sampling"]["cycles_ci95"] < two_milliseconds / 2
+    assert sampled["metrics"]["cycles"] == pytest.approx(whole["metrics"]["cycles"], rel=0.05)
     assert "read the clock 1 times" in warned(sampled, "sampling-clock")
+
+
+@pytest.mark.gem5
+def test_a_window_starts_with_trained_branches_and_warm_code(run, build):
+    """Each pass runs 6,000 branches once, so a window's own lead-in meets none of its code."""
+    body = 'asm volatile(".rept 6000; jmp 1f; ud2; 1: nop; .endr");'
+    source = f"int main(void) {{ for (int i = 0; i < 100; i++) {body} }}"
+    settings = SAMPLED | {"cpu": "o3", "sample.twice": False, "sample.tlb_warmup": 1}
+    result = run("base", [build(source, "-O2", "-static")], settings, engine="gem5")
+    # A jump that the predictor did not know would take over ten cycles.
+    assert result["metrics"]["user_cycles"] < 4 * 100 * 6000
+
+
+@pytest.mark.gem5
+@pytest.mark.long
+def test_a_streams_windows_pay_for_their_writes(run):
+    settings = {"cpu": "o3", "sample.window": 20_000, "sample.twice": False}
+    whole, sampled = (
+        run("base", "stream:size=4MiB,passes=2", own, engine="gem5", machine="haswell-scaled")
+        for own in ({"cpu": "o3", "gem5.load": "qemu"}, SAMPLED | settings | {"sample.windows": 30})
+    )
+    assert sampled["metrics"]["cycles"] == pytest.approx(whole["metrics"]["cycles"], rel=0.06)

@@ -88,3 +88,20 @@ TEST(Decode, FindsTheVectorAccessesThatQemuSplits)
     EXPECT_FALSE(isMadeInPieces({0xc4, 0xe2, 0xf5, 0x90})); // vpgatherdq
     EXPECT_FALSE(isMadeInPieces({0x48, 0x8b, 0xc5, 0xfc})); // mov
 }
+
+TEST(Decode, TellsTheKindsOfBranchApart)
+{
+    const std::vector<std::pair<Code, Branch::Kind>> cases = {
+        {{0x75, 0xfe}, Branch::Conditional},
+        {{0x2e, 0x0f, 0x8c}, Branch::Conditional},
+        {{0xf2, 0xe9}, Branch::Jump},
+        {{0x3e, 0xff, 0xe0}, Branch::IndirectJump}, // notrack jmp *%rax
+        {{0xe8}, Branch::Call},
+        {{0x41, 0xff, 0x14, 0x24}, Branch::IndirectCall}, // call *(%r12)
+        {{0xf3, 0xc3}, Branch::Return},
+        {{0xff, 0x30}, Branch::None}, // push (%rax)
+        {{0x0f, 0x05}, Branch::None},
+    };
+    for (const auto &[code, kind] : cases)
+        EXPECT_EQ(branchKind(code), kind);
+}

@@ -82,6 +82,7 @@ class CodeRates:
 
         sums = self._sums(np.ones(len(self._met), bool))
         self._ordinary = ~self._spins(sums[1])
+        self.met_spins = not self._ordinary.all()
         self.kinds_met = np.bincount(self._kind, sums[0], len(KINDS)) > 0
         self._rates = self._fit(sums)
         self._changes = np.array(

@@ -155,6 +155,10 @@ class Estimator:
         rest = float(times[1:].sum()) + self.exact["sleep_cycles"]
         return Part(float(times[0]), errors[:, 0]), Part(rest, errors[:, 1:].sum(axis=1))
 
+    def users_on_path(self) -> float:
+        """The share of the user instructions that decide the elapsed time."""
+        return float(self._path[:, 0].sum() / self._work[:, 0].sum())
+
     def _elapsed(self) -> Part:
         user, rest = self.parts()
         return user + rest

@@ -13,14 +13,14 @@ from pccsim.schema.outcome import RoiReport
 
 _PIECE_BYTES = 256
 # Less than this share of the work does not make a core busy, and less sleep does not matter.
-_BUSY, _SLEEPY = 0.001, 0.01
+_NOTABLE = 0.01
 
 
 def matters(roi: RoiReport) -> bool:
     """Whether the run's course depends on how fast its cores are."""
     exact = roi.total()
-    busy = [all_work(core.model_dump()) > _BUSY * all_work(exact) for core in roi.cores]
-    return sum(busy) > 1 or exact["sleep_cycles"] > _SLEEPY * all_work(exact)
+    busy = [all_work(core.model_dump()) > _NOTABLE * all_work(exact) for core in roi.cores]
+    return sum(busy) > 1 or exact["sleep_cycles"] > _NOTABLE * all_work(exact)
 
 
 def rates_file(rates: CodeRates) -> str:
