@@ -12,7 +12,8 @@ from pccsim.support.units import GIB, MIB
 _RATES = {"qemu": 35e6, "atomic": 1.8e6, "sampled": 0.5e6, "timing": 0.3e6, "o3": 0.12e6}
 # How many bytes of the workload's memory are loaded in a second.
 _LOADING = {"qemu": 200e6, "gem5": 2e6}
-_WINDOW_SECONDS = 3  # to start one, and to warm its caches
+_WINDOW_SECONDS = 1  # to start one, and to warm its caches
+_ADDED = 2  # how many windows sample.precision usually adds for each of the first
 _PASS_OVER_SURVEY = 2  # how many times longer QEMU takes with the model than for the survey
 _WORTH_SAYING = 120  # seconds
 
@@ -32,9 +33,11 @@ def memory(config: Config) -> int:
 
 
 def _windows(config: Config, count: int) -> float:
+    sample = config.sample
+    timing, added = sample.window / _RATES[config.cpu], _ADDED * bool(sample.precision)
+    each = (1 + added) * (_WINDOW_SECONDS + timing) + sample.twice * timing
     # The other kinds of work add some windows of their own.
-    timed = config.sample.window * (2 if config.sample.twice else 1)
-    return 1.25 * count * (_WINDOW_SECONDS + timed / _RATES[config.cpu])
+    return 1.25 * count * each
 
 
 def seconds(config: Config) -> float | None:

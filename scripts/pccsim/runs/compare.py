@@ -27,7 +27,7 @@ from pccsim.runs.derived import derive
 from pccsim.schema.metrics import Row
 from pccsim.support import cache, claims, eviction, process
 from pccsim.support.errors import PccsimError
-from pccsim.support.units import format_size
+from pccsim.support.units import MILLION, format_size, parts_per_million
 
 POLICIES = ("base", "thp", "hawkeye", "pcc", "ideal")
 FRAGMENTATION = "90%"
@@ -177,6 +177,13 @@ def _run_until_all_fit(
         configs = [fitting.with_memory(config, size) for config in configs]
 
 
+def _is_precise(table: Sequence[Row], config: Config) -> bool:
+    """Where runs repeat each other, the speedups can be precise though their cycles are not."""
+    wanted = parts_per_million(config.sample.precision or "0%") / MILLION
+    shares = [row["speedup_ci95"] / row["speedup"] for row in table if "speedup_ci95" in row]
+    return len(shares) > 1 and max(shares) <= wanted
+
+
 def _table(found: Sequence[Result]) -> tuple[list[Row], list[str]]:
     """The rows and the warnings. Those that need the other runs are added to each result.json."""
     table, warned, sides = [], [], pairing.sides(found)
@@ -189,6 +196,11 @@ def _table(found: Sequence[Result]) -> tuple[list[Row], list[str]]:
         warned.append((result.folder.name, result.config, paired.warnings))
         if paired.warnings != result.run.warnings:
             save(result.run.model_copy(update={"warnings": paired.warnings}), result.folder)
+    if _is_precise(table, found[0].config):
+        warned = [
+            (name, config, [each for each in warnings if each.kind != "sampling-precision"])
+            for name, config, warnings in warned
+        ]
     return table, run_warnings.gather(warned)
 
 
