@@ -11,9 +11,8 @@ PccMemCtrl::recvAtomic(PacketPtr pkt)
 {
     if (pkt->isWriteback()) {
         written.push_back(pkt->getAddr());
-        // A busy controller has this many on average, and an idle one soon
-        // writes out what it has too many of.
-        if (written.size() + minWritesPerSwitch / 2 > writeHighThreshold)
+        // An idle controller has this many on average, and leaves them be.
+        if (written.size() + minWritesPerSwitch / 2 > writeLowThreshold)
             written.pop_front();
     }
     return MemCtrl::recvAtomic(pkt);

@@ -68,8 +68,8 @@ PccPlatform::PccPlatform(const PccPlatformParams &p)
     : SimObject(p), model(*this, p.folder), profilesCode(p.profile_code),
       system(*p.system), walkProfile(p.walk_profile),
       reportFile(p.report_file), exitOwedAtRoi(p.exit_at_roi),
-      l3Caches(p.l3_caches), privateLines(p.private_lines),
-      predictors(p.predictors)
+      l1iCaches(p.l1i_caches), l3Caches(p.l3_caches),
+      privateLines(p.private_lines), predictors(p.predictors)
 {
     orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.hardware)); });
 }
@@ -136,11 +136,37 @@ PccPlatform::takeOverGuest(const std::string &file)
     // The guest could not set every core's time-stamp counter at one instant.
     for (ThreadContext *tc : system.threads)
         tc->setMiscReg(X86ISA::misc_reg::Tsc, snapshot.tsc);
-    warmCaches(snapshot.lines);
-    for (size_t core = 0; core < snapshot.branches.size(); core++) {
+    for (size_t core = 0; core < snapshot.cores.size(); core++) {
         if (core < predictors.size())
-            trainPredictor(*predictors[core], snapshot.branches[core]);
+            trainPredictor(*predictors[core], snapshot.branches.at(core));
+        // This comes first, since it disturbs the order in the outer caches.
+        if (core < l1iCaches.size()) {
+            warmL1i(core, snapshot.codeLines.at(core),
+                    curTick() - snapshot.lines.size());
+        }
     }
+    warmCaches(snapshot.lines);
+}
+
+/** The port by which a cache's own requests reach it. */
+static RequestPort *
+portTo(BaseCache &cache)
+{
+    return &dynamic_cast<RequestPort &>(cache.getPort("cpu_side").getPeer());
+}
+
+void
+PccPlatform::warmL1i(unsigned core, const std::vector<pccsim::PhysAddr> &lines,
+                     Tick end)
+{
+    const Tick now = curTick();
+    for (size_t i = 0; i < lines.size(); i++) {
+        setCurTick(end - lines.size() + i);
+        if (isMemory(lines[i], 1))
+            walkers[core]->warmCaches(lines[i], false,
+                                      portTo(*l1iCaches[core]));
+    }
+    setCurTick(now);
 }
 
 /**
@@ -178,10 +204,8 @@ PccPlatform::warmCaches(const std::vector<pccsim::WarmLine> &lines)
     std::vector<size_t> later(walkers.size());
     for (size_t i = lines.size(); i-- && !l3Caches.empty();) {
         const unsigned core = lines[i].core;
-        if (later.at(core)++ >= 2 * privateLines) {
-            outer[i] = &dynamic_cast<RequestPort &>(
-                l3Caches.at(core)->getPort("cpu_side").getPeer());
-        }
+        if (later.at(core)++ >= 2 * privateLines)
+            outer[i] = portTo(*l3Caches.at(core));
     }
 
     const Addr lineSize = system.cacheLineSize();

@@ -102,12 +102,16 @@ class PccPlatform : public SimObject, private pccsim::Engine
 
     /** @param lines In the order of their last use. */
     void warmCaches(const std::vector<pccsim::WarmLine> &lines);
+    /** The lines are given ticks before `end`, in their order. */
+    void warmL1i(unsigned core, const std::vector<pccsim::PhysAddr> &lines,
+                 Tick end);
     void handleWithoutScript(pccsim::Engine::Event event);
 
     System &system;
     const std::string walkProfile;
     const std::string reportFile;
     bool exitOwedAtRoi;
+    const std::vector<BaseCache *> l1iCaches;
     const std::vector<BaseCache *> l3Caches;
     const size_t privateLines;
     const std::vector<branch_prediction::BPredUnit *> predictors;

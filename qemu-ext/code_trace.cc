@@ -1,9 +1,25 @@
 #include "qemu-ext/code_trace.hh"
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace pccsim
 {
+
+namespace
+{
+
+template <class Visit>
+void
+forEachLine(const CodeBlock &block, Visit visit)
+{
+    constexpr uint64_t line = 64;
+    const uint64_t last = raw(block.start) + (block.last.pc - raw(block.pc));
+    for (uint64_t at = raw(block.start) & -line; at <= last; at += line)
+        visit(PhysAddr{at});
+}
+
+} // namespace
 
 CodeBlock &
 CodeTrace::keep(const CodeBlock &block)
@@ -40,10 +56,7 @@ CodeTrace::settleAll()
 void
 CodeTrace::touch(unsigned core, CodeBlock &block)
 {
-    constexpr uint64_t line = 64;
-    const uint64_t last = raw(block.start) + (block.last.pc - raw(block.pc));
-    for (uint64_t at = raw(block.start) & -line; at <= last; at += line)
-        lines.touch(PhysAddr{at}, core, false);
+    forEachLine(block, [&](PhysAddr line) { lines.touch(line, core, false); });
     block.touched = count;
 }
 
@@ -56,6 +69,23 @@ CodeTrace::ranString(unsigned core, CodeProfile::Owner owner,
         profile.add(owner, block->start + (block->last.pc - raw(block->pc)),
                     VirtAddr{block->last.pc}, accesses, 0);
     }
+}
+
+std::vector<PhysAddr>
+CodeTrace::latestLines(unsigned core) const
+{
+    std::vector<PhysAddr> found;
+    std::unordered_set<PhysAddr> seen;
+    const auto &[blocks, end] = recent[core];
+    for (uint64_t back = 1;
+         back <= std::min(end, remembered) && found.size() < mostLines;
+         back++) {
+        forEachLine(*blocks[(end - back) % remembered], [&](PhysAddr line) {
+            if (seen.insert(line).second)
+                found.push_back(line);
+        });
+    }
+    return {found.rbegin(), found.rend()};
 }
 
 BranchHistory

@@ -77,12 +77,16 @@ class CodeTrace
     void ranString(unsigned core, CodeProfile::Owner owner, unsigned accesses);
 
     BranchHistory branches(unsigned core) const;
+    /** The lines of code that a core ran last, the oldest first. */
+    std::vector<PhysAddr> latestLines(unsigned core) const;
     /** Brings the profile up to date. */
     void settleAll();
 
   private:
     /** That is over a million instructions. */
     static constexpr size_t remembered = 1 << 18;
+    /** That is twice the lines of any L1 instruction cache. */
+    static constexpr size_t mostLines = 2048;
     /** A loop's lines need not be noted on each pass. */
     static constexpr uint64_t touchGap = 256;
 

@@ -110,7 +110,9 @@ Handoff::parked()
         // Runs with other TLBs share the loaded guest.
         if (whenLoaded)
             break;
-        snapshot.branches.push_back(trace.branches(snapshot.cores.size()));
+        const unsigned number = snapshot.cores.size();
+        snapshot.branches.push_back(trace.branches(number));
+        snapshot.codeLines.push_back(trace.latestLines(number));
         snapshot.cores.push_back(core->warmState());
         history_cut |= core->extension && core->extension->history->cut();
     }

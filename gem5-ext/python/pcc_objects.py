@@ -109,6 +109,7 @@ class PccPlatform(SimObject):
     system = Param.System(Parent.any, "The system")
     folder = Param.String("", "Host folder that the guest can mount as pccfs")
     walk_profile = Param.String("", "A CSV file for the ROI's walks by address and time")
+    l1i_caches = VectorParam.BaseCache([], "Each core's L1 instruction cache, for a hand-off")
     l3_caches = VectorParam.BaseCache([], "Each core's L3, which a hand-off can fill directly")
     private_lines = Param.Unsigned(0, "How many lines a core's own data caches hold")
     predictors = VectorParam.BranchPredictor([], "Each core's, which a hand-off trains")

@@ -199,7 +199,7 @@ SnapshotWriter::finish(const std::string &name, Snapshot snapshot)
             putPooled(state, part.calls);
         }
     }
-    Archive{state, Archive::Save}(snapshot.branches);
+    Archive{state, Archive::Save}(snapshot.branches, snapshot.codeLines);
     putMemory(state);
     state.put(hashOf(words.data(), words.size() * sizeof(uint64_t)));
 
@@ -236,7 +236,7 @@ readSnapshot(const fs::path &file, const MemoryFinder &find)
             part.calls = readPooled(file, state, pool);
         }
     }
-    Archive{state, Archive::Load}(snapshot.branches);
+    Archive{state, Archive::Load}(snapshot.branches, snapshot.codeLines);
     readMemory(file, state, pool, find);
     return snapshot;
 }

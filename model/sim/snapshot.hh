@@ -36,6 +36,8 @@ struct Snapshot
     std::vector<WarmState> cores{};
     /** The same. */
     std::vector<BranchHistory> branches{};
+    /** The same: the lines of code that it ran last, the oldest first. */
+    std::vector<std::vector<PhysAddr>> codeLines{};
 };
 
 class SnapshotWriter

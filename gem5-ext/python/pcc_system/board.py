@@ -172,4 +172,5 @@ def add_memory(system: System, spec: Spec) -> None:
         caches = spec["machine"]["cache"]
         private = caches["l1d"]["size"] + caches["l2"]["size"]
         system.pccsim.private_lines = private // int(system.cache_line_size)
+        system.pccsim.l1i_caches = [core.l1i for core in cores_of(system)]
         system.pccsim.l3_caches = [socket.l3 for socket in system.socket for _ in socket.core]

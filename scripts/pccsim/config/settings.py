@@ -143,8 +143,8 @@ class Sample(Group):
     interval: OptionalCount = setting(RUN, None, "instructions")
     """The length of each interval in the SimPoint file."""
     tlb_warmup: Count = setting(RUN, 20_000, "instructions", (1, 1 << 40))
-    """After a hand-off, how long the atomic CPU runs before a window of user code. It fills the L1
-    instruction cache, and trains the prefetchers."""
+    """After a hand-off, how long the atomic CPU runs before a window of user code. It trains the
+    prefetchers."""
     plugin_history: Count = setting(RUN, 1_000_000, "calls", (1, 1 << 32))
     """How many of its latest calls a hand-off replays to rebuild an MMU plug-in on gem5."""
     twice: bool = setting(WINDOW, True)
