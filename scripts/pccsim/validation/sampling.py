@@ -45,9 +45,9 @@ PROGRAMS = {
     "spins": Program("ideal", _MARKED, ["pccsim:uneven", "spins"], _TWO_CORES),
     "spare": Program("pcc", f"{_GUPS},cores=0", settings=_TWO_CORES),
 }
-# The method was settled on seed 1. A seed changes nothing here but where the windows fall.
+# The method was settled on seeds 1 and 3. Here a seed changes only where the windows fall.
 _FULL = 2
-_SEEDS: dict[int, dict[str, object]] = {_FULL: {}, 3: {"sample.precision": "none"}}
+_SEEDS: dict[int, dict[str, object]] = {_FULL: {}, 4: {"sample.precision": "none"}}
 _SAMPLED = {
     "sample.enabled": True,
     "sample.method": "handoff",
