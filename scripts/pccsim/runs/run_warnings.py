@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 from pathlib import Path
 
-from pccsim.config.settings import Config
+from pccsim.config.settings import MAX_WINDOWS, Config
 from pccsim.features import Setup
 from pccsim.guest.report import Reading, Readings, Status
 from pccsim.results.run import Run
@@ -137,12 +137,15 @@ def _about_sampling(config: Config, outcome: Outcome) -> Iterator[Caveat]:
         )
     shortfall = (sampling.noise or 0) / wanted_noise(config.sample)
     if sampling.method == "handoff" and shortfall > 1:
-        needed = ceil(config.sample.windows * shortfall**2)
+        sample, times = config.sample, shortfall**2
+        advice = f"set sample.precision={sample.precision} and sample.windows="
+        advice += str(min(ceil(sample.windows * times), MAX_WINDOWS))
+        if sample.window * times > sampling.period:
+            advice = "the program is short enough to run without --sample"
         yield _warning(
             "sampling-precision",
             f"The cycles are within {sampling.noise:.1%}, so a speedup may not be within "
-            f"{config.sample.precision}. That would take about {shortfall**2:.1f} times the "
-            f"windows: set sample.windows={needed} and sample.precision={config.sample.precision}.",
+            f"{sample.precision}. That would take about {times:.1f} times the windows: {advice}.",
         )
     if reason := sampling.fell_back:
         message = f"It was sampled on gem5 alone, and not by hand-off, because {reason}."

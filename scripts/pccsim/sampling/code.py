@@ -8,6 +8,7 @@ from the jackknife. model/sim/code_profile.hh says what a piece is.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +47,7 @@ def _keys(rows: Profile) -> Indices:
     return _column(rows, "piece") << 16 | _column(rows, "workload") << 3 | _column(rows, "kind")
 
 
-def _ratio(above: Array, below: Array, otherwise: Array | float) -> Array:
+def _ratio(above: NDArray[Any], below: NDArray[Any], otherwise: Array | float) -> Array:
     return np.where(below > 0, above / np.where(below > 0, below, 1), otherwise)
 
 

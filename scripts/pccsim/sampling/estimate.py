@@ -95,7 +95,8 @@ class Estimator:
         waits = self.course.waits
         if not isinstance(waits, Paced):
             return np.zeros_like(self._work)
-        return np.asarray(waits.spun * np.vdot(self._path, self._rates) / waits.on_path.sum())
+        stretch = np.vdot(self._path, self._rates) / max(waits.on_path.sum(), 1)
+        return np.asarray(waits.spun * stretch)
 
     def _total(self, name: str) -> float:
         return float(self._seen.other(name) @ self._work.sum(axis=0))

@@ -170,8 +170,7 @@ def _count_rows(results: Results) -> Iterator[Row]:
 
 
 def _privileged(run: Run) -> int:
-    totals = run.totals
-    return totals.kernel_instructions + totals.policy_instructions + totals.scan_instructions
+    return sum(getattr(run.totals, f"{each}_instructions") for each in ("kernel", "policy", "scan"))
 
 
 def counts() -> Section:
