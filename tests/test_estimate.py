@@ -44,9 +44,10 @@ def pieces(cores):
     ]
 
 
-def meeting(*rows):
+def meeting(*rows, **events):
     """A user window on one core."""
     own = counts(instructions=(sum(row[6] for row in rows), sum(row[7] for row in rows)))
+    own.update(events)
     return window("instructions", own, code=rows)
 
 
@@ -130,10 +131,11 @@ def test_code_that_no_window_met_costs_what_code_as_rare_does():
 
 
 def test_a_spin_that_fills_the_windows_does_not_cheapen_other_code():
-    windows = [meeting(piece(1, 1000, 8000), piece(2, 49_000, 12_000))] * 20
+    windows = [meeting(piece(1, 1000, 8000), piece(2, 49_000, 12_000), memory_writebacks=20)] * 20
     ran = [piece(1, 900_000), piece(2, 5000), piece(3, 95_000)]
     totals, _ = estimate(windows, counts(instructions=10**6), ran=ran)
     assert totals["cycles"] == pytest.approx(8 * 995_000, rel=0.005)
+    assert totals["memory_writebacks"] == pytest.approx(totals["cycles"] / 1000, abs=1)
 
 
 def test_work_that_no_window_met_is_charged_at_the_users_rate():

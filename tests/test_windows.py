@@ -147,14 +147,19 @@ def test_a_sleep_is_part_of_the_cycles_and_reading_the_clock_is_warned_of(run, b
 
 
 @pytest.mark.gem5
+@pytest.mark.long
 def test_a_window_starts_with_trained_branches_and_warm_code(run, build):
     """Each pass runs 6,000 branches once, so a window's own lead-in meets none of its code."""
     body = 'asm volatile(".rept 6000; jmp 1f; ud2; 1: nop; .endr");'
-    source = f"int main(void) {{ for (int i = 0; i < 100; i++) {body} }}"
+    source = f"int main(void) {{ for (int i = 0; i < 40; i++) {body} }}"
     settings = SAMPLED | {"cpu": "o3", "sample.twice": False, "sample.tlb_warmup": 1}
-    result = run("base", [build(source, "-O2", "-static")], settings, engine="gem5")
-    # A jump that the predictor did not know would take over ten cycles.
-    assert result["metrics"]["user_cycles"] < 4 * 100 * 6000
+    command = [build(source, "-O2", "-static")]
+    whole, sampled = (
+        run("base", command, own, engine="gem5")["metrics"]["user_cycles"]
+        for own in ({"cpu": "o3", "gem5.load": "qemu"}, settings)
+    )
+    # Only the first pass is cold in the whole run, and a window may miss that one.
+    assert 0.7 * whole < sampled < 1.3 * whole
 
 
 @pytest.mark.gem5

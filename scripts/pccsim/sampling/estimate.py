@@ -98,8 +98,12 @@ class Estimator:
         stretch = np.vdot(self._path, self._rates) / max(waits.on_path.sum(), 1)
         return np.asarray(waits.spun * stretch)
 
+    def _times(self) -> Array:
+        """The cycles of each kind of work, over all cores."""
+        return np.asarray((self._work * self._rates + self._spun()).sum(axis=0))
+
     def _total(self, name: str) -> float:
-        return float(self._seen.other(name) @ self._work.sum(axis=0))
+        return self._seen.total(name, self._work.sum(axis=0), self._times())
 
     def totals(self, uncounted: Iterable[str] = ()) -> dict[str, int]:
         """Every metric of cycles and of the caches, and the counters that are `uncounted`."""
@@ -108,8 +112,7 @@ class Estimator:
             *uncounted,
         }
         sums = Counter({name: round(self._total(name)) for name in sorted(names)})
-        times = self._work * self._rates + self._spun()
-        for kind, cycles in zip(KINDS, times.sum(axis=0), strict=True):
+        for kind, cycles in zip(KINDS, self._times(), strict=True):
             sums[f"{kind.account}_cycles"] += round(cycles)
             sums[kind.string_cycles] += round(cycles) * kind.string
         busy, cores = sum(sums[f"{account}_cycles"] for account in ACCOUNTS), len(self._work)

@@ -52,8 +52,12 @@ class Observations:
             table[number, int(core)] = weight
         return table
 
-    def other(self, name: str) -> Array:
-        """A counter's count for a unit of each kind of work. The kinds share it by their cycles."""
+    def total(self, name: str, units: Array, cycles: Array) -> float:
+        """Scales a counter up to so many units and cycles of each kind of work.
+
+        Micro-ops go with the units. Other events go with the cycles, which a thread that spins
+        in the windows does not dilute as it does the instructions.
+        """
         among = [not name.endswith("_ops") or name == f"{kind.account}_ops" for kind in KINDS]
         amounts = self._cycles * np.array(among, float)
         for row, (number, _, own) in zip(amounts, self._rows, strict=True):
@@ -61,5 +65,5 @@ class Observations:
             whole = own if name in own else self.windows[number].counts
             busy = sum(kind.cycles(whole) for kind, its in zip(KINDS, among, strict=True) if its)
             row *= whole.get(name, 0) / max(busy, 1)
-        units = self._weights @ self._units
-        return np.asarray(self._weights @ amounts / np.where(units > 0, units, 1))
+        seen, whole = (self._units, units) if name.endswith("_ops") else (self._cycles, cycles)
+        return float(self._weights @ amounts / np.maximum(self._weights @ seen, 1e-300) @ whole)
