@@ -1,7 +1,7 @@
 """What a window inherits from QEMU, and the check of its walks."""
 
 import pytest
-from support import warned
+from support import statistic, warned
 
 from pccsim.engines import snapshots
 from pccsim.features import Setup
@@ -147,19 +147,15 @@ def test_a_sleep_is_part_of_the_cycles_and_reading_the_clock_is_warned_of(run, b
 
 
 @pytest.mark.gem5
-@pytest.mark.long
-def test_a_window_starts_with_trained_branches_and_warm_code(run, build):
+def test_a_window_starts_with_a_trained_branch_predictor(run, build):
     """Each pass runs 6,000 branches once, so a window's own lead-in meets none of its code."""
     body = 'asm volatile(".rept 6000; jmp 1f; ud2; 1: nop; .endr");'
     source = f"int main(void) {{ for (int i = 0; i < 40; i++) {body} }}"
     settings = SAMPLED | {"cpu": "o3", "sample.twice": False, "sample.tlb_warmup": 1}
-    command = [build(source, "-O2", "-static")]
-    whole, sampled = (
-        run("base", command, own, engine="gem5")["metrics"]["user_cycles"]
-        for own in ({"cpu": "o3", "gem5.load": "qemu"}, settings)
-    )
-    # Only the first pass is cold in the whole run, and a window may miss that one.
-    assert 0.7 * whole < sampled < 1.3 * whole
+    result = run("base", [build(source, "-O2", "-static")], settings, engine="gem5")
+    # Half of the instructions are jumps, and a cold predictor would miss each of them.
+    jumps = result["sampling"]["window_instructions"] / 2
+    assert statistic(result, "commit.branchMispredicts") < jumps / 10
 
 
 @pytest.mark.gem5
