@@ -65,5 +65,7 @@ class Observations:
             whole = own if name in own else self.windows[number].counts
             busy = sum(kind.cycles(whole) for kind, its in zip(KINDS, among, strict=True) if its)
             row *= whole.get(name, 0) / max(busy, 1)
-        seen, whole = (self._units, units) if name.endswith("_ops") else (self._cycles, cycles)
-        return float(self._weights @ amounts / np.maximum(self._weights @ seen, 1e-300) @ whole)
+        seen, everything = (self._units, units) if name.endswith("_ops") else (self._cycles, cycles)
+        return float(
+            self._weights @ amounts / np.maximum(self._weights @ seen, 1e-300) @ everything
+        )
