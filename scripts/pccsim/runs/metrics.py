@@ -77,15 +77,20 @@ class Measurement:
             arrays[name] = Array(address=first, bytes=int(size), huge_bytes=huge)
         return arrays
 
+    def _user_counts(self, counters: Counters, estimated_cycles: int | None) -> Counts:
+        found = self._measured(counters)
+        if estimated_cycles is not None:
+            found["user_cycles"] = estimated_cycles
+        return {name: count for name, count in found.items() if name in UserCounts.model_fields}
+
     def _process(self, index: int) -> Process:
         (modelled,) = (each for each in self._roi.workloads if each.index == index)
-        counters, sampling = self._measured(modelled.counters), self._outcome.sampling
-        if sampling and (estimate := (sampling.workloads or {}).get(str(index))):
-            counters["user_cycles"] = estimate.user_cycles
+        sampling = self._outcome.sampling
+        estimate = (sampling.workloads or {}).get(str(index)) if sampling else None
+        own = self._user_counts(modelled.counters, estimate.user_cycles if estimate else None)
         at_end = self.seen.end.workloads()[index]
         grown = self.seen.growth(lambda reading: reading.workloads()[index])
         roots = sorted({each.root for each in self._roi.promotable if each.workload == index})
-        own = {name: count for name, count in counters.items() if name in Process.model_fields}
         return Process(
             workload=self._setup.config.workloads[index].name,
             pid=self._pids[index],
@@ -108,11 +113,9 @@ class Measurement:
 
     def programs(self) -> list[Program]:
         sampling, found = self._outcome.sampling, []
+        estimates = (sampling.programs if sampling else None) or {}
         for each in self._roi.programs:
-            counters = self._measured(each.counters)
-            if sampling and str(each.id) in (estimates := sampling.programs or {}):
-                counters["user_cycles"] = estimates[str(each.id)]
-            own = {name: n for name, n in counters.items() if name in UserCounts.model_fields}
+            own = self._user_counts(each.counters, estimates.get(str(each.id)))
             found.append(Program(id=each.id, workload=each.workload, name=each.name, **own))
         return found
 

@@ -20,6 +20,7 @@ Profile = NDArray[np.void]
 Indices = NDArray[np.int64]
 _FIELDS = ("core", "workload", "program", "kind", "piece", "pc", "units", "cycles")
 ROW = np.dtype([(name, "u8") for name in _FIELDS])
+IS_USERS = np.array([kind.account == "user" for kind in KINDS])
 
 # Code that the windows met for so many units has its own rate and a wider group's in equal parts.
 _HALF_KNOWN = 100
@@ -136,8 +137,7 @@ class CodeRates:
     def users_by(self, column: str, factors: Array) -> Charged:
         """The user cycles of each workload or program. `factors` scale each core and kind."""
         group, kind = _column(self.exact, column), _column(self.exact, "kind")
-        is_users = np.array([each.account == "user" for each in KINDS])[kind]
-        units = self._units * factors.ravel()[self._cell] * is_users
+        units = self._units * factors.ravel()[self._cell] * IS_USERS[kind]
         return self._charged(group, group.max() + 1, units)
 
     def factor_of(self, core: int) -> Charged:

@@ -68,9 +68,8 @@ def _refine(
     config: Config, ran: Pass, found: Estimator, time: Callable[[list[Window]], list[Timed]]
 ) -> Estimator:
     """Doubles the windows of the noisiest kind of work, until the estimate is precise enough."""
-    ladders = ran.ladders
     while found.precision() > wanted_noise(config.sample):
-        noise = found.noise()
+        noise, ladders = found.noise(), ran.ladders
         # Windows that would overlap add nothing.
         spare = [
             work
@@ -81,8 +80,8 @@ def _refine(
         noisiest = max(spare, key=noise.__getitem__, default=None)
         if noisiest is None or noise[noisiest] < _WORTH_DOUBLING * max(noise.values()):
             break
-        ladders = {**ladders, noisiest: ladders[noisiest][1:]}
-        found = Estimator(time([w for ladder in ladders.values() for w in ladder[0]]), ran.course)
+        ran = replace(ran, ladders={**ladders, noisiest: ladders[noisiest][1:]})
+        found = Estimator(time(ran.first_windows()), ran.course)
     return found
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pccsim.sampling.code import CodeRates
+from pccsim.sampling.code import IS_USERS, CodeRates
 from pccsim.sampling.elapsed import Table
 from pccsim.sampling.work import KINDS, all_work
 from pccsim.schema.outcome import RoiReport
@@ -28,7 +28,7 @@ def rates_file(rates: CodeRates) -> str:
     rows, kinds = rates.exact, rates.exact["kind"].astype(int)
     units, cycles = rows["units"].astype(float), rows["units"] * rates.of_rows()
     string = np.array([kind.string for kind in KINDS])[kinds]
-    user = np.array([kind.account == "user" for kind in KINDS])[kinds]
+    user = IS_USERS[kinds]
     overall = cycles.sum() / units.sum()
     above, below = (np.bincount(2 * string + user, each, 4) for each in (cycles, units))
     lines = [" ".join(f"{a / b if b else overall:.4g}" for a, b in zip(above, below, strict=True))]
