@@ -21,9 +21,9 @@ PccDumpUnit::PccDumpUnit(const PccDumpUnitParams &p)
       port(*this, [this](PacketPtr) { sendLines(); }),
       proceedEvent([this] { proceed(); }, name() + ".proceed"),
       ADD_STAT(bytesWritten, statistics::units::Byte::get(),
-               "Bytes of dumps written to memory"),
+               "Bytes of dumps and samples written to memory"),
       ADD_STAT(interrupts, statistics::units::Count::get(),
-               "Interrupts raised for dumps")
+               "Interrupts raised for dumps and samples")
 {
     model.onDue = [this] { wake(); };
 }
@@ -34,6 +34,7 @@ PccDumpUnit::attach(unsigned number, pccsim::Core &owner)
     fatal_if(core, "%s: two walkers share one dump unit", name());
     core = &owner;
     coreNumber = number;
+    core->sampler.onDue = [this] { wake(); };
 }
 
 Port &
@@ -54,19 +55,28 @@ PccDumpUnit::proceed()
 {
     if (writing || drainState() != DrainState::Running)
         return;
-    if (interruptOwed) {
-        DPRINTF(PCC, "Interrupting on vector %#x\n", model.vector());
-        interruptOwed = false;
+    if (const uint8_t vector = std::exchange(vectorOwed, 0)) {
+        DPRINTF(PCC, "Interrupting on vector %#x\n", vector);
         ++interrupts;
-        sendPccInterrupt(system, coreNumber, model.vector());
-    } else if (model.due()) {
-        DPRINTF(PCC, "Dumping for reason %u\n", model.due());
-        for (const pccsim::Write &write :
-             orFatal(name(), [this] { return core->takeDump(); }))
-            prepare(write);
-        writing = true;
-        sendLines();
+        sendPccInterrupt(system, coreNumber, vector);
     }
+    if (model.due()) {
+        DPRINTF(PCC, "Dumping for reason %u\n", model.due());
+        send({orFatal(name(), [this] { return core->takeDump(); }),
+              model.vector()});
+    } else if (core->sampler.due()) {
+        send(core->sampler.take());
+    }
+}
+
+void
+PccDumpUnit::send(const pccsim::Message &message)
+{
+    for (const pccsim::Write &write : message.writes)
+        prepare(write);
+    vectorOwed = message.vector;
+    writing = true;
+    sendLines();
 }
 
 void
@@ -96,7 +106,6 @@ PccDumpUnit::sendLines()
         delete pkt;
     }
     writing = false;
-    interruptOwed = true;
     if (drainState() == DrainState::Draining)
         signalDrainDone();
     else
@@ -127,7 +136,7 @@ PccDumpUnit::serialize(CheckpointOut &cp) const
 {
     ClockedObject::serialize(cp);
     saveModel(cp, model);
-    SERIALIZE_SCALAR(interruptOwed);
+    SERIALIZE_SCALAR(vectorOwed);
     SERIALIZE_SCALAR(lastNs);
 }
 
@@ -136,7 +145,7 @@ PccDumpUnit::unserialize(CheckpointIn &cp)
 {
     ClockedObject::unserialize(cp);
     loadModel(cp, model);
-    UNSERIALIZE_SCALAR(interruptOwed);
+    UNSERIALIZE_SCALAR(vectorOwed);
     UNSERIALIZE_SCALAR(lastNs);
 }
 

@@ -1,7 +1,7 @@
-// Writes the PCC's dumps to memory, one cache line at a time, and interrupts
-// the core once the last write has been answered. While gem5 drains, it
-// finishes the writes but delays the interrupt, which would wake a drained
-// CPU.
+// Writes the PCC's dumps and the sampler's records to memory, one cache line
+// at a time, and interrupts the core once the last write has been answered.
+// While gem5 drains, it finishes the writes but delays the interrupt, which
+// would wake a drained CPU.
 
 #ifndef __PCCSIM_GEM5_EXT_DUMP_UNIT_HH__
 #define __PCCSIM_GEM5_EXT_DUMP_UNIT_HH__
@@ -28,10 +28,10 @@ class PccDumpUnit : public ClockedObject
     retiredUserAccess()
     {
         if (!model.config.countsTime)
-            return model.advance(1);
+            return core->advance(1);
         const uint64_t now = curTick() / sim_clock::as_int::ns;
         if (model.ticking() && lastNs)
-            model.advance(now - lastNs);
+            core->advance(now - lastNs);
         lastNs = model.ticking() ? now : 0;
     }
 
@@ -47,6 +47,7 @@ class PccDumpUnit : public ClockedObject
   private:
     void wake();
     void proceed();
+    void send(const pccsim::Message &message);
     void prepare(const pccsim::Write &write);
     void sendLines();
 
@@ -59,7 +60,8 @@ class PccDumpUnit : public ClockedObject
     uint64_t lastNs = 0;
     std::deque<PacketPtr> lines;
     bool writing = false;
-    bool interruptOwed = false;
+    /** The interrupt that is to follow the writes, or 0. */
+    uint8_t vectorOwed = 0;
 
     statistics::Scalar bytesWritten;
     statistics::Scalar interrupts;

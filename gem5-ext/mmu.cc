@@ -21,6 +21,17 @@ using pccsim::Access;
 using pccsim::Kind;
 using pccsim::VirtAddr;
 
+namespace
+{
+
+Fault
+squashed()
+{
+    return std::make_shared<UnimpFault>("Squashed translation");
+}
+
+} // namespace
+
 /**
  * Flags page faults, for which gem5 calls demapPage() as it does for INVLPG.
  */
@@ -257,6 +268,15 @@ PccMMU::translateTiming(const RequestPtr &req, ThreadContext *tc,
         applyRetiredInvalidations();
 
     auto outcome = bypassTlbs(req, *access, mode);
+    if (!outcome && walker.stallsForAssist()) {
+        translation->markDelayed();
+        return walker.afterAssist([this, req, tc, translation, mode] {
+            if (translation->squashed())
+                translation->finish(squashed(), req, tc, mode);
+            else
+                translateTiming(req, tc, translation, mode);
+        });
+    }
     if (!outcome && walker.freeTranslation)
         outcome = walker.translateForFree(*access);
     pccsim::Lookup lookup{*access};
@@ -272,7 +292,7 @@ PccMMU::translateTiming(const RequestPtr &req, ThreadContext *tc,
                           const std::optional<PccWalker::Outcome> &result) {
         answer(*translation,
                result ? finishRequest(req, tc, mode, *access, *result)
-                      : std::make_shared<UnimpFault>("Squashed translation"),
+                      : squashed(),
                req, tc, mode);
     };
     walker.enqueue(

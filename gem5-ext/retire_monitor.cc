@@ -196,6 +196,7 @@ PccRetireMonitor::retiredInstruction(Addr pc)
     if (!user)
         return count(Counters::Instructions, walker.core.kernelAccount);
     count(Counters::Instructions, Account::User);
+    walker.core.sampler.retired();
     walker.platform.retiredUserInstruction(walker.number);
     // gem5 has no probe for a work marker, but does count them for each CPU.
     noticeMarker(cpu.baseStats.numWorkItemsStarted, seenBegins,

@@ -51,8 +51,9 @@ PccWalker::PccWalker(const PccWalkerParams &p)
       freeTranslation(p.free_translation), system(*p.system),
       requestorId(system.getRequestorId(this)), l2Latency(p.l2_latency),
       fixedCycles(p.fixed_cycles), retryCycles(p.retry_cycles),
-      assistCycles(p.assist_cycles), walkers(p.walkers),
-      trainOnWrongPath(p.train_on_wrong_path),
+      assistCycles(p.assist_cycles),
+      sampleAssist(p.sample_assist_ns * sim_clock::as_int::ns),
+      walkers(p.walkers), trainOnWrongPath(p.train_on_wrong_path),
       port(*this,
            [this](PacketPtr pkt) { orFatal(*this, [&] { receive(pkt); }); }),
       atomicRead(std::make_shared<Request>(
@@ -60,6 +61,7 @@ PccWalker::PccWalker(const PccWalkerParams &p)
           requestorId)),
       lookupEvent([this] { orFatal(*this, [this] { finishLookups(); }); },
                   name() + ".lookup"),
+      assistEvent([this] { finishAssist(); }, name() + ".assist"),
       ADD_STAT(checkedHits, statistics::units::Count::get(),
                "TLB hits compared with the page tables"),
       ADD_STAT(staleHits, statistics::units::Count::get(),
@@ -77,6 +79,9 @@ PccWalker::PccWalker(const PccWalkerParams &p)
         const uint64_t value = peek(walk.entryAddress());
         recordRead(walk, value, checker ? checker->now() : 0);
         return value;
+    };
+    core.sampler.onAssist = [this] {
+        assistOwed += system.isTimingMode() ? sampleAssist : 0;
     };
     platform.addCore(*this);
     dumpUnit.attach(number, core);

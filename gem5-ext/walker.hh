@@ -76,6 +76,25 @@ class PccWalker : public ClockedObject
     void enqueue(Miss miss);
 
     /**
+     * While the sampler's microcode writes a record, the core can fetch, load
+     * and store nothing. Each translation then waits, and starts again. The
+     * stall begins here, so that the access that was sampled can finish first.
+     */
+    bool
+    stallsForAssist()
+    {
+        if (assistOwed)
+            startAssist();
+        return assistEvent.scheduled();
+    }
+
+    void
+    afterAssist(std::function<void()> retry)
+    {
+        held.push_back(std::move(retry));
+    }
+
+    /**
      * Brings a line into this core's caches, in no time.
      *
      * @param outer If not null, the caches above this port are left out.
@@ -98,7 +117,8 @@ class PccWalker : public ClockedObject
     bool
     busy() const
     {
-        return !l2Lookups.empty() || !waiting.empty() || !walks.empty();
+        return !l2Lookups.empty() || !waiting.empty() || !walks.empty() ||
+               assistEvent.scheduled();
     }
 
     Port &getPort(const std::string &if_name, PortID idx) override;
@@ -186,6 +206,8 @@ class PccWalker : public ClockedObject
     uint64_t peek(pccsim::PhysAddr address) const;
     void cancelWalks();
 
+    void startAssist();
+    void finishAssist();
     void finishLookups();
     void dispatch(Finished &finished, Speculative *served_by, Cycles delay);
     bool isWalking(pccsim::VirtAddr address) const;
@@ -203,6 +225,7 @@ class PccWalker : public ClockedObject
     const Cycles fixedCycles;
     const Cycles retryCycles;
     const Cycles assistCycles;
+    const Tick sampleAssist;
     const unsigned walkers;
     const bool trainOnWrongPath;
     PccRequestPort port;
@@ -214,6 +237,9 @@ class PccWalker : public ClockedObject
     std::array<CheckedHit, 61> recentlyChecked{};
 
     EventFunctionWrapper lookupEvent;
+    EventFunctionWrapper assistEvent;
+    Tick assistOwed = 0;
+    std::vector<std::function<void()>> held;
     std::deque<Miss> l2Lookups;
     std::list<Miss> waiting;
     std::list<InFlight> walks;

@@ -26,6 +26,22 @@ PccWalker::enqueue(Miss miss)
 }
 
 void
+PccWalker::startAssist()
+{
+    const Tick from =
+        assistEvent.scheduled() ? assistEvent.when() : clockEdge();
+    reschedule(assistEvent, from + std::exchange(assistOwed, 0), true);
+}
+
+void
+PccWalker::finishAssist()
+{
+    for (const auto &retry : std::exchange(held, {}))
+        retry();
+    deliver({});
+}
+
+void
 PccWalker::finishLookups()
 {
     Finished finished;
@@ -229,6 +245,8 @@ PccWalker::finishWalk(const InFlight &flight)
     const bool speculated = flight.miss.instruction != 0;
     const bool trains = core.finishWalk(walk, flight.miss.foundEntry, cycles,
                                         trainOnWrongPath || !speculated);
+    if (trains && !speculated)
+        core.sample(walk);
     if (!trains || !speculated)
         return nullptr;
     speculative.push_back({walk, cycles, {flight.miss.instruction}});
@@ -244,6 +262,7 @@ PccWalker::retired(InstSeqNum instruction)
         if (std::count(needed_by.begin(), needed_by.end(), instruction)) {
             if (!trainOnWrongPath)
                 core.train(record->walk, record->cycles);
+            core.sample(record->walk);
         } else if (*std::max_element(needed_by.begin(), needed_by.end()) <
                    instruction) {
             core.countIfUserData(Counters::WrongPathWalks,

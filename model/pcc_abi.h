@@ -26,6 +26,11 @@
 #define PCC_MSR_ACK 0x50434303     /* sequence number of the dump just read */
 #define PCC_MSR_DUMP 0x50434304    /* any value: dump now */
 
+/* The sampler's registers, one set per core. */
+#define PCC_MSR_SAMPLES 0x50434305      /* physical address of pcc_samples */
+#define PCC_MSR_SAMPLER 0x50434306      /* interrupt vector | PCC_SAMPLER_* */
+#define PCC_MSR_SAMPLES_READ 0x50434307 /* the records read so far */
+
 /*
  * Services of the simulator, which no real machine would have. A marker is an
  * m5ops work begin or work end instruction. SKIP and LENGTH count user
@@ -50,9 +55,7 @@
 #define PCC_MSR_HYPERCALL 0x5043431f /* a 2MB block, for the host's pages */
 #define PCC_MSR_VM 0x50434320        /* physical address of a pcc_vm_request */
 #define PCC_MSR_CLIENT 0x50434321    /* the core whose work is not counted */
-#define PCC_MSR_PROGRAM                                                       \
-    0x50434322 /* a root whose program area->range names                      \
-                */
+#define PCC_MSR_PROGRAM 0x50434322   /* a root, which area->range names */
 #define PCC_MSR_LAST 0x50434322
 
 /*
@@ -92,6 +95,22 @@
 
 /* A tick stands for one second of the paper's 30-second interval. */
 #define PCC_TICKS_PER_INTERVAL 30
+#define PCC_PARTS_OF_A_TICK 1000
+
+/* The fields of PCC_MSR_SAMPLER, above its vector. */
+#define PCC_SAMPLER_KIND_SHIFT 8     /* PCC_SAMPLE_* */
+#define PCC_SAMPLER_RECORDS_SHIFT 16 /* so many unread ones interrupt */
+#define PCC_SAMPLER_PERIOD_SHIFT 32
+
+/* What the sampler's period counts. */
+#define PCC_SAMPLE_NOTHING 0
+#define PCC_SAMPLE_MISSES 1     /* user loads and stores that walked */
+#define PCC_SAMPLE_OPERATIONS 2 /* user instructions */
+#define PCC_SAMPLE_CLOCK 3      /* parts of a tick; it makes no records */
+
+#define PCC_MAX_SAMPLES 4096
+/* The ring has so many more slots, for records made during an interrupt. */
+#define PCC_SPARE_SAMPLES 16
 
 /* The account that a core's kernel time is charged to. */
 #define PCC_ACTIVITY_NONE 0
@@ -166,6 +185,22 @@ struct pcc_area
     uint64_t range[2]; /* a mapping's start and end, or a program's name */
     uint64_t alarm;    /* 1 once it is due; the guest clears it */
     struct pcc_dump dump;
+};
+
+/* It has the 192 bytes of a Haswell's PEBS record. */
+struct pcc_sample
+{
+    uint64_t root; /* 0 if the instruction made no walk */
+    uint64_t address;
+    uint64_t pc;
+    uint64_t registers[21]; /* left 0 */
+};
+
+struct pcc_samples
+{
+    uint64_t written; /* the records made so far; written after each */
+    uint64_t reserved[7];
+    struct pcc_sample records[PCC_MAX_SAMPLES + PCC_SPARE_SAMPLES];
 };
 
 /* The operations of a pcc_host_request, and the fields that each uses. */

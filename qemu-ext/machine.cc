@@ -29,7 +29,12 @@ Machine::Machine(const Options &options)
             return tables.read(walk).value_or(0);
         };
         vcpu.core.updateCounters = [this, number] { updateCounters(number); };
-        vcpu.dump.onDue = [this, number] { writeDump(number); };
+        vcpu.dump.onDue = [this, number, &vcpu] {
+            deliver(number, {vcpu.core.takeDump(), vcpu.dump.vector()});
+        };
+        vcpu.core.sampler.onDue = [this, number, &vcpu] {
+            deliver(number, vcpu.core.sampler.take());
+        };
         byNumber.push_back(&vcpu);
         platform.addCore(number, vcpu.core);
     }
@@ -119,12 +124,13 @@ Machine::setTimers()
         std::min({platform.untilLimit(), untilSurvey(), until(Account::User)});
     for (unsigned number = 0; number < vcpus.size(); number++) {
         const uint64_t now = countsOf(number).userInstructions;
-        const uint64_t own =
-            std::max(vcpus[number].nextTlbGrowth, now + 1) - now;
+        const Vcpu &vcpu = vcpus[number];
+        const uint64_t next =
+            std::min(vcpu.nextTlbGrowth, vcpu.core.sampler.nextSample());
+        const uint64_t own = std::max(next, now + 1) - now;
         countsOf(number).userTimer =
             std::max(timer(user), VcpuCounts::timerExpiry - own);
-        countsOf(number).kernelTimer =
-            timer(until(vcpus[number].core.kernelAccount));
+        countsOf(number).kernelTimer = timer(until(vcpu.core.kernelAccount));
     }
 }
 
@@ -139,8 +145,11 @@ Machine::timerExpired(unsigned number, bool user)
         vcpu.tlbGrowthGap =
             std::min(vcpu.tlbGrowthGap * 3 / 2, longestGrowthGap);
     }
-    if (user)
+    if (user) {
+        updateCounters(number);
+        vcpu.core.sampler.retired();
         platform.checkLimit(number);
+    }
     if (!untilSurvey())
         recordSurvey();
     checkHandoff();
@@ -204,12 +213,12 @@ Machine::sinceLastAccess(unsigned number)
 }
 
 void
-Machine::writeDump(unsigned number)
+Machine::deliver(unsigned number, const Message &message)
 {
-    Core &core = vcpus[number].core;
-    for (const Write &write : core.takeDump())
+    for (const Write &write : message.writes)
         guest.write(write.address, write.bytes.data(), write.bytes.size());
-    guest.interrupt(number, core.dump.vector());
+    if (message.vector)
+        guest.interrupt(number, message.vector);
 }
 
 void

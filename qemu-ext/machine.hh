@@ -242,8 +242,8 @@ class Machine : public Engine
             return;
         }
         core.counters[Counters::Accesses]++;
-        DumpControl &dump = vcpu.dump;
-        dump.advance(dump.config.countsTime ? sinceLastAccess(number) : 1);
+        core.advance(vcpu.dump.config.countsTime ? sinceLastAccess(number)
+                                                 : 1);
     }
 
     [[gnu::noinline]] void translate(unsigned number, Access access);
@@ -259,7 +259,7 @@ class Machine : public Engine
     void updateOwners(unsigned number);
     void updateOwners();
     void writeMsr(unsigned number, uint32_t msr, uint64_t value);
-    void writeDump(unsigned number);
+    void deliver(unsigned number, const Message &message);
     [[gnu::noinline]] uint64_t sinceLastAccess(unsigned number);
     void timeSleep(unsigned number, bool halted);
     void setLoaded(bool on);

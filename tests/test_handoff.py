@@ -169,9 +169,10 @@ def test_policies_share_the_pages_of_their_snapshots(tmp_path):
 @pytest.mark.gem5
 @pytest.mark.long
 def test_windows_are_added_only_until_the_precision_is_reached(run):
-    phases = "phases:size=4MiB,hot=2MiB,reads=30k,phases=1"
+    """The work is steady. Ten windows can miss a whole program's exec, and so seem too precise."""
+    gups = "gups:size=16MiB,updates=150k"
     loose, tight = (
-        run("base", phases, {**SAMPLED, "sample.precision": share}, engine="gem5")
+        run("base", gups, {**SAMPLED, "sample.precision": share}, engine="gem5")
         for share in ("90%", "0.01%")
     )
     assert (loose["sampling"]["windows"], tight["sampling"]["windows"]) == (10, 40)

@@ -107,7 +107,7 @@ def test_the_chosen_core_promotes(run, core):
 
 
 def test_adaptive_waits_for_its_rounds_and_its_walks(run):
-    eager = {**QUICK, "adaptive.payback_walks": 0, "adaptive.ticks": 30}
+    eager = {**QUICK, "os.fault": "base", "adaptive.payback_walks": 0, "adaptive.ticks": 30}
     soon, late = (run("pcc-adaptive", GUPS, {**eager, "adaptive.persistence": n}) for n in (2, 5))
     assert first_round(late) - first_round(soon) == 3
     never = run("pcc-adaptive", GUPS, {**eager, "adaptive.min_walks": 30_000})
@@ -116,8 +116,9 @@ def test_adaptive_waits_for_its_rounds_and_its_walks(run):
 
 def test_adaptive_promotes_only_what_has_paid_for_its_copy(run):
     """Each of the 8 regions makes about 19,000 walks in the whole run."""
+    copying = {"pcc.interval": 200_000, "os.fault": "base"}
     cheap, dear = (
-        run("pcc-adaptive", GUPS, {"pcc.interval": 200_000, "adaptive.payback_walks": n})["metrics"]
+        run("pcc-adaptive", GUPS, {**copying, "adaptive.payback_walks": n})["metrics"]
         for n in (10_000, 25_000)
     )
     assert (cheap["promotions"], dear["promotions"]) == (8, 0)
@@ -152,3 +153,10 @@ def test_limits_stop_a_run(run, name, value):
     with pytest.raises(PccsimError, match=name) as caught:
         run("base", "gups:size=4GiB,updates=1k", {"machine.memory": "auto", name: value})
     assert caught.value.status == "hang"
+
+
+def test_adaptive_asks_fewer_walks_of_a_promotion_in_place(run):
+    settings = {"pcc.interval": 200_000, "os.fault": "reserve", "adaptive.payback_walks": 60_000}
+    result = run("pcc-adaptive", GUPS, settings)
+    assert result["driver"]["promotions_in_place"] == 8
+    assert result["metrics"]["walks"] == pytest.approx(8 * 10_000, rel=0.3)

@@ -91,6 +91,18 @@ NEWER = {
         "reservations_evacuated",
     ),
     "pcc-reservation": ("pcc-reservation", {"pcc.cold_filter": False}, "promotions_in_place"),
+    "pcc-adaptive": (
+        "pcc-adaptive",
+        {"adaptive.min_walks": 8, "adaptive.payback_walks": 16},
+        "dense_guesses",
+    ),
+    "damon": (
+        "damon",
+        {"damon.sample_ms": 2500, "damon.aggregation": 4, "os.budget": "8MiB", "damon.cold_ms": 0},
+        "promotions",
+    ),
+    "pebs": ("pebs", {"pebs.period": 5, "pebs.buffer": 200}, "promotions"),
+    "ibs": ("ibs", {"ibs.period": 10_000}, "promotions"),
     "mthp": ("mthp", {}, None),
     "options": ("churn", OPTIONS, "demotions"),
 }

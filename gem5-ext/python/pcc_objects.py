@@ -161,7 +161,7 @@ class PccUnit(SimObject):
 
 
 class PccDumpUnit(ClockedObject):
-    """One for each core: writes the PCC to memory, and then interrupts."""
+    """One for each core: writes dumps and samples to memory, and then interrupts."""
 
     type = "PccDumpUnit"
     cxx_class = "gem5::PccDumpUnit"
@@ -231,6 +231,9 @@ class PccWalker(ClockedObject):
     assist_cycles = _setting(
         "machine.walker.assist_cycles",
         Param.Cycles(0, "What setting an accessed or dirty bit adds to a walk"),
+    )
+    sample_assist_ns = _setting(
+        "pebs.assist_ns", Param.Unsigned(250, "How long each PEBS record stalls the core")
     )
     walkers = _setting(
         "machine.walker.count", Param.Unsigned(1, "Walks that can be in flight at once")

@@ -33,7 +33,7 @@ CoreConfig::read(const JsonTable &hardware, unsigned node)
 
 Core::Core(const CoreConfig &config, DumpControl &dump)
     : dump(dump), tlbs(config.tlbs), walkCache(config.walkCaches),
-      nodes(config.nodes), node(config.node)
+      sampler(counters, dump.config), nodes(config.nodes), node(config.node)
 {}
 
 void
@@ -201,6 +201,15 @@ Core::train(const Walk &walk, uint64_t cycles)
 }
 
 void
+Core::sampleMiss(const Walk &walk)
+{
+    if (!isUserData(walk.access))
+        return;
+    updateCounters();
+    sampler.missed(walk.paging.root, walk.access);
+}
+
+void
 Core::dropPage(VirtAddr address)
 {
     tlbs.invalidate(address);
@@ -302,7 +311,7 @@ Core::archive(Archive &archive)
 {
     archive(untimedWalks, kernelAccount, paging.root, paging.writeProtect,
             paging.noExecute, paging.globalPages, paging.pcid, counters,
-            charged, sinceStart, sinceDump);
+            charged, sinceStart, sinceDump, sampler);
     if (archive.direction == Archive::Load)
         setPaging(paging);
     // A guest that booted or loaded with no plug-in has none of its state.

@@ -15,6 +15,7 @@
 #include "model/host/host_mmu.hh"
 #include "model/mmu/dump_control.hh"
 #include "model/mmu/extension.hh"
+#include "model/mmu/sampler.hh"
 #include "model/mmu/tlb.hh"
 #include "model/mmu/walk.hh"
 
@@ -162,6 +163,23 @@ class Core
 
     void train(const Walk &walk, uint64_t cycles);
 
+    /** Call it for a walk that may train, once its instruction is sure to
+     * retire. */
+    void
+    sample(const Walk &walk)
+    {
+        if (sampler.watchesMisses())
+            sampleMiss(walk);
+    }
+
+    /** Advances the PCC's clock, by accesses or by nanoseconds. */
+    void
+    advance(uint64_t units)
+    {
+        dump.advance(units);
+        sampler.advance(units);
+    }
+
     void
     countIfUserData(Counters::Id id, const Access &access)
     {
@@ -219,6 +237,7 @@ class Core
     std::optional<Extension> extension;
     Paging paging;
     Counters counters;
+    Sampler sampler;
     /** The account that the guest has named for its kernel's current work. */
     Account kernelAccount = Account::Kernel;
 
@@ -229,7 +248,8 @@ class Core
     {
         Walk walk = startWalk(lookup.access);
         complete(walk, memory);
-        finishWalk(walk, lookup.foundEntry, 0, true);
+        if (finishWalk(walk, lookup.foundEntry, 0, true))
+            sample(walk);
         return {walk.fault(), walk.mapping(), true};
     }
 
@@ -252,6 +272,7 @@ class Core
     }
 
     void countUserWalk(const Walk &walk, uint64_t cycles);
+    void sampleMiss(const Walk &walk);
     void countPlacement(const Walk &walk);
     void dropPage(VirtAddr address);
     void archiveArrays(Archive archive);

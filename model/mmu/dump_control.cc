@@ -13,13 +13,6 @@ namespace
 
 constexpr uint64_t maxPeriod = 0xffff;
 
-Write
-bytesAt(PhysAddr address, const void *data, size_t size)
-{
-    const auto *first = static_cast<const uint8_t *>(data);
-    return {address, {first, first + size}};
-}
-
 } // namespace
 
 DumpConfig
@@ -137,13 +130,13 @@ DumpControl::take(const CountersByRoot &spaces)
     const PhysAddr base = _area + offsetof(pcc_area, dump);
     const size_t entries = size_t{dump->huge.entries} + dump->giant.entries;
     return {
-        bytesAt(base, dump.get(),
-                offsetof(pcc_dump, spaces) +
-                    dump->nr_spaces * sizeof(pcc_space)),
-        bytesAt(base + offsetof(pcc_dump, entries), dump->entries,
-                entries * sizeof(pcc_entry)),
-        bytesAt(_area + offsetof(pcc_area, sequence), &sequence,
-                sizeof(sequence)),
+        Write::of(base, dump.get(),
+                  offsetof(pcc_dump, spaces) +
+                      dump->nr_spaces * sizeof(pcc_space)),
+        Write::of(base + offsetof(pcc_dump, entries), dump->entries,
+                  entries * sizeof(pcc_entry)),
+        Write::of(_area + offsetof(pcc_area, sequence), &sequence,
+                  sizeof(sequence)),
     };
 }
 

@@ -29,6 +29,28 @@ struct Write
 {
     PhysAddr address{};
     std::vector<uint8_t> bytes;
+
+    static Write
+    of(PhysAddr address, const void *data, size_t size)
+    {
+        const auto *first = static_cast<const uint8_t *>(data);
+        return {address, {first, first + size}};
+    }
+
+    void
+    archive(Archive &archive)
+    {
+        archive(address, bytes);
+    }
+};
+
+/** Each write must be visible before the next, and the last before any
+ * interrupt. */
+struct Message
+{
+    std::vector<Write> writes;
+    /** 0 if no interrupt follows. */
+    uint8_t vector = 0;
 };
 
 class DumpControl
@@ -78,10 +100,7 @@ class DumpControl
     /** The PCC_REASON_* for which a dump may be taken now, or 0. */
     uint32_t due() const;
 
-    /**
-     * Empties the tracker into a dump. Each write must be visible before the
-     * next begins, and the last before the interrupt.
-     */
+    /** Empties the tracker into a dump. */
     std::vector<Write> take(const CountersByRoot &spaces);
 
     PhysAddr

@@ -109,6 +109,13 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
         if (number >= roi.countedCores())
             value &= ~uint64_t{PCC_CONTROL_CLOCK | PCC_CONTROL_TRACK};
         return core.dump.writeMsr(msr, value);
+    case PCC_MSR_SAMPLES:
+    case PCC_MSR_SAMPLER:
+    case PCC_MSR_SAMPLES_READ:
+        core.updateCounters();
+        if (number < roi.countedCores())
+            core.sampler.writeMsr(msr, value);
+        return;
     case PCC_MSR_AREA: {
         const std::array<uint64_t, 3> head = {PCC_SIGNATURE, PCC_ABI_VERSION};
         const PhysAddr area{value & pte::frame};
@@ -274,16 +281,20 @@ Platform::measure(uint64_t ends)
         if (const uint64_t after = std::exchange(alarmAfter, 0))
             alarmAt = roi.total()[Counters::Instructions] + after;
         setLimit(roiLength);
-        for (Core *core : cores)
+        for (Core *core : cores) {
             core->dump.thaw();
+            core->sampler.frozen = false;
+        }
         engine.announce(Engine::Event::MeasureStart);
     } else if (!ends && endMarkersLeft) {
         endMarkersLeft = 0;
         roi.stop();
         wakeups.flush();
         setLimit(0);
-        for (Core *core : cores)
+        for (Core *core : cores) {
             core->dump.freeze();
+            core->sampler.frozen = true;
+        }
         engine.announce(Engine::Event::MeasureStop);
     }
 }

@@ -58,10 +58,10 @@ def label(name: str) -> str:
     return Path(name).name
 
 
-def tracks(name: str) -> bool:
+def reads_pcc(name: str) -> bool:
     """Whether a stored run's policy reads the PCC, as far as can still be told."""
     with suppress(PccsimError):
-        return find(name).tracks
+        return find(name).reads_pcc
     return False
 
 
@@ -166,6 +166,10 @@ def of(config: Config) -> Policy:
         values[tunable.variable] = int(usual) if value is None else _number(tunable, value)
     values |= {policy.seed: config.seed} if policy.seed else {}
     values |= config.knobs
+    named = {each.setting: values[each.variable] for each in policy.tunables}
+    for each in policy.tunables:
+        if (least := named.get(each.at_least, 0)) > named[each.setting]:
+            raise PccsimError(f"{each.at_least} is {least}, so {each.setting} cannot be less")
     traits: dict[str, Any] = {name: values[each.variable] for name, each in policy.linked.items()}
     if (fault := config.os.fault) and policy.obeys("os.fault"):
         if fault not in policy.faults.split():
@@ -174,6 +178,8 @@ def of(config: Config) -> Policy:
                 f"it needs os.fault={' or '.join(policy.faults.split())}"
             )
         traits["faults"] = fault
+    if config.tracker.sampler and policy.tracks:
+        traits["sampler"] = config.tracker.sampler
     early = traits.get("starts_with_process", policy.starts_with_process) or policy.hooks_faults
     traits["starts_with_process"] = config.os.start == "process" if config.os.start else early
     return replace(policy, values=values, **traits)

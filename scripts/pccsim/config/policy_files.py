@@ -20,7 +20,8 @@ SHARED = (
 )
 """The settings that only some policies read, by the starts of their names."""
 _WORDS = {
-    "faults": ("base", "huge", "reserve"),
+    "faults": ("base", "huge", "reserve", "dense"),
+    "sampler": ("pebs", "ibs"),
     "reads": SHARED,
     "ignores": (*SHARED, "os.fault", "os.budget", "os.fragmentation"),
     "list": ("file", "profile"),
@@ -46,6 +47,7 @@ class Tunable:
     help: str
     min: int = 0
     max: int = 0
+    at_least: str = ""
     unit: str = ""
     choices: str = ""
     power_of_two: bool = False
@@ -67,6 +69,8 @@ class Policy:
     tracks: bool = True
     has_rounds: bool = True
     hooks_faults: bool = False
+    pulse: str = ""
+    """The variable that has the time between its pulses, if it has any."""
     tunables: tuple[Tunable, ...] = ()
     """The settings that its file declares."""
     knobs: tuple[str, ...] = ()
@@ -78,10 +82,11 @@ class Policy:
     values: Mapping[str, int] = field(default_factory=dict)
     """In one run, the value of each of its tunables."""
 
-    faults: str = "base huge reserve"
+    faults: str = "base huge reserve dense"
     starts_with_process: bool = False
     reads: str = " ".join(SHARED)
     ignores: str = ""
+    sampler: str = ""
     seed: str = ""
     list: str = ""
     threshold: int = 0
@@ -113,6 +118,18 @@ class Policy:
     def fault(self) -> str:
         """What the first fault in a region maps, unless a hook chooses."""
         return self.faults.split()[0]
+
+    @property
+    def reserves(self) -> bool:
+        return self.fault in ("reserve", "dense")
+
+    @property
+    def has_large_faults(self) -> bool:
+        return self.fault in ("huge", "dense") or bool(self.multi_size)
+
+    @property
+    def reads_pcc(self) -> bool:
+        return self.tracks and not self.sampler
 
     def obeys(self, setting: str) -> bool:
         read = setting not in SHARED or (self.runs and setting in self.reads.split())
@@ -202,6 +219,7 @@ class _Source:
                 "tracks": not members or members.get("tracks", "0") not in ("false", "0"),
                 "has_rounds": not members or "round" in members,
                 "hooks_faults": bool(re.search("PCC_FAULT_HOOK|pcc_add_fault_hook", self._code)),
+                "pulse": members.get("pulse", "").lstrip("& "),
                 "tunables": tuple(tunables.values()),
                 "knobs": (*tunables, *knobs),
                 "linked": {n: tunables[text] for n, text in traits.items() if text in tunables},

@@ -92,9 +92,11 @@ class Profile(Group):
 class Os(Group):
     budget: Annotated[Amount | None, Unsettable] = setting(RUN, None, "size or share")
     """The most memory that may be in huge pages, such as 16MiB, or 4% of the footprint."""
-    fault: Annotated[Literal["base", "huge", "reserve"] | None, Unsettable] = setting(LOAD, None)
+    fault: Annotated[Literal["base", "huge", "reserve", "dense"] | None, Unsettable] = setting(
+        LOAD, None
+    )
     """What the first fault in a 2MB region maps: a 4KB page, a huge page, or a 4KB page in a
-    reserved block. By default the policy decides."""
+    reserved block. dense chooses between the last two. By default the policy decides."""
     start: Annotated[Literal["region", "process"] | None, Unsettable] = setting(LOAD, None)
     """Whether the policy starts with the region of interest, or with the process. By default the
     policy decides."""

@@ -1,11 +1,22 @@
 """Declares the settings of a user's own tracker, and the size of any table of theirs."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
 from pccsim.config.machine import count_sets
-from pccsim.config.values import FILE, NONE, RUN, Count, Group, Name, OptionalFile, Text, setting
+from pccsim.config.values import (
+    FILE,
+    NONE,
+    RUN,
+    Count,
+    Group,
+    Name,
+    OptionalFile,
+    Text,
+    Unsettable,
+    setting,
+)
 
 
 class Storage(Group):
@@ -29,6 +40,8 @@ class Tracker(Group):
     """Your own tracker, in the PCC's place. Give a C++ file, or a library built from one."""
     settings: dict[Name, Text] = setting(RUN, {})
     """Your tracker's own settings, each given as tracker.settings.NAME."""
+    sampler: Annotated[Literal["pebs", "ibs"] | None, Unsettable] = setting(RUN, None)
+    """Give any policy that reads the PCC its counts of walks from samples, in the PCC's place."""
     storage: Storage = Storage()
 
     @model_validator(mode="after")

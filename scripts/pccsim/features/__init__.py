@@ -21,6 +21,7 @@ from pccsim.features.hugetlb import Hugetlb
 from pccsim.features.kernel_options import KernelOptions
 from pccsim.features.mmu import MmuPlugin
 from pccsim.features.page_tables import PageTables
+from pccsim.features.samplers import Samplers
 from pccsim.features.tuning import Tuning
 from pccsim.features.vm import VirtualMachine
 from pccsim.schema import metrics
@@ -36,6 +37,7 @@ FEATURES = (
     Hugetlb,
     GiantPages,
     MmuPlugin,
+    Samplers,
     Client,
 )
 """In the order in which they set the guest up."""

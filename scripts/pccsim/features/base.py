@@ -192,6 +192,12 @@ class Setup:
         return f"{policies.label(self.config.policy)} does not use it"
 
     @property
+    def without_reservations(self) -> dict[str, object]:
+        """The setting that turns reservations off, if they are only the policy's default."""
+        optional = self.policy.reserves and "base" in self.policy.faults.split()
+        return {"os.fault": "base"} if optional and not self.config.os.fault else {}
+
+    @property
     def loads_on_qemu(self) -> bool:
         return any(feature.loads_on_qemu() for feature in self.features)
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from pccsim.config import policies
-from pccsim.features.base import Feature, Figures, Needs
+from pccsim.config import policies, settings
+from pccsim.config.values import LOAD, Count, setting
+from pccsim.features.base import Feature, Figures, Needs, Unread
 from pccsim.guest.report import Reading, Readings
 from pccsim.guest.script import DRIVER, THP, VMSTAT, Job, write
 from pccsim.schema import metrics
@@ -14,6 +15,16 @@ from pccsim.support.units import KIB
 
 _NO_HUGE_PAGE = ("thp_fault_fallback", "thp_collapse_alloc_failed")
 _MULTI_SIZE_FAULTS = "stats/anon_fault_alloc"
+
+
+class Os(settings.Os):
+    padding: Count = setting(LOAD, 6, "percent", (0, 100))
+    """Under os.fault=dense, how much of a process's memory may be parts of huge pages that it has
+    not been seen to use. 0 allows none."""
+
+
+class Settings(settings.Config):
+    os: Os = Os()
 
 
 class Metrics(metrics.Metrics):
@@ -42,7 +53,9 @@ def _clients(reading: Reading) -> dict[str, int]:
 
 
 class Faults(Feature):
-    METRICS = Metrics
+    SETTINGS, METRICS = Settings, Metrics
+    POLICY_ONLY = RESET = ("os.padding",)
+    config: Settings
 
     @property
     def _thp_is_on(self) -> bool:
@@ -53,6 +66,10 @@ class Faults(Feature):
     def _multi_size(self) -> str:
         """Under another policy, a program may turn on the size that Linux's manual suggests."""
         return f"{THP}hugepages-{self.policy.multi_size // KIB or 64}kB/"
+
+    def unread(self) -> Unread:
+        if self.policy.fault != "dense":
+            yield ("os.padding",), "os.fault is not dense"
 
     def add_steps(self, job: Job, needs: Needs) -> None:
         policy = self.policy
@@ -67,9 +84,11 @@ class Faults(Feature):
             job.load.append(write(THP + "enabled", "always"))
         if policy.multi_size:
             job.load.append(write(self._multi_size + "enabled", "always"))
-        if policy.fault == "reserve":
+        if policy.fault == "dense":
+            job.load.append(write(DRIVER + "padding_percent", self.config.os.padding))
+        if policy.reserves:
             job.load += [
-                write(DRIVER + "fault", "reserve"),
+                write(DRIVER + "fault", policy.fault),
                 write(DRIVER + "reserve_threshold", policy.threshold),
                 write(DRIVER + "reserve_async", int(policy.waits_for_zeroing)),
             ]

@@ -292,7 +292,7 @@ class Fragmentation(Feature):
             write(DRIVER + "drain", 1),
             reading,
         ]
-        if mode == "partial" and self.policy.fault == "reserve":
+        if mode == "partial" and self.policy.reserves:
             job.load.append(write(DRIVER + "adopt_blocks", 1))
 
     def measure(self, seen: Readings, roi: RoiReport, found: Figures) -> Figures:

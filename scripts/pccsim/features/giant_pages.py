@@ -72,7 +72,7 @@ class GiantPages(Feature):
 
     @property
     def _takes_advice(self) -> bool:
-        return self.policy.tracks and self.policy.obeys("os.giant_")
+        return self.policy.reads_pcc and self.policy.obeys("os.giant_")
 
     @property
     def active(self) -> bool:
@@ -82,12 +82,17 @@ class GiantPages(Feature):
     def _in_faults(self) -> bool:
         return self.policy.giant_faults and self.policy.fault == "huge"
 
+    def implied(self) -> dict[str, object]:
+        return self.setup.without_reservations if self.active else {}
+
     def check(self) -> None:
-        if self.active and self.policy.fault == "reserve":
-            raise PccsimError("os.giant_pages cannot work with os.fault=reserve; leave one out")
+        if self.active and self.policy.reserves:
+            raise PccsimError(
+                f"os.giant_pages cannot work with os.fault={self.policy.fault}; leave one out"
+            )
 
     def unread(self) -> Unread:
-        if not self.policy.tracks:
+        if not self.policy.reads_pcc:
             yield ("os.giant_",), self.setup.ignored
         if not self.active:
             yield ("trident.compaction",), NONE_MADE

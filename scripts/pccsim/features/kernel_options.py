@@ -30,13 +30,16 @@ class KernelOptions(Feature):
     SETTINGS = Settings
     config: Settings
 
+    def implied(self) -> dict[str, object]:
+        return self.setup.without_reservations if self.config.os.memory_cgroup else {}
+
     def check(self) -> None:
         os, setup, policy = self.config.os, self.setup, self.policy
         label, tables = policies.label(self.config.policy), setup[PageTables]
         giant = {f"the 1GB pages of {label}": setup[GiantPages].active}
         # A reservation's frames, a gigabyte's and a reused object never pass Linux's charging.
         uncharged = giant | {
-            f"the reservations of {label}": policy.fault == "reserve" or policy.hooks_faults,
+            f"the reservations of {label}": policy.reserves or policy.hooks_faults,
             "os.prudence": setup[Fragmentation].config.os.prudence,
         }
         unisolated = {

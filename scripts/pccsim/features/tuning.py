@@ -68,7 +68,7 @@ class Tuning(Feature):
 
     def unread(self) -> Unread:
         policy = self.policy
-        if policy.eager or not (policy.fault == "huge" or policy.multi_size or policy.hooks_faults):
+        if policy.eager or not (policy.has_large_faults or policy.hooks_faults):
             yield ("os.defrag",), self.setup.ignored
 
     def boot_options(self) -> list[str]:

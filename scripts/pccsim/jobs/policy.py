@@ -21,7 +21,7 @@ def runs_in_load(setup: Setup) -> bool:
 def budget_before_load(setup: Setup) -> bool:
     """Whether the budget must be in force before the guest can know the footprint."""
     policy = setup.policy
-    in_faults = policy.fault == "huge" or policy.multi_size or policy.threshold
+    in_faults = policy.has_large_faults or policy.threshold
     return bool(in_faults) or setup.config.whole_program or runs_in_load(setup)
 
 

@@ -117,7 +117,7 @@ def _energy(config: Config, counts: Metrics, trackers: list[Array], added: list[
 def estimates(setup: Setup, counts: Metrics) -> dict[str, float]:
     """There are none if the user's own hardware has not said what it stores."""
     config = setup.config
-    trackers = _trackers(config) if setup.policy.tracks else []
+    trackers = _trackers(config) if setup.policy.reads_pcc else []
     added = _declared(table for feature in setup.features for table in feature.arrays())
     if any(not array.entries for array in trackers + added):
         return {}

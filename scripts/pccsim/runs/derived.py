@@ -1,5 +1,7 @@
 """Computes the figures that are ratios of metrics, or that set a run against base and ideal."""
 
+from statistics import mean
+
 from pccsim.results.run import Run
 from pccsim.runs.run_warnings import NOISE_WALKS
 from pccsim.sampling.intervals import speedup_margin
@@ -18,6 +20,21 @@ def _kernel_work(metrics: Metrics) -> int:
     return sum(getattr(metrics, f"{account}_{unit}") for account in accounts for unit in units)
 
 
+def _later_phases(run: Run, name: str) -> list[int]:
+    counts = [getattr(mark, name) for mark in run.marks]
+    return [end - begin for begin, end in zip(counts[2::2], counts[3::2], strict=False)]
+
+
+def _lag(run: Run, base: Run, ideal: Run) -> int | None:
+    walks = (_later_phases(each, "walks") for each in (run, base, ideal))
+    lags = [
+        accesses * (ours - least) / (most - least)
+        for accesses, ours, most, least in zip(_later_phases(run, "accesses"), *walks, strict=False)
+        if most - least >= NOISE_WALKS
+    ]
+    return round(mean(lags)) if lags and run.config.whole_program else None
+
+
 def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
     """A figure is absent if the run, or the baseline that it needs, lacks a part of it."""
     ours = run.totals
@@ -30,6 +47,8 @@ def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
         walk_cycle_share=ratio(ours.walk_cycles, ours.user_cycles),
         cycles_ci95=run.sampling.cycles_ci95 if run.sampling else None,
     )
+    if (share := ratio(ours.cycles_without_policy, ours.cycles)) is not None:
+        found.overhead = 1 - share
     if not base:
         return found
     plain = base.totals
@@ -43,6 +62,7 @@ def derive(run: Run, base: Run | None, ideal: Run | None) -> Derived:
     found.speedup_without_policy = ratio(plain.cycles, ours.cycles_without_policy)
     if ideal:
         found.share_of_ideal = ratio(ideal.totals.cycles, ours.cycles)
+        found.lag_accesses = _lag(run, base, ideal)
         removable = plain.walks - ideal.totals.walks
         if removable >= max(_LEAST_REMOVABLE * plain.walks, NOISE_WALKS):
             found.removable_walks_removed = (plain.walks - ours.walks) / removable

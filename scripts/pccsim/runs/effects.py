@@ -60,8 +60,10 @@ def _unread_by_policy(setup: Setup) -> list[str]:
     if not policy.has_rounds and config.os.schedule != "paper":
         names.append("os.promotion_core")
     if not policy.tracks:
+        names.append("tracker.")
+    if not policy.reads_pcc:
         hardware = (f"pcc.{name}" for name in type(config.pcc).model_fields)
-        names += ["tracker.", *(name for name in hardware if name not in _TIME_SCALE)]
+        names += [name for name in hardware if name not in _TIME_SCALE]
     return names
 
 

@@ -33,7 +33,7 @@ def comparison(rows: Sequence[Row], caption: str, path: Path) -> None:
 
     panels = [panel for panel in _PANELS if any(panel[0] in row for row in rows)] or _PANELS[:1]
     names = [row["policy"] for row in rows]
-    colours = ["#0072b2" if policies.tracks(name) else "#999999" for name in names]
+    colours = ["#0072b2" if policies.reads_pcc(name) else "#999999" for name in names]
     with matplotlib.rc_context(_STYLE):
         width = 3.6 * len(panels) + max(1, 0.09 * max(map(len, names)))
         figure = Figure(figsize=(width, 1.2 + 0.4 * len(rows)), layout="constrained")

@@ -138,7 +138,8 @@ class Metrics(Counters):
     cycles: int | None = optional("cycles")
     """The elapsed time of the ROI."""
     cycles_without_policy: int | None = optional("cycles")
-    """The elapsed time less the policy's and its scans'. Only a run on one core has it."""
+    """The elapsed time less the policy's, its scans' and any `assist_cycles`. Only a run on one
+    core has it."""
     translation_cycles: int | None = optional("cycles")
     """What `cycles` would fall by if no TLB miss or walk took any time. Only a hand-off with
     `sample.twice` has it."""
@@ -185,6 +186,12 @@ class Derived(Record):
     """Half the width of the speedup's 95% interval, if both runs were sampled."""
     speedup_without_policy: float | None = optional("ratio")
     """Base's `cycles` over the run's `cycles_without_policy`."""
+    overhead: float | None = optional("share")
+    """The share of `cycles` that is not in `cycles_without_policy`."""
+    lag_accesses: int | None = optional("accesses")
+    """How long the policy takes to follow a change of phase, if work markers divide a whole program
+    into phases. It is the share of a phase's removable walks that were left, times its accesses,
+    and is averaged over the phases after the first."""
     walk_rate: float | None = optional("share")
     """`walks` over `accesses`."""
     remote_leaf_share: float | None = optional("share")

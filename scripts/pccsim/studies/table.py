@@ -79,7 +79,7 @@ def _process(run: Run, base: Run | None, index: int) -> Row:
 
 def _figures(run: Run, base: Run | None, ideal: Run | None) -> Row:
     derived, config = derive(run, base, ideal), run.config
-    if policies.tracks(config.policy) and not config.tracker.file:
+    if policies.reads_pcc(config.policy) and not (config.tracker.file or config.tracker.sampler):
         derived.pcc_bytes = storage.pcc_bytes(config.pcc.model_dump())
     row = derived.model_dump() | run.totals.model_dump()
     parts = {"tracker": run.tracker, "driver": run.driver}

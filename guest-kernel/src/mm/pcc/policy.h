@@ -36,7 +36,7 @@
 #include "pcc_abi.h"
 
 /* Changes whenever a policy that was built against this file must be built again. */
-#define PCC_POLICY_VERSION 2
+#define PCC_POLICY_VERSION 3
 
 #ifdef MODULE
 /* A module has only one entry point, so module/first.c calls each of these in turn. */
@@ -77,6 +77,7 @@ struct pcc_process {
  * @rank:	its best position in any core's list of this process's regions
  * @turn:	private to pcc_rank()
  * @huge:	whether a 2MB page backs it already
+ * @sparse:	pcc_promote_best() sets it if the region was refused as PCC_SPARSE
  */
 struct pcc_candidate {
 	struct pcc_process *process;
@@ -85,6 +86,7 @@ struct pcc_candidate {
 	u32 rank;
 	u32 turn;
 	bool huge;
+	bool sparse;
 };
 
 struct pcc_list {
@@ -120,10 +122,12 @@ struct pcc_round {
 /**
  * struct pcc_policy - a way of choosing huge pages
  * @name:	what the policy file in sysfs calls it
- * @tracks:	whether the PCC counts walks for it; if not, dumps list no regions
+ * @tracks:	whether the PCC or a sampler counts walks for it; if not, its lists start empty
  * @period:	optional: the ticks to wait before a round; by default, an interval,
  *		or pcc_first_period() before round 0
  * @round:	optional: called once a round, in the promotion thread
+ * @pulse:	optional: a PCC_SETTING()'s variable, with the thousandths of a tick from
+ *		one pulse to the next; see pcc_wait_for_pulse()
  * @node:	private to the driver
  * @select:	private to the driver
  */
@@ -132,6 +136,7 @@ struct pcc_policy {
 	bool tracks;
 	unsigned int (*period)(u64 round);
 	void (*round)(struct pcc_round *round);
+	const u64 *pulse;
 	struct list_head node;
 	int (*select)(void);
 };
@@ -139,12 +144,13 @@ struct pcc_policy {
 /**
  * struct pcc_traits - how a run is to be set up for a policy
  * @faults:	the values of os.fault that it works with, the default first; if
- *		left out, "base huge reserve"
+ *		left out, "base huge reserve dense"
  * @starts_with_process: whether os.start is process by default, as it also is with
  *		a fault hook
  * @reads:	which it reads of os.regions_to_promote, os.promotion_policy,
  *		os.promotion_bias_process, os.giant_ and vm.hypercall; if left out, all
  * @ignores:	any of those, os.fault, os.budget and os.fragmentation that do not apply
+ * @sampler:	the default of tracker.sampler
  * @seed:	a PCC_TUNABLE() that is to get the setting seed
  * @list:	where its list of regions comes from: "file", or a base run's "profile"
  * @threshold:	a fault promotes a reservation once so many of its pages are used
@@ -165,6 +171,7 @@ struct pcc_traits {
 	bool starts_with_process;
 	const char *reads;
 	const char *ignores;
+	const char *sampler;
 	u64 *seed;
 	const char *list;
 	u64 threshold;
@@ -200,6 +207,7 @@ enum pcc_fault {
 	PCC_FAULT_BASE,		/* a 4KB page */
 	PCC_FAULT_HUGE,		/* a huge page, if the budget and memory allow */
 	PCC_FAULT_RESERVE,	/* a 4KB page, in a block that is set aside for the region */
+	PCC_FAULT_DENSE,	/* one of those two; see ops/dense.c */
 };
 
 struct pcc_fault_hook {
@@ -231,6 +239,7 @@ int pcc_add_fault_hook(struct pcc_fault_hook *hook);
  * @setting:	the name that PCC_SETTING() gives it
  * @min:	its least value
  * @max:	its greatest value, or 0 if it has none
+ * @at_least:	another setting of its file, which it may not be less than
  * @unit:	what it counts; with "bytes", users can write 64KiB
  * @choices:	the words that users write for 0, 1 and so on
  * @power_of_two: whether it must be one
@@ -242,6 +251,7 @@ struct pcc_tunable {
 	const char *setting;
 	u64 min;
 	u64 max;
+	const char *at_least;
 	const char *unit;
 	const char *choices;
 	bool power_of_two;
@@ -304,6 +314,7 @@ enum pcc_result {
 	PCC_FORBIDDEN,	/* MADV_NOHUGEPAGE, PR_SET_THP_DISABLE or userfaultfd */
 	PCC_WRONG_NODE,	/* a memory policy or cpuset rules out its node */
 	PCC_BUSY,	/* pages are locked, pinned or shared */
+	PCC_SPARSE,	/* under dense faults, it would add too much padding */
 	PCC_NR_RESULTS
 };
 
@@ -324,9 +335,15 @@ extern u64 promotion_policy;
 
 /* core/round.c */
 unsigned int pcc_first_period(unsigned int usual);
+void pcc_start_round(void);
+void pcc_become_helper(void);
+
+/* core/pulse.c */
+void pcc_wait_for_pulse(void);
 
 /* core/rank.c */
 int pcc_list_add(struct pcc_list *list, struct pcc_candidate candidate);
+void pcc_list_merge(struct pcc_list *list);
 void pcc_list_drop_idle(struct pcc_list *list);
 void pcc_rank(struct pcc_round *round, struct pcc_list *list,
 	      enum pcc_order order);
@@ -344,12 +361,15 @@ unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
 /* ops/split.c */
 enum pcc_result pcc_split(const struct pcc_candidate *victim, const char *why);
 enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why);
+enum pcc_result pcc_give_way(const struct pcc_candidate *victim, const char *why);
 unsigned int pcc_zero_subpages(const struct pcc_candidate *region);
 enum pcc_result pcc_trim(const struct pcc_candidate *victim);
 
 /* core/budget.c. These set a part of the budget aside, and have nothing to do with reservations. */
 bool pcc_reserve(void);
 void pcc_unreserve(void);
+bool pcc_budget_has_room(void);
+bool pcc_budget_covers(const struct mm_struct *mm);
 
 /* These counters are exact, because a huge page is too large to wait in a per-CPU batch. */
 static inline u64 pcc_huge_bytes(void)
@@ -384,6 +404,7 @@ void pcc_khugepaged_round(struct pcc_round *round);
 /* ops/scan.c */
 void pcc_scan(struct pcc_round *round, struct pcc_process *process,
 	      unsigned int flags, pcc_visit_t visit);
+bool pcc_next_region(struct pcc_candidate *region, unsigned long end);
 void pcc_activity(unsigned int activity);
 
 /**
@@ -410,6 +431,9 @@ void pcc_list_giant(struct pcc_process *process, bool touched, struct pcc_list *
 
 /* ops/giant_fault.c */
 void pcc_prezero_giant(const struct pcc_candidate *region);
+
+/* ops/inplace.c */
+unsigned int pcc_reserved_pages(const struct pcc_candidate *region);
 
 /* ops/evacuate.c */
 void pcc_prepare_reservations(unsigned int threshold, unsigned long most);

@@ -14,6 +14,9 @@ int pcc_madvise_collapse(struct vm_area_struct *vma, struct vm_area_struct **pre
 			 unsigned long start, unsigned long end);
 int pcc_break_tie(int first, const nodemask_t *tied);
 
+/* dense.c */
+void pcc_forget_guesses(struct mm_struct *mm);
+
 /* drain.c */
 bool pcc_drain_now(int cpu, void (*drain)(void));
 

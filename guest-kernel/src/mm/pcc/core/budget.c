@@ -63,11 +63,25 @@ void pcc_fix_budget(void)
 		   mul_u64_u64_div_u64(pcc_footprint(), ppm, MILLION));
 }
 
+/* Whether the budget would let all that @mm has mapped be huge. */
+bool pcc_budget_covers(const struct mm_struct *mm)
+{
+	return limit() >= PFN_PHYS(READ_ONCE(mm->total_vm));
+}
+EXPORT_SYMBOL_GPL(pcc_budget_covers);
+
 static bool has_room(u64 bytes)
 {
 	return pcc_huge_bytes() + mthp_bytes_in_use() + READ_ONCE(promised_bytes) + bytes <=
 	       limit();
 }
+
+/* Whether one more huge page would fit. */
+bool pcc_budget_has_room(void)
+{
+	return has_room(PMD_SIZE);
+}
+EXPORT_SYMBOL_GPL(pcc_budget_has_room);
 
 bool pcc_reserve_bytes(u64 bytes)
 {

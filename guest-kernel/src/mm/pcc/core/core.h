@@ -9,16 +9,21 @@
 #include "policy.h"
 
 /* gather.c */
+struct pcc_process *pcc_find_process(struct pcc_round *round, u64 root);
 unsigned int pcc_parse_dump(const struct pcc_dump *dump, struct pcc_round *round);
 void pcc_take_dump(int cpu, struct pcc_round *round);
 
-/* rank.c */
-void pcc_list_merge(struct pcc_list *list);
+/* pulse.c */
+int pcc_start_pulses(u32 period);
+
+/* samples.c */
+bool pcc_uses_samples(void);
+int pcc_start_sampling(void);
+void pcc_take_samples(struct pcc_round *round);
 
 /* round.c */
 bool pcc_in_promotion_thread(void);
 bool pcc_is_selected(const struct pcc_policy *candidate);
-void pcc_start_round(void);
 void pcc_on_every_mm(void (*visit)(struct mm_struct *mm));
 
 /* process.c */

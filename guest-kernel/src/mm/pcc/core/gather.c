@@ -9,7 +9,7 @@ PCC_COUNTER(dumps_oversized);
 /* Entries that belong to init, or to a process that has exited. */
 PCC_COUNTER(entries_orphaned);
 
-static struct pcc_process *find_process(struct pcc_round *round, u64 root)
+struct pcc_process *pcc_find_process(struct pcc_round *round, u64 root)
 {
 	struct pcc_process *p;
 
@@ -31,7 +31,7 @@ unsigned int pcc_parse_dump(const struct pcc_dump *dump, struct pcc_round *round
 	struct pcc_process *p;
 
 	for (i = 0; i < dump->nr_spaces; i++) {
-		p = find_process(round, dump->spaces[i].root);
+		p = pcc_find_process(round, dump->spaces[i].root);
 		if (!p)
 			continue;
 		p->usage.instructions += dump->spaces[i].instructions;
@@ -46,7 +46,7 @@ unsigned int pcc_parse_dump(const struct pcc_dump *dump, struct pcc_round *round
 		const struct pcc_entry *e = &dump->entries[i];
 		bool is_1gb = i >= dump->huge.entries;
 		struct pcc_candidate c = {
-			.process = find_process(round, e->root),
+			.process = pcc_find_process(round, e->root),
 			.addr = e->address,
 			.score = pcc_estimate_walks(is_1gb ? &dump->giant : &dump->huge,
 						    e->count),

@@ -68,6 +68,7 @@ void pcc_list_merge(struct pcc_list *list)
 	}
 	list->nr = last + 1 - list->items;
 }
+EXPORT_SYMBOL_GPL(pcc_list_merge);
 
 static int by_priority(const struct pcc_candidate *a, const struct pcc_candidate *b)
 {

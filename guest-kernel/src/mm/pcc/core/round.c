@@ -63,6 +63,11 @@ static bool clock_stops_in_rounds(void)
 	return policy->period && !policy->tracks && num_online_cpus() > 1;
 }
 
+static bool takes_samples(void)
+{
+	return policy->tracks && pcc_uses_samples();
+}
+
 static void run_round(void)
 {
 	int cpu;
@@ -83,6 +88,8 @@ static void run_round(void)
 	for_each_online_cpu(cpu)
 		if (pcc_dump_waiting(cpu))
 			pcc_take_dump(cpu, &round);
+	if (takes_samples())
+		pcc_take_samples(&round);
 	if (clock_stops_in_rounds())
 		pcc_device_stop();
 	else
@@ -121,6 +128,15 @@ void pcc_start_round(void)
 	if (READ_ONCE(running))
 		pcc_device_request_dumps();
 }
+EXPORT_SYMBOL_GPL(pcc_start_round);
+
+/* Gives the calling kernel thread the core and the priority of the promotion thread. */
+void pcc_become_helper(void)
+{
+	set_cpus_allowed_ptr(current, cpumask_of(READ_ONCE(promotion_core)));
+	sched_set_fifo_low(current);
+}
+EXPORT_SYMBOL_GPL(pcc_become_helper);
 
 /* While a policy runs, the calling kernel thread's work is charged to it. */
 void pcc_charge_helper(void)
@@ -229,6 +245,25 @@ static ssize_t enabled_show(struct kobject *kobj, struct kobj_attribute *attr,
 	return sysfs_emit(buf, "%d\n", READ_ONCE(running));
 }
 
+static int start_hardware(void)
+{
+	bool counts = policy->tracks && !takes_samples();
+	int err = 0;
+
+	if (takes_samples())
+		err = pcc_start_sampling();
+	else if (policy->pulse)
+		err = pcc_start_pulses(*policy->pulse);
+	if (err)
+		return err;
+	pcc_device_start(counts ? PCC_CONTROL_TRACK | pcc_1gb_control_bits() : 0,
+			 period_before(round.number));
+	/* The hardware's shortest period is one tick. */
+	if (!round.number && !period_before(0))
+		pcc_device_request_dumps();
+	return 0;
+}
+
 /*
  * 1 starts the policy. 0, the default, waits for the current round and then
  * stops the policy, which keeps its state. "resume" starts it again without
@@ -238,6 +273,7 @@ static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 			     const char *buf, size_t count)
 {
 	bool resume = sysfs_streq(buf, "resume"), on = resume || sysfs_streq(buf, "1");
+	int err;
 
 	if (!on && !sysfs_streq(buf, "0"))
 		return -EINVAL;
@@ -250,14 +286,12 @@ static ssize_t enabled_store(struct kobject *kobj, struct kobj_attribute *attr,
 			pcc_fix_budget();
 		if (!policy)
 			return count;
-		pcc_device_start(policy->tracks ?
-				 PCC_CONTROL_TRACK | pcc_1gb_control_bits() : 0,
-				 period_before(round.number));
-		/* The hardware's shortest period is one tick. */
-		if (!round.number && !period_before(0))
-			pcc_device_request_dumps();
+		err = start_hardware();
+		if (err)
+			return err;
 	} else if (!on && running) {
 		pcc_device_stop();
+		pcc_sampler_stop();
 	}
 	WRITE_ONCE(running, on);
 	wake_up(&pcc_dump_wait);

@@ -39,6 +39,7 @@ static struct outcome {
 	[PCC_FORBIDDEN] = { "forbidden", "refused_forbidden" },
 	[PCC_WRONG_NODE] = { "node", "refused_node" },
 	[PCC_BUSY] = { "busy", "refused_busy" },
+	[PCC_SPARSE] = { "sparse", "refused_sparse" },
 };
 
 /* The word for @result in the event log. */
@@ -216,7 +217,10 @@ enum pcc_result pcc_promote(const struct pcc_candidate *c)
 
 	pcc_begin_promotion(c->process->mm);
 	mmap_read_lock(c->process->mm);
-	result = pcc_collapse(c->process->mm, c->addr, c->process);
+	if (pcc_has_dense_faults() && !pcc_allow_padding(c->process->mm, c->addr))
+		result = PCC_SPARSE;
+	else
+		result = pcc_collapse(c->process->mm, c->addr, c->process);
 	if (result == PCC_DONE)
 		pcc_tell_host(c->process->mm, c->addr);
 	mmap_read_unlock(c->process->mm);
@@ -256,6 +260,7 @@ unsigned int pcc_promote_best(struct pcc_round *round, unsigned int limit,
 		result = pcc_promote(c);
 		if (pcc_no_room(result) && make_room && make_room(round, c))
 			result = pcc_promote(c);
+		c->sparse = result == PCC_SPARSE;
 		if (result == PCC_DONE)
 			done++;
 		else if (result == PCC_NO_BUDGET)

@@ -25,6 +25,7 @@ static const char * const choices[] = {
 	[PCC_FAULT_BASE] = "base",
 	[PCC_FAULT_HUGE] = "huge",
 	[PCC_FAULT_RESERVE] = "reserve",
+	[PCC_FAULT_DENSE] = "dense",
 };
 
 static enum pcc_fault fault;
@@ -55,7 +56,7 @@ static ssize_t fault_store(struct kobject *kobj, struct kobj_attribute *attr,
 			   const char *buf, size_t count)
 {
 	int choice = sysfs_match_string(choices, buf);
-	int err = choice == PCC_FAULT_RESERVE ? pcc_start_reserving() : min(choice, 0);
+	int err = choice >= PCC_FAULT_RESERVE ? pcc_start_reserving() : min(choice, 0);
 
 	if (err)
 		return err;
@@ -65,6 +66,11 @@ static ssize_t fault_store(struct kobject *kobj, struct kobj_attribute *attr,
 	return count;
 }
 PCC_FILE(fault, RW);
+
+bool pcc_has_dense_faults(void)
+{
+	return READ_ONCE(fault) == PCC_FAULT_DENSE;
+}
 
 /* This waits until a policy with a hook is selected, so that the hook costs the others nothing. */
 static int start_hooks(void)
@@ -111,6 +117,8 @@ vm_fault_t pcc_first_fault(struct vm_fault *vmf)
 	    (region + PMD_SIZE > vma->vm_end && !vma_is_initial_heap(vma)))
 		return VM_FAULT_FALLBACK;
 	choice = choose(vmf);
+	if (choice == PCC_FAULT_DENSE)
+		choice = pcc_will_be_dense(vmf) ? PCC_FAULT_HUGE : PCC_FAULT_RESERVE;
 	if (choice == PCC_FAULT_HUGE)
 		return pcc_huge_fault(vmf);
 	if (choice == PCC_FAULT_DEFAULT)
@@ -168,7 +176,9 @@ static void promote(unsigned long start, unsigned long end)
 
 static bool is_due(struct pcc_reservation *res)
 {
-	if (!reserve_threshold || res->nr_used < max_t(u64, reserve_threshold, res->next_try) ||
+	u64 threshold = pcc_has_dense_faults() ? pcc_dense_threshold(res->mm) : reserve_threshold;
+
+	if (!threshold || res->nr_used < max_t(u64, threshold, res->next_try) ||
 	    (reserve_async && res->nr_used + res->nr_blank < HPAGE_PMD_NR))
 		return false;
 	res->next_try = min_t(unsigned int, res->nr_used + RETRY_FRAMES, HPAGE_PMD_NR);

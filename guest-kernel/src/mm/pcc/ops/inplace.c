@@ -184,3 +184,15 @@ enum pcc_result pcc_promote_in_place(struct mm_struct *mm, unsigned long addr)
 	pcc_unreserve();
 	return result;
 }
+
+/* The pages in use in a region's reservation, or 0 if it has none. */
+unsigned int pcc_reserved_pages(const struct pcc_candidate *region)
+{
+	struct mm_struct *mm = region->process->mm;
+	struct pcc_reservation *res;
+
+	guard(rwsem_read)(&mm->mmap_lock);
+	res = pcc_is_reserving() && !pcc_has_exited(mm) ? find(mm, region->addr, false) : NULL;
+	return res ? READ_ONCE(res->nr_used) : 0;
+}
+EXPORT_SYMBOL_GPL(pcc_reserved_pages);

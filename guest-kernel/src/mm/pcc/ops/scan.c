@@ -4,6 +4,7 @@
 
 #include <asm/tlbflush.h>
 
+#include "../../internal.h"
 #include "ops.h"
 
 PCC_COUNTER(regions_scanned);
@@ -129,3 +130,36 @@ void pcc_scan(struct pcc_round *round, struct pcc_process *process,
 	pcc_activity(PCC_ACTIVITY_POLICY);
 }
 EXPORT_SYMBOL_GPL(pcc_scan);
+
+/*
+ * Moves @region on to the first region, from its own address and below @end, that is
+ * promotable and has something mapped. Returns whether there is one.
+ */
+bool pcc_next_region(struct pcc_candidate *region, unsigned long end)
+{
+	struct mm_struct *mm = region->process->mm;
+	VMA_ITERATOR(iterator, mm, region->addr);
+	struct vm_area_struct *vma;
+
+	guard(rwsem_read)(&mm->mmap_lock);
+	if (pcc_has_exited(mm) || region->addr >= end)
+		return false;
+	for_each_vma_range(iterator, vma, end) {
+		unsigned long addr = max(region->addr, ALIGN(vma->vm_start, PMD_SIZE));
+
+		if (vma_thp_disabled(vma, vma->vm_flags))
+			continue;
+		for (; addr < end && pcc_holds_region(vma, addr); addr += PMD_SIZE) {
+			pmd_t *pmd = mm_find_pmd(mm, addr);
+			pmd_t entry = pmd ? pmdp_get_lockless(pmd) : __pmd(0);
+
+			if (!pmd_present(entry))
+				continue;
+			region->addr = addr;
+			region->huge = pmd_trans_huge(entry);
+			return true;
+		}
+	}
+	return false;
+}
+EXPORT_SYMBOL_GPL(pcc_next_region);

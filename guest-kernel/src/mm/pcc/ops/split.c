@@ -133,6 +133,13 @@ enum pcc_result pcc_demote(const struct pcc_candidate *victim, const char *why)
 }
 EXPORT_SYMBOL_GPL(pcc_demote);
 
+/* Makes room for another huge page. Only a lack of memory calls for moving the pages out. */
+enum pcc_result pcc_give_way(const struct pcc_candidate *victim, const char *why)
+{
+	return pcc_budget_has_room() ? pcc_demote(victim, why) : pcc_split(victim, why);
+}
+EXPORT_SYMBOL_GPL(pcc_give_way);
+
 /* Counts a huge page's all-zero 4KB pages. Each is read only to its first non-zero byte. */
 unsigned int pcc_zero_subpages(const struct pcc_candidate *region)
 {

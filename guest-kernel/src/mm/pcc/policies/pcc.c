@@ -49,3 +49,22 @@ static struct pcc_policy pcc = {
 	.round = pcc_round,
 };
 PCC_POLICY(pcc);
+
+/*
+ * Is `pcc`, but counts walks from samples of them, as Intel's PEBS takes. It needs
+ * no new hardware.
+ */
+static struct pcc_policy pebs = {
+	.name = "pebs",
+	.tracks = true,
+	.round = pcc_round,
+};
+PCC_POLICY(pebs, .sampler = "pebs");
+
+/* Is `pcc`, but counts walks from samples of all instructions, as AMD's IBS takes. */
+static struct pcc_policy ibs = {
+	.name = "ibs",
+	.tracks = true,
+	.round = pcc_round,
+};
+PCC_POLICY(ibs, .sampler = "ibs");

@@ -10,10 +10,7 @@
 static bool evacuate(struct pcc_round *round, const struct pcc_candidate *c)
 {
 	/* A free block is of no use once the budget is spent. */
-	if (!pcc_reserve())
-		return false;
-	pcc_unreserve();
-	return pcc_evacuate_coldest(c);
+	return pcc_budget_has_room() && pcc_evacuate_coldest(c);
 }
 
 static void reservation_round(struct pcc_round *round)
