@@ -3,6 +3,7 @@
 import pytest
 from support import MIB
 
+from pccsim.results import migration
 from pccsim.runs.resolve import resolve
 
 # Writes a value to the first PAGES pages of every EVERY-th region, and to all of the others.
@@ -66,3 +67,10 @@ def test_a_range_that_the_kernel_fills_gets_huge_faults(run):
 @pytest.mark.parametrize("setting", ["os.giant_pages", "os.memory_cgroup"])
 def test_adaptive_goes_without_reservations_where_they_cannot_work(setting):
     assert resolve(policy="pcc-adaptive", settings={setting: True}).os.fault == "base"
+
+
+def test_a_run_that_was_stored_before_dense_faults_keeps_its_own():
+    config = resolve(policy="pcc-adaptive").model_dump(mode="json")
+    assert migration.result({"config": config})["config"]["os"]["fault"] is None
+    del config["os"]["padding"]
+    assert migration.result({"config": config})["config"]["os"]["fault"] == "base"

@@ -90,6 +90,10 @@ class Feature:
         """The largest guest that may be tried, if a smaller one is too small."""
         return usual
 
+    def least_interval(self) -> int:
+        """The fewest accesses that may be chosen as pcc.interval, to suit a short program."""
+        return 0
+
     def memory_advice(self) -> str:
         """Ends the advice to a guest that ran out of memory."""
         return ""

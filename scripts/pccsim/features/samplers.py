@@ -1,5 +1,6 @@
 """The sampler, which stands for PEBS and IBS, and whose timer wakes a scanner such as DAMON."""
 
+from math import ceil
 from typing import Any
 
 from pccsim.config import settings
@@ -55,19 +56,27 @@ class Samplers(Feature):
             return "pebs.period or pebs.buffer", config.pebs.period * config.pebs.buffer, "misses"
         if policy.sampler == "ibs":
             return "ibs.period", config.ibs.period, "instructions"
-        for each in (each for each in policy.tunables if each.variable == policy.pulse):
-            ticks = policy.values[each.variable] / _PARTS_OF_A_TICK
-            gap = config.pcc.interval / TICKS_PER_INTERVAL * ticks
-            unit = "ns" if config.pcc.clock == "time" else "accesses"
-            return f"{each.setting} or pcc.interval", gap, unit
-        return None
+        if not policy.pulse:
+            return None
+        name = next((t.setting for t in policy.tunables if t.variable == policy.pulse), "the pulse")
+        unit = "ns" if config.pcc.clock == "time" else "accesses"
+        return f"{name} or pcc.interval", config.pcc.interval * self._pulse, unit
+
+    @property
+    def _pulse(self) -> float:
+        """The time between two pulses, in intervals."""
+        parts = self.policy.values.get(self.policy.pulse, _PARTS_OF_A_TICK)
+        return max(parts, 1) / _PARTS_OF_A_TICK / TICKS_PER_INTERVAL
+
+    def least_interval(self) -> int:
+        return ceil(_LEAST_GAP["accesses"] / self._pulse) if self.policy.pulse else 0
 
     def check(self) -> None:
         if self.policy.sampler and self.config.tracker.file:
             raise PccsimError(f"tracker.file and {self.policy.sampler} both count walks; give one")
         if found := self._gap():
             name, gap, unit = found
-            if gap < _LEAST_GAP[unit]:
+            if round(gap) < _LEAST_GAP[unit]:
                 raise PccsimError(
                     f"an interrupt every {gap:,.0f} {unit} would flood the guest; "
                     f"raise {name} until they are {_LEAST_GAP[unit]:,} {unit} apart"

@@ -44,6 +44,9 @@ def _config(config: Json) -> None:
         "os.fault"
     ):
         _table(config, "os")["fault"] = fault
+    # pcc-adaptive had 4KB faults until there were dense ones, and their os.padding.
+    if config.get("policy") == "pcc-adaptive" and "padding" not in (os := _table(config, "os")):
+        os["fault"] = os.get("fault") or "base"
     # These are the settings of a policy whose file has since left the clone.
     for name in config.keys() - Config.model_fields.keys():
         if isinstance(config[name], dict):

@@ -109,7 +109,8 @@ def fit(
     )
     if INTERVAL not in names or is_fixed:
         return list(configs)
-    interval = max(int(float(f"{needs.accesses / _INTERVALS:.2g}")), LEAST_INTERVAL)
+    least = (feature.least_interval() for c in configs for feature in Setup(c).features)
+    interval = max(int(float(f"{needs.accesses / _INTERVALS:.2g}")), LEAST_INTERVAL, *least)
     return [
         changed(config, {INTERVAL: interval})
         if config.pcc.clock == "accesses" and effects.reads(config, INTERVAL)
