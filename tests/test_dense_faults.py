@@ -74,3 +74,16 @@ def test_a_run_that_was_stored_before_dense_faults_keeps_its_own():
     assert migration.result({"config": config})["config"]["os"]["fault"] is None
     del config["os"]["padding"]
     assert migration.result({"config": config})["config"]["os"]["fault"] == "base"
+
+
+def test_a_heap_gets_huge_faults_and_is_zero_when_it_grows_again(run, build):
+    source = """
+    #include <string.h>
+    #include <unistd.h>
+    int main(void) {
+        for (int i = 0; i < 330; i++)
+            memset(sbrk(100 << 10), 1, 100 << 10);
+        sbrk(-(300 << 10));
+        return !!memchr((char *)sbrk(300 << 10) + 4096, 1, 296 << 10);
+    }"""
+    assert run("pcc-adaptive", [build(source, "-O2", "-static")])["metrics"]["huge_faults"] >= 14

@@ -59,6 +59,7 @@ class Size(Group):
     common: Table = Field(default_factory=dict)
     grid: Table = Field(default_factory=dict)
     runs: list[Table] | None = None
+    figures: tuple[Figure, ...] = ()
 
 
 class Study(Size):
@@ -66,7 +67,6 @@ class Study(Size):
     description: str = ""
     baselines: tuple[Literal["base", "ideal"], ...] = ("base",)
     seeds: tuple[int, ...] = ()
-    figures: tuple[Figure, ...] = ()
     sizes: dict[str, Size] = Field(default_factory=dict)
 
 
@@ -86,8 +86,10 @@ def read(path: Path, size: str | None) -> Study:
         problem = error.errors()[0]
         *above, name = map(str, problem["loc"])
         if problem["type"] == "extra_forbidden":
-            model = Study if not above else Figure if above[0] == "figures" else Size
-            keys = (Published if above[2:3] == ["paper"] else model).model_fields
+            model = Study if not above else Figure if "figures" in above else Size
+            keys = (
+                Published if above[-2:-1] == ["paper"] and model is Figure else model
+            ).model_fields
             raise PccsimError(f"{path}: {unknown('key', name, keys)}") from None
         raise PccsimError(f"{path}: {'.'.join([*above, name])}: {problem['msg']}") from None
     if not (study.common or study.grid or study.runs):
@@ -102,6 +104,7 @@ def read(path: Path, size: str | None) -> Study:
         "common": flatten(study.common) | flatten(chosen.common),
         "grid": flatten(study.grid) | flatten(chosen.grid),
         "runs": chosen.runs or study.runs or [{}],
+        "figures": chosen.figures or study.figures,
     }
     return study.model_copy(update=changes)
 

@@ -95,10 +95,16 @@ void pcc_eager_syscall(const struct pt_regs *regs, int nr)
 	}
 }
 
-/* An eager heap grows by whole regions, so that it takes huge faults. */
+/*
+ * An eager heap grows by whole regions, so that it takes huge faults. So does one
+ * under dense faults, once it is as large as a region.
+ */
 unsigned long pcc_heap_end(struct mm_struct *mm, unsigned long brk)
 {
-	return mm->pcc_eager && brk > mm->start_brk ? ALIGN(brk, PMD_SIZE) : PAGE_ALIGN(brk);
+	bool large = test_bit(PCC_MMF_DENSE, &mm->flags) && brk > mm->start_brk + PMD_SIZE;
+
+	return large || (mm->pcc_eager && brk > mm->start_brk) ? ALIGN(brk, PMD_SIZE) :
+								 PAGE_ALIGN(brk);
 }
 
 /* Memory that a shrinking heap keeps mapped must read as zeros when the heap grows again. */

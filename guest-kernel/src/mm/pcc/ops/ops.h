@@ -16,7 +16,8 @@ nodemask_t pcc_allowed_nodes(const struct pcc_process *p, struct vm_area_struct 
 enum pcc_result pcc_collapse(struct mm_struct *mm, unsigned long addr,
 			     const struct pcc_process *p);
 
-/* dense.c */
+/* dense.c. Linux leaves the high half of an address space's flags unused. */
+#define PCC_MMF_DENSE 32
 bool pcc_will_be_dense(struct vm_fault *vmf);
 unsigned int pcc_dense_threshold(const struct mm_struct *mm);
 bool pcc_allow_padding(struct mm_struct *mm, unsigned long addr);

@@ -97,6 +97,7 @@ void pcc_new_mm(struct mm_struct *mm)
 {
 	mm->pcc_workload = current->pcc_workload;
 	mm->pcc_eager = mm->pcc_workload && pcc_is_eager();
+	assign_bit(PCC_MMF_DENSE, &mm->flags, mm->pcc_workload && pcc_has_dense_faults());
 	if (pcc_present())
 		wrmsrl(PCC_MSR_OWNER, __pa(mm->pgd) | mm->pcc_workload);
 	if (static_cpu_has(X86_FEATURE_PTI))
