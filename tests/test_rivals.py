@@ -12,15 +12,15 @@ BFS = "bfs:graph=kron:18"
 BFS_SETTINGS = {"os.budget": "2MiB", "pcc.interval": 600_000}
 IDLE = {"os.budget": "0", "pcc.interval": 120_000}
 SAMPLED = {"cpu": "timing", "sample.enabled": True, "sample.windows": 10, "sample.window": 5000}
-DENSER = {"damon": {}, "pebs": {}, "ibs": {"ibs.period": 10_000}}
+TUNED = {"damon": {"damon.hot_percent": 50}, "pebs": {}, "ibs": {"ibs.period": 10_000}}
 
 
 def bfs(run, policy, engine="qemu"):
-    settings = BFS_SETTINGS | DENSER.get(policy, {})
+    settings = BFS_SETTINGS | TUNED.get(policy, {})
     return run(policy, BFS, settings, engine=engine, machine="haswell-scaled")
 
 
-@pytest.mark.parametrize("policy", DENSER)
+@pytest.mark.parametrize("policy", TUNED)
 def test_a_rival_finds_the_hot_array_of_bfs(run, policy):
     base, rival, ideal = (bfs(run, each) for each in ("base", policy, "ideal"))
     assert rival["processes"][0]["arrays"]["property"]["huge_bytes"] == 2 * MIB
@@ -32,7 +32,7 @@ def test_a_rival_finds_the_hot_array_of_bfs(run, policy):
 
 @pytest.mark.gem5
 @pytest.mark.long
-@pytest.mark.parametrize("policy", DENSER)
+@pytest.mark.parametrize("policy", TUNED)
 def test_the_engines_agree_on_a_rivals_walks(run, policy):
     qemu, gem5 = (bfs(run, policy, engine)["metrics"] for engine in ("qemu", "gem5"))
     assert gem5["walks"] == pytest.approx(qemu["walks"], rel=0.05)
@@ -103,11 +103,9 @@ def test_any_policy_can_take_its_walks_from_samples_on_several_cores(run):
 
 @pytest.mark.gem5
 @pytest.mark.long
-@pytest.mark.parametrize("policy", DENSER)
+@pytest.mark.parametrize("policy", TUNED)
 def test_a_rival_goes_on_working_across_a_handoff(run, policy):
-    settings = IDLE | DENSER[policy] | {"pebs.period": 20, "pebs.buffer": 50, "cpu": "timing"}
-    # DAMON's random choices differ from run to run, and so would the number of its regions.
-    settings |= {"damon.min_regions": 10, "damon.max_regions": 10}
+    settings = IDLE | TUNED[policy] | {"pebs.period": 20, "pebs.buffer": 50, "cpu": "timing"}
     gups = "gups:size=16MiB,updates=100k"
     whole, sampled = (
         run(policy, gups, settings | way, engine="gem5")["metrics"]

@@ -10,8 +10,10 @@
  * thousandth of a tick.
  */
 #include <linux/damon.h>
+#include <linux/hash.h>
 #include <linux/mutex.h>
 #include <linux/pid.h>
+#include <linux/prandom.h>
 
 #include "policy.h"
 
@@ -39,8 +41,11 @@ PCC_SETTING(damon_max_regions, "damon.max_regions", 1000, .unit = "regions", .mi
 PCC_SETTING(damon_hot_percent, "damon.hot_percent", 5, .unit = "percent", .min = 1, .max = 100);
 
 /* Memory is cold if no sample has found it accessed for so long. */
-PCC_SETTING(damon_cold_ms, "damon.cold_ms", 350000, .unit = "thousandths of a tick",
+PCC_SETTING(damon_cold_ms, "damon.cold_ms", 35000, .unit = "thousandths of a tick",
 	    .max = 100000000, .on_paper_schedule = 7000);
+
+/* Seeds DAMON's choices of pages to sample and of places to split. */
+PCC_SETTING(damon_seed, "damon.seed", 1);
 
 /* The accessed bits that kdamond has cleared and then checked. */
 PCC_COUNTER(damon_checks);
@@ -48,8 +53,15 @@ PCC_COUNTER(damon_checks);
 /* kdamond holds the lock, except while it waits for a pulse. */
 static DEFINE_MUTEX(monitor_lock);
 static struct damon_ctx *monitor;
+static struct rnd_state generator;
 /* kdamond has finished an aggregation since the last round. */
 static bool aggregated;
+
+/* DAMON calls this, under the lock. */
+u32 pcc_damon_random(u32 ceiling)
+{
+	return reciprocal_scale(prandom_u32_state(&generator), ceiling);
+}
 
 static int before_start(struct damon_ctx *ctx)
 {
@@ -101,6 +113,7 @@ static struct damon_ctx *new_monitor(void)
 		damon_destroy_ctx(ctx);
 		return NULL;
 	}
+	prandom_seed_state(&generator, damon_seed * GOLDEN_RATIO_64);
 	/* kdamond would end for good at a moment when it had no process. */
 	ctx->ops.target_valid = NULL;
 	ctx->callback = (struct damon_callback) {
@@ -128,6 +141,7 @@ static void follow_processes(struct pcc_round *round)
 	struct damon_target *target, *next;
 	struct pcc_process *p;
 	bool added = false;
+	struct pid *pid;
 
 	damon_for_each_target_safe(target, next, monitor) {
 		if (pid_has_task(target->pid, PIDTYPE_PID))
@@ -138,10 +152,14 @@ static void follow_processes(struct pcc_round *round)
 	pcc_for_each_process(p, round) {
 		if (test_bit(MMF_DISABLE_THP, &p->mm->flags) || target_of(p))
 			continue;
-		target = damon_new_target();
-		if (!target)
-			break;
-		target->pid = find_get_pid(p->pid);
+		/* The process may have gone since the round began. */
+		pid = find_get_pid(p->pid);
+		target = pid ? damon_new_target() : NULL;
+		if (!target) {
+			put_pid(pid);
+			continue;
+		}
+		target->pid = pid;
 		damon_add_target(monitor, target);
 		added = true;
 	}
