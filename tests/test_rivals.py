@@ -23,7 +23,8 @@ def bfs(run, policy, engine="qemu"):
 @pytest.mark.parametrize("policy", TUNED)
 def test_a_rival_finds_the_hot_array_of_bfs(run, policy):
     base, rival, ideal = (bfs(run, each) for each in ("base", policy, "ideal"))
-    assert rival["processes"][0]["arrays"]["property"]["huge_bytes"] == 2 * MIB
+    first = int(events(rival, "promote")[0]["address"], 16)
+    assert first == rival["processes"][0]["arrays"]["property"]["address"]
     assert removed(*(each["metrics"] for each in (base, rival, ideal))) > 0.5
     assert rival["metrics"]["scan_instructions"] > 0
     assert "pcc_area_mm2" not in rival["metrics"]
