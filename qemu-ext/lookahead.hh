@@ -25,10 +25,31 @@ class Lookahead
   public:
     explicit Lookahead(const Guest &guest) : guest(guest) {}
 
+    /** It costs more than it saves, unless the guest's loads are scattered. */
+    bool
+    awake() const
+    {
+        return loadsLeft;
+    }
+
+    /** A load, which is the guest's access number `now`, is to a page that was
+     * not used lately. */
+    void
+    scattered(uint64_t now)
+    {
+        const bool close = now - std::exchange(lastScattered, now) <= closeGap;
+        streak = close ? streak + 1 : 0;
+        if (streak >= wakingStreak)
+            loadsLeft = loadsAwake;
+    }
+
     void
     load(const Access &access, unsigned bytes, const Mapping &mapping,
          PhysAddr root)
     {
+        if (!loadsLeft)
+            return;
+        loadsLeft--;
         Site &site = sites[access.pc % sites.size()];
         const uint64_t address = raw(access.address);
         const bool next = address - std::exchange(site.last, address) == bytes;
@@ -47,6 +68,9 @@ class Lookahead
     static constexpr unsigned distance = 14;
     static constexpr size_t batch = 8;
     static constexpr uint8_t mostTrust = 8;
+    static constexpr uint64_t closeGap = 16;
+    static constexpr unsigned wakingStreak = 4;
+    static constexpr unsigned loadsAwake = 256;
 
     /** What is known of one load instruction. */
     struct Site
@@ -150,6 +174,9 @@ class Lookahead
         waiting = 0;
     }
 
+    unsigned loadsLeft = 0;
+    unsigned streak = 0;
+    uint64_t lastScattered = 0;
     const Guest &guest;
     std::array<Site, 512> sites;
     /** The latest two loads that were part of a pass through an array. */

@@ -54,6 +54,7 @@ Machine::Machine(const Options &options)
     if (options.profileReuse)
         reuse.emplace();
     observing = tables.recentLines || reuse;
+    countsOnly = !observing && !vcpus.front().dump.config.countsTime;
 }
 
 void
@@ -235,14 +236,6 @@ Machine::accessPiece(unsigned number, Kind kind, uint64_t address, uint64_t pc,
         access(number, kind, address, pc, bytes);
     else if (moved)
         translate(number, {last, kind, isUser(VirtAddr{pc | address}), pc});
-}
-
-void
-Machine::fetch(unsigned number, uint64_t pc)
-{
-    const VirtAddr address{pc};
-    countsOf(number).fetchPage = pageNumber(address, PageSize::Base);
-    translate(number, {address, Kind::Fetch, isUser(address), pc});
 }
 
 bool

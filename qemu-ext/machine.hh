@@ -52,8 +52,8 @@ class Machine : public Engine
   public:
     explicit Machine(const Options &options);
 
-    /** Finds a vCPU's counts, which may move while vCPUs are being added. */
-    std::function<VcpuCounts &(unsigned)> countsOf;
+    /** Every vCPU's counts, which move while vCPUs are being added. */
+    VcpuCounts *counts = nullptr;
     /** Makes QEMU translate all code again, after loaded() has changed. */
     std::function<void()> retranslate;
     /**
@@ -67,6 +67,12 @@ class Machine : public Engine
     /** As in internals.hh. */
     std::function<uint64_t()> guestClock;
     std::function<void(std::function<uint64_t()>)> replaceClock;
+
+    VcpuCounts &
+    countsOf(unsigned number) const
+    {
+        return counts[number];
+    }
 
     bool
     booted() const
@@ -106,15 +112,41 @@ class Machine : public Engine
     }
 
     /**
-     * Most of a run's time is here. The kind and the mode are constants, and
-     * all but a hit is out of line, so that the compiler keeps it short.
+     * Nearly every access is to a page that was used lately, and needs only
+     * counting. Returns false, having counted nothing, for any other.
+     */
+    template <Kind kind>
+    [[gnu::always_inline]] bool
+    quickAccess(unsigned number, uint64_t address, uint64_t pc)
+    {
+        constexpr uint64_t widest = 32;
+        Vcpu &vcpu = *byNumber[number];
+        if (!countsOnly || (kind == Kind::Load && vcpu.lookahead.awake()) ||
+            address % bytesOf(PageSize::Base) >
+                bytesOf(PageSize::Base) - widest)
+            return false;
+        const Mapping *hit =
+            vcpu.core.tlbs.lookupRecent(VirtAddr{address}, kind);
+        if (!hit || (kind == Kind::Store && !hit->dirty))
+            return false;
+        count(vcpu.core, isUser(VirtAddr{pc | address}), 1);
+        return true;
+    }
+
+    /**
+     * The kind and the mode are constants, and all but a hit is out of line,
+     * so that the compiler keeps it short.
      */
     template <Kind kind, bool user>
     [[gnu::flatten, gnu::noinline]] void
     access(unsigned number, VirtAddr address, uint64_t pc, unsigned bytes)
     {
+        Vcpu &vcpu = *byNumber[number];
+        if (kind == Kind::Load && user &&
+            !vcpu.core.tlbs.lookupRecent(address, kind))
+            vcpu.lookahead.scattered(vcpu.core.counters[Counters::Accesses]);
         Lookup lookup{{address, kind, user, pc}};
-        if (const Mapping *hit = byNumber[number]->core.lookupL1(lookup))
+        if (const Mapping *hit = vcpu.core.lookupL1(lookup))
             finishAccess(number, lookup.access, bytes, *hit);
         else
             miss<kind, user>(number, address, pc, bytes, lookup.foundEntry);
@@ -141,7 +173,15 @@ class Machine : public Engine
     void accessPiece(unsigned number, Kind kind, uint64_t address, uint64_t pc,
                      unsigned bytes);
 
-    void fetch(unsigned number, uint64_t pc);
+    void
+    fetch(unsigned number, uint64_t pc)
+    {
+        const VirtAddr address{pc};
+        countsOf(number).fetchPage = pageNumber(address, PageSize::Base);
+        if (!byNumber[number]->core.tlbs.lookupRecent(address, Kind::Fetch))
+            translate(number, {address, Kind::Fetch, isUser(address), pc});
+    }
+
     /**
      * QEMU runs a repeated string instruction again for each element.
      * This counts it, and returns true, only the first time.
@@ -237,13 +277,16 @@ class Machine : public Engine
             pageNumber(access.address, PageSize::Base))
             translate(number, {last, access.kind, access.user, access.pc});
 
-        if (!access.user) {
-            core.counters[Counters::KernelAccesses]++;
-            return;
-        }
-        core.counters[Counters::Accesses]++;
-        core.advance(vcpu.dump.config.countsTime ? sinceLastAccess(number)
-                                                 : 1);
+        const bool timed = access.user && vcpu.dump.config.countsTime;
+        count(core, access.user, timed ? sinceLastAccess(number) : 1);
+    }
+
+    static void
+    count(Core &core, bool user, uint64_t time)
+    {
+        core.counters[user ? Counters::Accesses : Counters::KernelAccesses]++;
+        if (user)
+            core.advance(time);
     }
 
     [[gnu::noinline]] void translate(unsigned number, Access access);
@@ -279,6 +322,8 @@ class Machine : public Engine
     /** By the workloads, from their start. Only a sampled run counts them. */
     uint64_t clockReads = 0;
     bool observing = false;
+    /** Nothing observes accesses, and the PCC's clock counts them. */
+    bool countsOnly = false;
     bool _booted = false;
     bool _loaded = false;
     std::atomic<const char *> stage = "boot";

@@ -100,13 +100,24 @@ shapeOf(uint32_t info)
     return shape;
 }
 
+template <Kind kind>
+[[gnu::noinline]] void
+onSlowAccess(unsigned vcpu, uint32_t info, uint64_t address, uint64_t pc)
+{
+    guarded([&] {
+        machine->access(vcpu, kind, address, pc, shapeOf(info).bytes);
+    });
+}
+
+template <Kind kind>
 void
 onAccess(unsigned vcpu, uint32_t info, uint64_t address, void *data)
 {
     const auto pc = reinterpret_cast<uint64_t>(data);
-    const Shape shape = shapeOf(info);
-    guarded(
-        [&] { machine->access(vcpu, shape.kind, address, pc, shape.bytes); });
+    guarded([&] {
+        if (!machine->quickAccess<kind>(vcpu, address, pc))
+            onSlowAccess<kind>(vcpu, info, address, pc);
+    });
 }
 
 void
@@ -403,6 +414,19 @@ instrumentStart(Block *block, uint64_t pc)
 }
 
 void
+hookAccesses(Instruction *instruction, const Code &code, void *pc)
+{
+    const auto hook = [&](OnAccess *action, int directions) {
+        qemu_plugin_register_vcpu_mem_cb(instruction, action, noRegisters,
+                                         directions, pc);
+    };
+    if (isMadeInPieces(code))
+        return hook(onPiece, loadsAndStores);
+    hook(onAccess<Kind::Load>, loads);
+    hook(onAccess<Kind::Store>, stores);
+}
+
+void
 instrument(Block *block)
 {
     const size_t count = qemu_plugin_tb_n_insns(block);
@@ -469,11 +493,8 @@ instrument(Block *block)
                 instruction, onFetch, noRegisters, ifNotEqual,
                 {scoreboard, offsetof(VcpuCounts, fetchPage)}, page, data);
         }
-        if (!fast && !registersOnly(code)) {
-            qemu_plugin_register_vcpu_mem_cb(
-                instruction, isMadeInPieces(code) ? onPiece : onAccess,
-                noRegisters, loadsAndStores, data);
-        }
+        if (!fast && !registersOnly(code))
+            hookAccesses(instruction, code, data);
     }
 }
 
@@ -506,10 +527,20 @@ coreCount()
     return options->hardware["machine"].get<unsigned>("cores");
 }
 
+/** QEMU keeps a scoreboard as one array, which it grows before it announces a
+ * vCPU. */
+void
+findCounts()
+{
+    machine->counts =
+        static_cast<VcpuCounts *>(qemu_plugin_scoreboard_find(scoreboard, 0));
+}
+
 void
 onVcpuInit(uint64_t, unsigned vcpu)
 {
     guarded([&] {
+        findCounts();
         if (coreCount() > 1)
             translateAsParallel(vcpu);
     });
@@ -548,10 +579,6 @@ install(uint64_t id, const std::vector<std::string> &arguments)
     scoreboard = qemu_plugin_scoreboard_new(sizeof(VcpuCounts));
     options = new Options(readOptions(arguments));
     machine = new Machine(*options);
-    machine->countsOf = [](unsigned vcpu) -> VcpuCounts & {
-        return *static_cast<VcpuCounts *>(
-            qemu_plugin_scoreboard_find(scoreboard, vcpu));
-    };
     machine->retranslate = [] { qemu_plugin_reset(pluginId, subscribe); };
     cpuid = new Cpuid(options->hardware["machine"].get<std::vector<uint64_t>>(
         "cpuid_table"));

@@ -43,7 +43,9 @@ struct Array
 constexpr int noRegisters = 0;
 constexpr int readsRegisters = 1;
 constexpr int writesRegisters = 2;
-constexpr int loadsAndStores = 3;
+constexpr int loads = 1;
+constexpr int stores = 2;
+constexpr int loadsAndStores = loads | stores;
 constexpr int add = 0;
 constexpr int ifNotEqual = 3;
 constexpr int ifAtLeast = 7;

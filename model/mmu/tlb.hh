@@ -54,16 +54,24 @@ class TlbHierarchy
     const Mapping *
     lookupL1(VirtAddr address, Kind kind)
     {
+        if (const Mapping *hit = lookupRecent(address, kind))
+            return hit;
+        Slot *slot = find(0, address, kind);
+        if (!slot)
+            return nullptr;
         const uint64_t page = pageNumber(address, PageSize::Base);
-        Recent &last = recent[static_cast<size_t>(kind)][page % recentPages];
-        if (last.page != page || last.slot->tag != last.tag) {
-            Slot *slot = find(0, address, kind);
-            if (!slot)
-                return nullptr;
-            last = {page, slot->tag, slot};
-        }
-        last.slot->used = ++clock;
-        return &last.slot->value;
+        recentOf(page, kind) = {page, slot->tag, slot};
+        return use(*slot);
+    }
+
+    /** The part of lookupL1() that needs no search. Null is not yet a miss. */
+    const Mapping *
+    lookupRecent(VirtAddr address, Kind kind)
+    {
+        const uint64_t page = pageNumber(address, PageSize::Base);
+        const Recent &last = recentOf(page, kind);
+        const bool hit = last.page == page && last.slot->tag == last.tag;
+        return hit ? use(*last.slot) : nullptr;
     }
 
     /** A hit also fills the first level. */
@@ -142,6 +150,19 @@ class TlbHierarchy
 
     /** In a tag, this lies above the bit that holds bit 47 of the address. */
     static constexpr int pcidShift = 48 - levelShift(0) + shiftBits;
+
+    Recent &
+    recentOf(uint64_t page, Kind kind)
+    {
+        return recent[static_cast<size_t>(kind)][page % recentPages];
+    }
+
+    const Mapping *
+    use(Slot &slot)
+    {
+        slot.used = ++clock;
+        return &slot.value;
+    }
 
     uint64_t
     tagOf(VirtAddr address, int shift) const
