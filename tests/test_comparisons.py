@@ -3,11 +3,13 @@
 import csv
 import json
 import shutil
+import uuid
 
 import pytest
 from support import MIB, refusal
 
 from pccsim import api
+from pccsim.engines.qemu import QemuEngine
 from pccsim.features import Setup
 from pccsim.guest import sizing
 from pccsim.runs import fitting
@@ -45,6 +47,27 @@ def test_ideal_fails_rather_than_make_do_with_small_pages(run, slow_engine, thin
     with pytest.raises(PccsimError, match=r"raise machine\.memory from 256MiB") as caught:
         run("ideal", [thin], engine=slow_engine)
     assert caught.value.status == "out-of-memory"
+
+
+def test_a_comparison_runs_the_program_once_for_each_policy(build, tmp_path, monkeypatch):
+    # The text makes it a program that the cache has not seen.
+    program = build(f'int main(void) {{}} char id[] = "{uuid.uuid4()}";')
+    titles, simulate = [], QemuEngine.simulate
+
+    def counted(engine, plan, out):
+        titles.append(plan.title)
+        return simulate(engine, plan, out)
+
+    monkeypatch.setattr(QemuEngine, "simulate", counted)
+    configs = [
+        api.configure(engine="qemu", policy=p, command=[program], settings={"os.budget": "50%"})
+        for p in ("thp", "base")
+    ]
+    rows = api.compare(configs, tmp_path / "out", fit=fitting.SETTINGS)
+    assert titles == ["base on qemu", "thp on qemu"]
+    assert [row["status"] for row in rows] == ["ok", "ok"]
+    base, thp = (api.load(tmp_path / "out" / name).metrics for name in ("base", "thp"))
+    assert thp["base_footprint_bytes"] == base["footprint_bytes"]
 
 
 @pytest.mark.parametrize("hungry", ["ideal", "thp"])

@@ -63,7 +63,7 @@ def test_a_folder_of_the_users_own_files_is_left_as_it_is(tmp_path, monkeypatch,
     before = contents(tmp_path)
     monkeypatch.chdir(tmp_path)
     with pytest.raises(PccsimError, match=r"already exists|give another --out"):
-        cli.app(words.split(), standalone_mode=False)
+        cli.application()(words.split(), standalone_mode=False)
     assert contents(tmp_path) == before
 
 

@@ -1,43 +1,27 @@
 """The entry of the `pccsim` command, which lists the commands and reports their errors."""
 
+import importlib
 import io
 import signal
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
 from pccsim import __version__
-from pccsim.commands import calibrating, graph, replaying, running, setting_up, studying
 from pccsim.support.errors import PccsimError
-from pccsim.support.progress import console
 
-app = typer.Typer(
-    help="Simulates the Promotion Candidate Cache under a real Linux, on gem5 or QEMU.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    running.run,
-    running.compare,
-    running.rerun,
-    running.shell,
-    replaying.replay,
-    calibrating.calibrate,
-    studying.sweep,
-    studying.report,
-    studying.validate,
-    studying.benchmark,
-    setting_up.image,
-    setting_up.prepare,
-    setting_up.settings,
-    setting_up.doctor,
-):
-    app.command()(command)
-app.command("list")(setting_up.list_choices)
-app.add_typer(graph.app, name="graph")
+# Each command's module in this package, and its name there. Importing them all takes half a second.
+_COMMANDS = {
+    **{name: ("running", name) for name in ("run", "compare", "rerun", "shell")},
+    "replay": ("replaying", "replay"),
+    "calibrate": ("calibrating", "calibrate"),
+    **{name: ("studying", name) for name in ("sweep", "report", "validate", "benchmark")},
+    **{name: ("setting_up", name) for name in ("image", "prepare", "settings", "doctor")},
+    "list": ("setting_up", "list_choices"),
+    "graph": ("graph", "app"),
+}
 
 
 def _print_version(asked: bool) -> None:
@@ -46,13 +30,37 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _before_any_command(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     pass
+
+
+def application(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        help="Simulates the Promotion Candidate Cache under a real Linux, on gem5 or QEMU.",
+        callback=_before_any_command,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in commands:
+        module, attribute = _COMMANDS[name]
+        found = getattr(importlib.import_module(f"pccsim.commands.{module}"), attribute)
+        if isinstance(found, typer.Typer):
+            app.add_typer(found, name=name)
+        else:
+            app.command(name)(found)
+    return app
+
+
+def _needed(first_word: str) -> Iterable[str]:
+    if first_word in _COMMANDS:
+        return [first_word]
+    return [] if first_word == "--version" else _COMMANDS
 
 
 def main() -> None:
@@ -64,7 +72,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="pccsim")
+        application(_needed("".join(sys.argv[1:2])))(prog_name="pccsim")
     except (PccsimError, OSError) as error:
+        from pccsim.support.progress import console
+
         console.print(f"pccsim: error: {error}")
         sys.exit(1)

@@ -11,13 +11,14 @@ from typing import Annotated, Any, Literal
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, create_model
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from pccsim.config.changes import complaint
 from pccsim.config.policy_files import Policy, Tunable, parse
 from pccsim.config.settings import Config
 from pccsim.config.values import BOOT, LOAD, RUN, Count, Group, Size, Unsettable, setting
 from pccsim.support.errors import PccsimError, unknown
+from pccsim.support.models import extended
 from pccsim.support.paths import SOURCES
 from pccsim.support.units import format_size
 
@@ -107,9 +108,10 @@ def with_settings(config: type[Config]) -> type[Config]:
         base = type(config.model_fields[group].default) if group in config.model_fields else Group
         if not issubclass(base, Group) or own.keys() & base.model_fields:
             raise PccsimError(f"a policy in {FOLDER} declares a setting that {group} cannot take")
-        kind = create_model(group.title(), __base__=base, **own)
+        kind = extended(group.title(), (base,), __name__, **own)
         groups[group] = kind, kind()
-    return create_model("Config", __base__=config, __module__=config.__module__, **groups)
+    whole: type[Config] = extended("Config", (config,), config.__module__, **groups)
+    return whole
 
 
 def _number(tunable: Tunable, value: Any) -> int:

@@ -7,7 +7,7 @@ here, from the shared ones, the features' and the shipped policies'.
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel
 
 from pccsim.config import policies, settings
 from pccsim.config.declarations import reset
@@ -25,6 +25,7 @@ from pccsim.features.samplers import Samplers
 from pccsim.features.tuning import Tuning
 from pccsim.features.vm import VirtualMachine
 from pccsim.schema import metrics
+from pccsim.support.models import extended
 
 FEATURES = (
     Faults,
@@ -71,7 +72,7 @@ def _joined(name: str, parts: Iterable[type[BaseModel]]) -> Any:
             groups.setdefault(key, []).append(type(field.default))
     kinds = {key: _joined(key.title(), each) for key, each in groups.items()}
     fields: dict[str, Any] = {key: (kind, kind()) for key, kind in kinds.items()}
-    return create_model(name, __base__=tuple(reversed(leaves)), __module__=__name__, **fields)
+    return extended(name, tuple(reversed(leaves)), __name__, **fields)
 
 
 if TYPE_CHECKING:

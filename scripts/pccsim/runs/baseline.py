@@ -3,9 +3,11 @@
 import csv
 import json
 import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pccsim.build import native
 from pccsim.config.changes import changed
@@ -21,7 +23,9 @@ from pccsim.guest import replay, system_files
 from pccsim.guest.report import Reading
 from pccsim.guest.script import Job
 from pccsim.jobs import job
+from pccsim.results.files import Result
 from pccsim.runs import metrics
+from pccsim.schema.metrics import Counters
 from pccsim.schema.outcome import PromotableRange
 from pccsim.support import cache
 
@@ -40,7 +44,31 @@ def _aged(found: Needs, out: Path, config: Config) -> Path:
     return checkpoints.entry("aging", key, age, out)
 
 
-def needs(engine: Engine, config: Config, out: Path) -> Needs:
+class StandIn(NamedTuple):
+    """A run under base that is wanted anyway, and that can save the run for the footprint."""
+
+    config: Config
+    carry_out: Callable[[], Result | None]
+    """Gives None if it failed."""
+
+    def serves(self, plan: Plan) -> bool:
+        own = Plan.of(self.config, None)
+        same = checkpoints.key(own, Stage.LOAD) == checkpoints.key(plan, Stage.LOAD)
+        return same and self.config.cpu == "atomic"
+
+
+def _record(base: Config, simulation: Path, cores: Sequence[Counters], folder: Path) -> None:
+    begin, end = Reading.series(simulation, "begin")[0], Reading(simulation, "end")
+    found = Needs(sum(metrics.footprints(base, begin, end)))
+    if cores:
+        busiest = max(core.accesses for core in cores)
+        found = Needs(found.footprint, end.driver("demand_bytes"), busiest)
+    (folder / "needs.json").write_text(json.dumps(vars(found)))
+    system_files.record(simulation, folder)
+
+
+def needs(engine: Engine, config: Config, out: Path, stand_in: StandIn | None = None) -> Needs:
+    """Only a user's own program may have a `stand_in`."""
     base = plain(config)
     plan = Plan.of(base, "footprint")
     # A shipped workload takes no more memory once it has loaded.
@@ -50,16 +78,13 @@ def needs(engine: Engine, config: Config, out: Path) -> Needs:
         plan.job.begin.append(["stop"])
 
     def measure(folder: Path) -> None:
+        if stand_in and stand_in.serves(plan) and (result := stand_in.carry_out()):
+            _record(base, result.folder, result.run.cores, folder)
+            return
         shutil.rmtree(probe := out / "footprint", ignore_errors=True)
         probe.mkdir()
         outcome = diagnose.simulate(engine, plan, probe, to_the_end=to_the_end)
-        begin, end = Reading.series(probe, "begin")[0], Reading(probe, "end")
-        found = Needs(sum(metrics.footprints(base, begin, end)))
-        if users_own:
-            busiest = max(core.accesses for core in outcome.measured.cores)
-            found = Needs(found.footprint, end.driver("demand_bytes"), busiest)
-        (folder / "needs.json").write_text(json.dumps(vars(found)))
-        system_files.record(probe, folder)
+        _record(base, probe, outcome.measured.cores if users_own else [], folder)
         shutil.rmtree(probe)
 
     key = cache.digest(type(engine).__name__, checkpoints.key(plan, Stage.LOAD))

@@ -10,6 +10,7 @@ from pccsim import features
 from pccsim.config import policies
 from pccsim.config.settings import Config
 from pccsim.engines import forecast
+from pccsim.engines.base import Engine
 from pccsim.features import Setup
 from pccsim.jobs import job
 from pccsim.results.files import Result, save
@@ -23,6 +24,7 @@ from pccsim.runs import (
     runner,
     spreadsheets,
 )
+from pccsim.runs.baseline import StandIn
 from pccsim.runs.derived import derive
 from pccsim.schema.metrics import Row
 from pccsim.support import cache, claims, eviction, process
@@ -141,12 +143,34 @@ def _check(configs: Sequence[Config]) -> None:
 def _run(config: Config, folder: Path, gem5: Path | None, *, may_grow: bool) -> None:
     """A failure is left in the run's result.json, so that the other policies go on."""
     try:
-        runner.carry_out(config, folder, gem5=gem5)
+        if not folder.exists():  # base may have run already, to fit the machine
+            runner.carry_out(config, folder, gem5=gem5)
     except PccsimError:
         if not (folder / "result.json").exists():
             raise
     if may_grow and fitting.was_short(Result.load(folder)):
         raise _OutgrownError(folder.name)
+
+
+def _fitted(
+    configs: Sequence[Config], names: Collection[str], engine: Engine, out: Path, gem5: Path | None
+) -> list[Config]:
+    """Fitting needs a run under base. That is left as base's own, if its settings still hold."""
+    base, folder = next((c for c in configs if c.policy == "base"), None), out / "base"
+
+    def early(config: Config) -> Result | None:
+        try:
+            runner.carry_out(config, folder, gem5=gem5)
+        except PccsimError:
+            shutil.rmtree(folder, ignore_errors=True)
+            return None
+        return Result.load(folder)
+
+    stand_in = StandIn(base, partial(early, base)) if base else None
+    fitted = fitting.fit(configs, names, engine, out, stand_in)
+    if base not in fitted:
+        shutil.rmtree(folder, ignore_errors=True)
+    return fitted
 
 
 def _thrift(setup: Setup) -> tuple[bool, bool]:
@@ -227,7 +251,7 @@ def compare(
             # All the policies share this, so a failure to build it is none of theirs.
             engine.provenance()
             job.boot(Setup(configs[0]))
-            configs = fitting.fit(configs, fit, engine, out)
+            configs = _fitted(configs, fit, engine, out, gem5)
         found = _run_until_all_fit(configs, out, gem5, jobs, may_grow=fitting.MEMORY in fit)
         table, warnings = _table(found)
         _write([result.config for result in found], table, warnings, out)

@@ -14,6 +14,7 @@ from pccsim.guest import sizing
 from pccsim.guest.report import Reading
 from pccsim.results.files import Result
 from pccsim.runs import effects, runner
+from pccsim.runs.baseline import StandIn
 from pccsim.runs.run_warnings import LEAST_INTERVAL
 from pccsim.support import process
 from pccsim.support.errors import PccsimError
@@ -64,10 +65,12 @@ def was_short(result: Result) -> bool:
     )
 
 
-def _base_run(engine: Engine, config: Config, out: Path, *, may_grow: bool) -> Needs:
+def _base_run(
+    engine: Engine, config: Config, out: Path, stand_in: StandIn | None, *, may_grow: bool
+) -> Needs:
     while True:
         try:
-            return runner.base_needs(engine, Setup(config), out)
+            return runner.base_needs(engine, Setup(config), out, stand_in)
         except PccsimError as error:
             size = may_grow and error.status == "out-of-memory" and larger(config, 4)
             if not size:
@@ -92,12 +95,16 @@ def on_one_machine(configs: Sequence[Config]) -> list[Config]:
 
 
 def fit(
-    configs: Sequence[Config], names: Collection[str], engine: Engine, out: Path
+    configs: Sequence[Config],
+    names: Collection[str],
+    engine: Engine,
+    out: Path,
+    stand_in: StandIn | None,
 ) -> list[Config]:
     """Returns the configs, with each of SETTINGS that is in `names` chosen to suit the program."""
     if not names or not any(workload.command for workload in configs[0].workloads):
         return list(configs)
-    needs = _base_run(engine, configs[0], out, may_grow=MEMORY in names)
+    needs = _base_run(engine, configs[0], out, stand_in, may_grow=MEMORY in names)
     if MEMORY in names:
         # Huge faults can take far more than 4KB pages did.
         sizes = [Setup(changed(c, {MEMORY: None})).memory(needs.demand * 3 // 2) for c in configs]

@@ -16,7 +16,6 @@ from pccsim.guest.script import DRIVER, VMSTAT
 from pccsim.jobs.measuring import PAGE_WORK
 from pccsim.results.run import Array, Core, Mark, Node, Process, Program, UserCounts
 from pccsim.runs import area
-from pccsim.sampling import requests
 from pccsim.schema.metrics import Counters, needs_of
 from pccsim.schema.outcome import Counts, Outcome
 
@@ -159,6 +158,8 @@ class Measurement:
             "compaction_stalls": self.seen.vmstat["compact_stall"],
         }
         if self._outcome.sampling:
+            from pccsim.sampling import requests  # it imports NumPy
+
             found |= requests.latencies(self._roi, self._outcome.timing)
         # If no sampled window met a walk, what walks cost is not known.
         if found.get("walk_cycles") == 0 < found["walks"]:

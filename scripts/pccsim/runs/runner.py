@@ -26,8 +26,6 @@ from pccsim.jobs import job
 from pccsim.results.files import save
 from pccsim.results.run import SCHEMA, Provenance, Run
 from pccsim.runs import baseline, memory_maps, metrics, run_warnings, self_check
-from pccsim.sampling.alone import AloneEngine
-from pccsim.sampling.handoff import HandoffEngine
 from pccsim.schema.outcome import Outcome
 from pccsim.support import cache, claims, disks, eviction, versions
 from pccsim.support.errors import PccsimError
@@ -41,9 +39,13 @@ def engine_for(config: Config, gem5: Path | None = None) -> Engine:
     if config.engine == "qemu":
         return QemuEngine()
     check_host(config.machine)
-    if config.sample.hands_off:
-        return HandoffEngine(gem5)
-    return AloneEngine(gem5) if config.sample.enabled else Gem5Engine(gem5)
+    if not config.sample.enabled:
+        return Gem5Engine(gem5)
+    # These import NumPy, which no other run should wait for.
+    from pccsim.sampling.alone import AloneEngine
+    from pccsim.sampling.handoff import HandoffEngine
+
+    return HandoffEngine(gem5) if config.sample.hands_off else AloneEngine(gem5)
 
 
 def refuse_inside_inputs(out: Path, configs: Iterable[Config]) -> None:
@@ -92,10 +94,12 @@ def provenance(engine: Engine, setup: Setup) -> Provenance:
     }
 
 
-def base_needs(engine: Engine, setup: Setup, out: Path) -> Needs:
+def base_needs(
+    engine: Engine, setup: Setup, out: Path, stand_in: baseline.StandIn | None = None
+) -> Needs:
     """Measures the workloads under base, on the simulator that will load them for the run."""
-    on_qemu = isinstance(engine, HandoffEngine) or setup.loads_on_qemu
-    return baseline.needs(QemuEngine() if on_qemu else engine, setup.config, out)
+    on_qemu = setup.config.sample.hands_off or setup.loads_on_qemu
+    return baseline.needs(QemuEngine() if on_qemu else engine, setup.config, out, stand_in)
 
 
 def make_plan(

@@ -14,10 +14,10 @@ from pydantic import (
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
-    create_model,
     model_serializer,
 )
 
+from pccsim.support.models import extended
 from pccsim.support.paths import SOURCES
 
 Row = dict[str, Any]
@@ -73,9 +73,10 @@ if TYPE_CHECKING:
         def __getattr__(self, name: str) -> Any: ...
 
 else:
-    Counters = create_model(
+    Counters = extended(
         "Counters",
-        __base__=Record,
+        (Record,),
+        __name__,
         __doc__="What the hardware counts, as model/counters.def declares it.",
         **dict(_counters()),
     )

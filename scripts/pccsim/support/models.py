@@ -1,0 +1,21 @@
+"""Makes pydantic models at run time."""
+
+from typing import Any
+
+from pydantic import BaseModel, create_model
+
+
+def extended(name: str, bases: tuple[type[BaseModel], ...], module: str, **fields: Any) -> Any:
+    """A subclass with more fields.
+
+    pydantic would search for its source to find their docstrings, which doubles our start-up time.
+    """
+    model = create_model(
+        name,
+        __base__=bases,
+        __module__=module,
+        __cls_kwargs__={"use_attribute_docstrings": False},
+        **fields,
+    )
+    model.model_config["use_attribute_docstrings"] = True
+    return model
