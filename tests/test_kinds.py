@@ -137,6 +137,7 @@ def test_every_process_up_to_the_limit_is_seen(run, kinds):
         ("pcc", "mapped", OFTEN, []),
         ("pcc", "mapped", {}, ["no-round"]),
         ("pcc", "mapped", {**OFTEN, "os.budget": "4%"}, ["small-budget"]),
+        ("pcc", "mapped", {**OFTEN, "os.budget": "0"}, []),
         ("pcc", "mapped", {**OFTEN, "seed": 2, "hawkeye.regions": 3}, ["unused-setting"] * 2),
         ("base", "crashes", {}, ["process-failed"]),
     ],

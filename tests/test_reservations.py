@@ -107,7 +107,9 @@ def test_evacuation_recovers_blocks_that_freebsd_does_not(run):
     assert quicksilver["walks"] < freebsd["walks"]
 
 
-@pytest.mark.parametrize(("policy", "pages"), [("reservation", 32), ("quicksilver", 128)])
+@pytest.mark.parametrize(
+    ("policy", "pages"), [("reservation", 32), ("quicksilver", 128), ("pcc-adaptive", 32)]
+)
 def test_a_program_that_fits_under_base_is_not_killed(run, policy, pages):
     result = run(policy, sparse(pages, "480MiB", ",region=whole"))
     assert "answer: right" in result["stdout"]

@@ -87,7 +87,9 @@ def of(spec: Figure, entries: Sequence[Entry], panels: Sequence[Set[int]]) -> li
         # A baseline's line has its policy's name, whatever the series are.
         by = spec.model_copy(update={"series": "policy"}) if is_level else spec
         parts = [[row for row in rows if id(row) in panel] for panel in panels]
-        more = _telling_apart(by, parts, axes) if spec.kind != "pareto" else []
+        # Lines that lie on each other, as base's speedups do, need only one name.
+        alike = is_level and not _varies(rows, spec.y, ["policy"])
+        more = [] if spec.kind == "pareto" or alike else _telling_apart(by, parts, axes)
         for row in rows:
             name = _name(spec, row, more, is_level=is_level)
             value = row.get(spec.series or "")

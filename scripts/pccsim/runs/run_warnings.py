@@ -78,7 +78,7 @@ def _about_policy(setup: Setup, metrics: Metrics) -> Iterator[Caveat]:
             f"round. {advice}",
         )
     budget = metrics.budget_bytes
-    if budget is not None and budget < HUGE_PAGE and config.os.budget not in ("0", "0%"):
+    if budget is not None and budget < HUGE_PAGE and config.os.budget not in ("0B", "0%"):
         yield _warning(
             "small-budget",
             f"The budget of {config.os.budget} comes to {budget // KIB:,}KiB, "
