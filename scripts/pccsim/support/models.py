@@ -1,6 +1,6 @@
 """Makes pydantic models at run time."""
 
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel, create_model
 
@@ -10,12 +10,12 @@ def extended(name: str, bases: tuple[type[BaseModel], ...], module: str, **field
 
     pydantic would search for its source to find their docstrings, which doubles our start-up time.
     """
-    model = create_model(
+    made = create_model(
         name,
         __base__=bases,
         __module__=module,
         __cls_kwargs__={"use_attribute_docstrings": False},
         **fields,
     )
-    model.model_config["use_attribute_docstrings"] = True
-    return model
+    cast(type[BaseModel], made).model_config["use_attribute_docstrings"] = True
+    return made

@@ -30,7 +30,8 @@ enum pcc_dump_verdict pcc_check_dump(const struct pcc_area *area, u64 sequence);
 u64 pcc_estimate_walks(const struct pcc_table *table, u32 count);
 
 /* sampler.c */
-int pcc_sampler_start(unsigned int kind, u32 period, u16 records, void (*handle)(void));
+typedef void (*pcc_handler_t)(void);
+int pcc_sampler_start(unsigned int kind, u32 period, u16 records, pcc_handler_t handle);
 void pcc_sampler_stop(void);
 void pcc_read_samples(void (*visit)(const struct pcc_sample *sample));
 

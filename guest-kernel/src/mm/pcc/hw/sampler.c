@@ -20,11 +20,11 @@ struct ring {
 };
 
 static DEFINE_PER_CPU(struct ring, rings);
-static void (*handler)(void);
+static pcc_handler_t handler;
 
 DEFINE_IDTENTRY_SYSVEC(sysvec_pcc_sampler)
 {
-	void (*handle)(void) = READ_ONCE(handler);
+	pcc_handler_t handle = READ_ONCE(handler);
 
 	apic_eoi();
 	if (handle)
@@ -75,7 +75,7 @@ static void write_sampler(void *value)
  * Starts every core's sampler. It calls @handle, in the interrupt, once so many
  * @records are waiting. Their number cannot change after the first call.
  */
-int pcc_sampler_start(unsigned int kind, u32 period, u16 records, void (*handle)(void))
+int pcc_sampler_start(unsigned int kind, u32 period, u16 records, pcc_handler_t handle)
 {
 	u64 value = PCC_SAMPLER_VECTOR | kind << PCC_SAMPLER_KIND_SHIFT |
 		    (u64)records << PCC_SAMPLER_RECORDS_SHIFT |

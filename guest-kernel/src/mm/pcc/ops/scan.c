@@ -138,8 +138,9 @@ EXPORT_SYMBOL_GPL(pcc_scan);
 bool pcc_next_region(struct pcc_candidate *region, unsigned long end)
 {
 	struct mm_struct *mm = region->process->mm;
-	VMA_ITERATOR(iterator, mm, region->addr);
 	struct vm_area_struct *vma;
+
+	VMA_ITERATOR(iterator, mm, region->addr);
 
 	guard(rwsem_read)(&mm->mmap_lock);
 	if (pcc_has_exited(mm) || region->addr >= end)

@@ -181,13 +181,12 @@ static bool make_room(struct pcc_round *round, const struct pcc_candidate *c)
 	bool made;
 
 	contended = true;
-	if (!pcc_budget_has_room()) {
+	if (!pcc_budget_has_room())
 		made = demote_worst(round, c);
-	} else if (memo && memo->value[WALKS] >= 2 * adaptive_payback_walks) {
+	else if (memo && memo->value[WALKS] >= 2 * adaptive_payback_walks)
 		made = demote_worst(round, c) || pcc_evacuate_coldest(c);
-	} else {
+	else
 		return false;
-	}
 	full = !made;
 	return made;
 }
