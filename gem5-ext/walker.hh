@@ -77,8 +77,9 @@ class PccWalker : public ClockedObject
 
     /**
      * While the sampler's microcode writes a record, the core can fetch, load
-     * and store nothing. Each translation then waits, and starts again. The
-     * stall begins here, so that the access that was sampled can finish first.
+     * and store nothing, and no walk starts. Each translation then waits, and
+     * starts again. The stall begins here, so that the access that was sampled
+     * can finish first.
      */
     bool
     stallsForAssist()

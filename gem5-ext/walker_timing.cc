@@ -38,7 +38,9 @@ PccWalker::finishAssist()
 {
     for (const auto &retry : std::exchange(held, {}))
         retry();
-    deliver({});
+    Finished finished;
+    dispatch(finished, nullptr, Cycles(0));
+    deliver(finished);
 }
 
 void
@@ -132,7 +134,8 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by, Cycles delay)
             finished.emplace_back(std::move(miss), outcome);
         } else if (miss.translation->squashed()) {
             finished.emplace_back(std::move(miss), std::nullopt);
-        } else if (walks.size() < walkers && !isWalking(access.address)) {
+        } else if (walks.size() < walkers && !isWalking(access.address) &&
+                   !stallsForAssist()) {
             InFlight flight{std::move(miss), core.startWalk(access),
                             curCycle()};
             if (send(flight, delay + fixedCycles)) {

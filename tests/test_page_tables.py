@@ -63,17 +63,15 @@ def test_migration_takes_each_table_of_a_wide_process_to_its_data(run):
 
 
 def test_the_pcc_adds_up_the_walks_of_all_copies(run):
-    settings = SHARED | {"os.budget": "8MiB", "pcc.interval": 100_000}
+    # Only the property array is hot. The other regions are streamed, and have a hundredth of its
+    # count, so which of them a larger budget would go to depends on where each thread is.
+    settings = SHARED | {"os.budget": "2MiB", "pcc.interval": 100_000}
     what = "bfs:graph=kron:16,threads=4"
     plain, copied = (
         run("pcc", what, placed(placement, settings), machine="haswell-scaled")
         for placement in ("first-touch", "replicate")
     )
-    chosen = [events(each, "promote") for each in (plain, copied)]
-    assert len(chosen[0]) == len(chosen[1]) == 4
-    # Only the property array is hot. The other regions are streamed, and have a hundredth of its
-    # count, so their order depends on where each thread is at the dump.
-    one, summed = chosen[0][0], chosen[1][0]
+    (one,), (summed,) = (events(each, "promote") for each in (plain, copied))
     assert summed["address"] == one["address"]
     assert int(summed["value"]) == pytest.approx(int(one["value"]), rel=0.1)
     assert copied["metrics"]["walks"] == pytest.approx(plain["metrics"]["walks"], rel=0.1)

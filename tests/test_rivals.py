@@ -59,9 +59,11 @@ def test_ibs_samples_instructions_and_so_estimates_the_walks(run, engine):
 
 
 @pytest.mark.gem5
-@pytest.mark.parametrize("cpu", ["timing", pytest.param("o3", marks=pytest.mark.long)])
-def test_each_pebs_record_stalls_the_core_for_its_assist(run, cpu):
-    settings = {"cpu": cpu, "pebs.period": 10, "gem5.load": "qemu"}
+@pytest.mark.long
+@pytest.mark.parametrize(("cpu", "period"), [("timing", 10), ("o3", 10), ("o3", 100)])
+def test_each_pebs_record_stalls_the_core_for_its_assist(run, cpu, period):
+    """With the longer period, misses are queued for the walker as each stall begins."""
+    settings = {"cpu": cpu, "pebs.period": period, "gem5.load": "qemu"}
     free, slow = (
         run("pebs", "gups:size=16MiB,updates=20k", settings | {"pebs.assist_ns": ns}, engine="gem5")
         for ns in (0, 250)

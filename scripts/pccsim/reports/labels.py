@@ -54,7 +54,7 @@ def title(column: str) -> str:
     words = " ".join(
         w.upper() if w in ("pcc", "tlb", "l1", "l2", "l3") else w for w in words.split()
     )
-    measure = unit(column)
+    measure = unit(column).replace("share", "%")
     return words[:1].upper() + words[1:] + f" ({measure})" * (measure not in words)
 
 
