@@ -149,7 +149,7 @@ def test_another_interface_version_is_refused(run, tmp_path):
         "pcc_initcall(old);\n"
     )
     module = extensions.policy(tmp_path / "old.c", kernel.vmlinux())
-    with pytest.raises(PccsimError, match="built for policy interface 99, and this is 2"):
+    with pytest.raises(PccsimError, match="built for policy interface 99, and this is 3"):
         run(str(module), GUPS)
 
 

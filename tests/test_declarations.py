@@ -36,6 +36,7 @@ OTHERS = {
     "os.mem_bind": (0,),
     "os.promotion_bias_process": (0,),
     "knobs": {"mine": 1},
+    "tracker.sampler": "pebs",
     "tracker.settings": {"mine": "1"},
     "mmu.settings": {"mine": "1"},
     "vm.fragmentation": "50%",

@@ -123,7 +123,9 @@ def test_a_file_sets_a_run_up_alike_inside_and_outside_the_clone(clone, name, fi
 
 def test_no_shared_file_names_a_policy():
     """Baselines and the commands' defaults are named, and validation/ holds experiments."""
-    names = policies.POLICIES.keys() - {"base", "ideal", "pcc"}
+    # Like pcc, a sampler's policy has the name of its hardware, which shared files may name.
+    names = {name for name, each in policies.POLICIES.items() if name != each.sampler}
+    names -= {"base", "ideal", "pcc"}
     package = SOURCES / "scripts/pccsim"
     naming = {
         str(file.relative_to(package))
