@@ -54,6 +54,30 @@ CodeTrace::settleAll()
 }
 
 void
+CodeTrace::archive(Archive &archive)
+{
+    // The recent blocks are saved as their places in `all`, counted from 1.
+    std::vector<CodeBlock> all;
+    std::unordered_map<const CodeBlock *, size_t> places;
+    for (const auto &[key, block] : kept) {
+        all.push_back(block);
+        places[&block] = all.size();
+    }
+    archive(count, all);
+    std::vector<const CodeBlock *> blocks{nullptr};
+    for (const CodeBlock &block : all)
+        blocks.push_back(&keep(block));
+    for (Recent &own : recent) {
+        archive(own.count);
+        for (const CodeBlock *&block : own.blocks) {
+            size_t place = places[block];
+            archive(place);
+            block = blocks.at(place);
+        }
+    }
+}
+
+void
 CodeTrace::touch(unsigned core, CodeBlock &block)
 {
     forEachLine(block, [&](PhysAddr line) { lines.touch(line, core, false); });

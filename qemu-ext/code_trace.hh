@@ -40,6 +40,13 @@ struct CodeBlock
     Branch last;
     /** How many start in each piece. A repeated string is left out. */
     std::vector<uint16_t> instructions;
+
+    void
+    archive(Archive &archive)
+    {
+        archive(owner, user, pauses, runs, touched, cycles, stringCycles,
+                start, pc, last, instructions);
+    }
 };
 
 class CodeTrace
@@ -81,6 +88,7 @@ class CodeTrace
     std::vector<PhysAddr> latestLines(unsigned core) const;
     /** Brings the profile up to date. */
     void settleAll();
+    void archive(Archive &archive);
 
   private:
     /** That is over a million instructions. */

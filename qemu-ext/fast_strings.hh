@@ -52,6 +52,12 @@ class FastStrings
         to = std::nullopt;
     }
 
+    void
+    archive(Archive &archive)
+    {
+        archive(pc, last, stored, to, from, shown);
+    }
+
   private:
     /** Moves elements until either string leaves its page. */
     uint64_t moveInPage(const FastString &now, uint64_t rax) const;

@@ -14,7 +14,6 @@ namespace
 {
 
 constexpr uint64_t pageBytes = bytesOf(PageSize::Base);
-constexpr uint64_t kernelStart = 16 << 20;
 
 } // namespace
 
@@ -29,13 +28,16 @@ Guest::forEachChangedPage(
 }
 
 void
-Guest::noteCode(uint64_t pc, void *host)
+Guest::attach(uint8_t *memory)
 {
-    if (!base && pc >= kernelStart && pc < holeStart) {
-        base = static_cast<uint8_t *>(host) - pc;
-        size = bytes;
-        codePages.resize(size / pageBytes);
-    }
+    base = memory;
+    size = bytes;
+    codePages.resize(size / pageBytes);
+}
+
+void
+Guest::noteCode(void *host)
+{
     const uint64_t offset =
         reinterpret_cast<uintptr_t>(host) - reinterpret_cast<uintptr_t>(base);
     if (offset < size)

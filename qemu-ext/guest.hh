@@ -36,11 +36,11 @@ class Guest
     void forEachChangedPage(
         const std::function<void(PhysAddr, const uint8_t *)> &visit) const;
 
-    /**
-     * Notes that QEMU has translated code from this host address. The first
-     * call for the kernel, whose pc is then physical, shows where memory is.
-     */
-    void noteCode(uint64_t pc, void *host);
+    /** @param memory Where QEMU keeps the guest's first byte. */
+    void attach(uint8_t *memory);
+
+    /** Notes that QEMU has translated code from this host address. */
+    void noteCode(void *host);
 
     /** The inverse of at(). */
     PhysAddr

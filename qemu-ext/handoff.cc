@@ -82,6 +82,20 @@ Handoff::check()
 }
 
 void
+Handoff::archive(Archive &archive)
+{
+    const auto dropDone = [&](std::deque<uint64_t> &requests) {
+        size_t left = requests.size();
+        archive(left);
+        requests.erase(requests.begin(),
+                       requests.end() - static_cast<ptrdiff_t>(left));
+    };
+    std::for_each(points.begin(), points.end(), dropDone);
+    dropDone(readings);
+    archive(taken, recentLines, trace);
+}
+
+void
 Handoff::loaded()
 {
     if (whenLoaded)

@@ -42,6 +42,8 @@ class Handoff
     /** Takes the snapshot. Returns whether the run is to end with it. */
     bool parked();
 
+    void archive(Archive &archive);
+
     RecentLines recentLines;
     CodeTrace trace;
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string>
+#include <thread>
+#include <utility>
 
 namespace pccsim
 {
@@ -33,6 +35,7 @@ struct Internals
     int (*writeRegister)(void *, void *, int) =
         find<int(void *, void *, int)>("x86_cpu_gdb_write_register");
     int64_t (*clock)() = find<int64_t()>("icount_get");
+    int64_t (*instructions)() = find<int64_t()>("icount_get_raw");
     MemoryWriter *writeMemory = find<MemoryWriter>("cpu_physical_memory_rw");
 };
 
@@ -76,16 +79,20 @@ guestClock()
     return internals().clock();
 }
 
+uint64_t
+guestInstructions()
+{
+    return internals().instructions();
+}
+
 void
 replaceClock(std::function<uint64_t()> busy)
 {
     using Clock = int64_t();
-    static Clock *const instructions = find<Clock>("icount_get_raw");
     static const std::function<uint64_t()> since = std::move(busy);
-    static const int64_t before = instructions();
     Clock *const ours = [] {
-        const int64_t slept = internals().clock() - instructions();
-        return before + slept + static_cast<int64_t>(since());
+        const int64_t slept = internals().clock() - internals().instructions();
+        return slept + static_cast<int64_t>(since());
     };
     // The accelerator's table has the clock twice, once for the timers and
     // once for the counter. Where it has them depends on QEMU's version.
@@ -100,6 +107,36 @@ replaceClock(std::function<uint64_t()> busy)
         }
         *place = ours;
     }
+}
+
+uint8_t *
+guestMemory()
+{
+    // The firmware hides some of the first megabyte.
+    constexpr uint64_t address = 1 << 20;
+    uint64_t length = 1;
+    const auto map =
+        find<uint8_t *(uint64_t, uint64_t *, bool)>("cpu_physical_memory_map");
+    return map(address, &length, false) - address;
+}
+
+void
+stopGuest(unsigned vcpus, void (*then)())
+{
+    using Work = void(void *, void *);
+    static void (*pending)();
+    static const auto stop = find<int()>("vm_shutdown");
+    pending = then;
+    // QEMU does a vCPU's work before its next turn, whichever comes first.
+    Work *const work = [](void *, void *) {
+        if (const auto next = std::exchange(pending, nullptr)) {
+            stop();
+            std::thread(next).detach();
+        }
+    };
+    const auto queue = find<void(void *, Work *, void *)>("async_run_on_cpu");
+    for (unsigned vcpu = 0; vcpu < vcpus; vcpu++)
+        queue(cpuState(vcpu), work, nullptr);
 }
 
 MemoryWriter *

@@ -11,9 +11,14 @@
 namespace pccsim
 {
 
-/** Returns QEMU's state of that vCPU. */
+/**
+ * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
+ * grows only when flushed, and its misses would take most of a run.
+ * @return QEMU's state of that vCPU.
+ */
 const void *flushQemuTlb(unsigned vcpu);
 
+/** Makes QEMU go on to the next vCPU after the current block. */
 void endTurn(unsigned vcpu);
 
 /**
@@ -29,12 +34,23 @@ void translateAsParallel(unsigned vcpu);
  */
 uint64_t guestClock();
 
+/** The instructions that the guest has run. Call it as guestClock(). */
+uint64_t guestInstructions();
+
 /**
- * From now on, the guest's counter and timers advance by `busy`, in place of
- * one tick for each instruction. They still skip ahead while all vCPUs sleep.
- * Call it as guestClock() is called.
+ * From now on, the guest's counter and timers show `busy`, in place of one
+ * tick for each instruction. They still skip ahead while all vCPUs sleep.
  */
 void replaceClock(std::function<uint64_t()> busy);
+
+/** Where QEMU keeps the first byte of the guest's memory. */
+uint8_t *guestMemory();
+
+/**
+ * Stops the guest for good after the current block, before any other vCPU or
+ * any timer can run. Then it calls `then`, on a thread of its own.
+ */
+void stopGuest(unsigned vcpus, void (*then)());
 
 /** Writes physical memory, and drops any code that was translated from it. */
 using MemoryWriter = void(uint64_t address, const void *data, uint64_t size,

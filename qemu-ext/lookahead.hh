@@ -25,22 +25,25 @@ class Lookahead
   public:
     explicit Lookahead(const Guest &guest) : guest(guest) {}
 
-    /** It costs more than it saves, unless the guest's loads are scattered. */
+    /** It costs more than it saves, unless the guest is in such a loop. */
     bool
     awake() const
     {
         return loadsLeft;
     }
 
-    /** A load, which is the guest's access number `now`, is to a page that was
-     * not used lately. */
+    /**
+     * A load is to a page that was not used lately.
+     * @param now How many accesses the guest has made.
+     */
     void
     scattered(uint64_t now)
     {
-        const bool close = now - std::exchange(lastScattered, now) <= closeGap;
-        streak = close ? streak + 1 : 0;
-        if (streak >= wakingStreak)
-            loadsLeft = loadsAwake;
+        isScattered = true;
+        if (!loadsLeft && now >= wakeAt) {
+            loadsLeft = trial;
+            wakeAt = now + nap;
+        }
     }
 
     void
@@ -49,16 +52,18 @@ class Lookahead
     {
         if (!loadsLeft)
             return;
-        loadsLeft--;
+        if (!--loadsLeft)
+            judgeTrial();
         Site &site = sites[access.pc % sites.size()];
         const uint64_t address = raw(access.address);
-        const bool next = address - std::exchange(site.last, address) == bytes;
-        site.inOrder = (site.inOrder << 1) | next;
+        const uint64_t step = address - std::exchange(site.last, address);
+        site.inOrder = (site.inOrder << 1) | (step == bytes);
         if (site.inOrder) {
             streams[latest ^= 1] = {mapping.translate(access.address), bytes};
-        } else {
+        } else if (step) {
             follow(site, root);
         }
+        isScattered = false;
     }
 
     SoftTlb qemuTlb;
@@ -68,9 +73,9 @@ class Lookahead
     static constexpr unsigned distance = 14;
     static constexpr size_t batch = 8;
     static constexpr uint8_t mostTrust = 8;
-    static constexpr uint64_t closeGap = 16;
-    static constexpr unsigned wakingStreak = 4;
-    static constexpr unsigned loadsAwake = 256;
+    /** It stays awake if it foresaw so many scattered loads in a trial. */
+    static constexpr unsigned trial = 1024, enoughForeseen = 16;
+    static constexpr uint64_t shortestNap = 2 * trial, longestNap = 1 << 17;
 
     /** What is known of one load instruction. */
     struct Site
@@ -89,6 +94,14 @@ class Lookahead
         PhysAddr at{};
         unsigned bytes = 0;
     };
+
+    void
+    judgeTrial()
+    {
+        const bool paid = std::exchange(foreseen, 0) >= enoughForeseen;
+        loadsLeft = paid ? trial : 0;
+        nap = paid ? shortestNap : std::min(2 * nap, longestNap);
+    }
 
     /** The low 32 bits are enough for any index. */
     uint64_t
@@ -110,6 +123,7 @@ class Lookahead
         };
         if (site.array + offset(0) == site.last) {
             site.trust = std::min<uint8_t>(site.trust + 1, mostTrust);
+            foreseen += isScattered;
             wanted[waiting++] = VirtAddr{site.array + offset(distance)};
             if (waiting == wanted.size())
                 prefetchWanted(root);
@@ -175,8 +189,10 @@ class Lookahead
     }
 
     unsigned loadsLeft = 0;
-    unsigned streak = 0;
-    uint64_t lastScattered = 0;
+    unsigned foreseen = 0;
+    bool isScattered = false;
+    uint64_t wakeAt = 0;
+    uint64_t nap = shortestNap;
     const Guest &guest;
     std::array<Site, 512> sites;
     /** The latest two loads that were part of a pass through an array. */

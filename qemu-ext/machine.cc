@@ -1,6 +1,5 @@
 #include "qemu-ext/machine.hh"
 
-#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <utility>
@@ -13,7 +12,7 @@ namespace pccsim
 Machine::Machine(const Options &options)
     : guest(options.hardware["machine"].get<uint64_t>("memory"),
             options.qtestFd),
-      tables(guest), platform(*this, "guest")
+      options(options), tables(guest), platform(*this, "guest")
 {
     const JsonTable &hardware = options.hardware;
     const auto nodeOfCore =
@@ -35,7 +34,7 @@ Machine::Machine(const Options &options)
         vcpu.core.sampler.onDue = [this, number, &vcpu] {
             deliver(number, vcpu.core.sampler.take());
         };
-        byNumber.push_back(&vcpu);
+        byNumber.at(number) = &vcpu;
         platform.addCore(number, vcpu.core);
     }
     if (options.snapshots)
@@ -54,7 +53,6 @@ Machine::Machine(const Options &options)
     if (options.profileReuse)
         reuse.emplace();
     observing = tables.recentLines || reuse;
-    countsOnly = !observing && !vcpus.front().dump.config.countsTime;
 }
 
 void
@@ -141,10 +139,15 @@ Machine::timerExpired(unsigned number, bool user)
     Vcpu &vcpu = vcpus[number];
     if (const uint64_t now = countsOf(number).userInstructions;
         now >= vcpu.nextTlbGrowth) {
-        vcpu.lookahead.qemuTlb.findIn(growQemuTlb(number));
+        vcpu.lookahead.qemuTlb.findIn(flushQemuTlb(number));
         vcpu.nextTlbGrowth = now + vcpu.tlbGrowthGap;
         vcpu.tlbGrowthGap =
             std::min(vcpu.tlbGrowthGap * 3 / 2, longestGrowthGap);
+        // A checkpoint loses what QEMU's TLB holds, which is now nothing.
+        if (instructions().user >= nextCheckpoint) {
+            nextCheckpoint = Platform::never;
+            checkpoint("paused");
+        }
     }
     if (user) {
         updateCounters(number);
@@ -197,6 +200,10 @@ Machine::updateCounters(unsigned number)
     const VcpuCounts &now = countsOf(number);
     Counters &counters = vcpu.core.counters;
     counters[Counters::Instructions] = now.userInstructions;
+    if (survey) {
+        counters[Counters::Accesses] =
+            now.accesses + counters[Counters::StringAccesses];
+    }
     const uint64_t kernel =
         now.kernelInstructions -
         std::exchange(vcpu.chargedKernelInstructions, now.kernelInstructions);
@@ -322,17 +329,11 @@ Machine::readClock(unsigned number)
 void
 Machine::timeSleep(unsigned number, bool halted)
 {
-    if (!handoff)
-        return;
     // A core is seen to have woken only as it returns from the interrupt, so
     // this clock leaves out the tick that each instruction takes.
     platform.sleepTimer.setHalted(number, halted, [this] {
-        uint64_t idle = guestClock();
-        for (unsigned each = 0; each < vcpus.size(); each++) {
-            const VcpuCounts &now = countsOf(each);
-            idle -= now.userInstructions + now.kernelInstructions;
-        }
-        return idle;
+        const Progress::Counts busy = instructions();
+        return handoff ? guestClock() - busy.user - busy.kernel : 0;
     });
 }
 
@@ -340,6 +341,8 @@ void
 Machine::writeMsr(unsigned number, uint32_t msr, uint64_t value)
 {
     Vcpu &vcpu = vcpus[number];
+    if (msr == PCC_MSR_HOST && stopsAt(number, PhysAddr{value}))
+        return;
     if (msr == PCC_MSR_PARK && vcpu.parking == Vcpu::AskedToPark)
         vcpu.parking = Vcpu::Parked;
     platform.writeMsr(number, msr, value);
@@ -426,10 +429,21 @@ Machine::interrupt(unsigned core, uint8_t vector)
 void
 Machine::setLoaded(bool on)
 {
-    if (std::exchange(_loaded, on) != on)
+    // For a few last scripts, that would cost more than it saves.
+    if (std::exchange(_loaded, on) != on && (on || !options.oneRegion))
         retranslate();
-    if (pacer && !std::exchange(paced, true))
-        replaceClock([this] { return pacer ? pacer->now() : 0; });
+    if (pacer && !std::exchange(paced, true)) {
+        pacedFrom = guestInstructions();
+        keepPace();
+    }
+}
+
+void
+Machine::keepPace()
+{
+    replaceClock([this] {
+        return pacedFrom + static_cast<uint64_t>(pacer ? pacer->now() : 0);
+    });
 }
 
 void
@@ -437,7 +451,7 @@ Machine::announce(Event event)
 {
     switch (event) {
     case Event::Booted:
-        stage = "load";
+        progress.enter(Progress::Load, instructions());
         _booted = true;
         break;
     case Event::Loaded:
@@ -461,7 +475,7 @@ Machine::announce(Event event)
             handoff->parkFailed();
         return;
     case Event::MeasureStart:
-        stage = "region";
+        progress.enter(Progress::Region, instructions());
         for (Vcpu &vcpu : vcpus) {
             vcpu.nextTlbGrowth = 0;
             vcpu.tlbGrowthGap = shortestGrowthGap;
@@ -470,7 +484,7 @@ Machine::announce(Event event)
             pacer->start();
         break;
     case Event::MeasureStop:
-        stage = "finish";
+        progress.enter(Progress::Finish, instructions());
         setLoaded(false);
         if (pacer)
             pacer->stop();
@@ -483,25 +497,25 @@ Machine::announce(Event event)
         return;
     }
     updateOwners();
-    reportProgress();
+}
+
+Progress::Counts
+Machine::instructions() const
+{
+    Progress::Counts sum;
+    for (unsigned number = 0; number < vcpus.size(); number++) {
+        const VcpuCounts &now = countsOf(number);
+        sum.user += __atomic_load_n(&now.userInstructions, __ATOMIC_RELAXED);
+        sum.kernel +=
+            __atomic_load_n(&now.kernelInstructions, __ATOMIC_RELAXED);
+    }
+    return sum;
 }
 
 void
 Machine::reportProgress() const
 {
-    uint64_t user = 0;
-    uint64_t kernel = 0;
-    for (unsigned number = 0; number < vcpus.size(); number++) {
-        const VcpuCounts &now = countsOf(number);
-        user += __atomic_load_n(&now.userInstructions, __ATOMIC_RELAXED);
-        kernel += __atomic_load_n(&now.kernelInstructions, __ATOMIC_RELAXED);
-    }
-    const std::chrono::duration<double> now =
-        std::chrono::steady_clock::now().time_since_epoch();
-    std::ofstream("progress", std::ios::app)
-        << std::string(stage) + " " + std::to_string(user) + " " +
-               std::to_string(kernel) + " " + std::to_string(now.count()) +
-               "\n";
+    progress.report(instructions());
 }
 
 void

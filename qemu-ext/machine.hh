@@ -11,7 +11,6 @@
 #ifndef PCCSIM_QEMU_EXT_MACHINE_HH
 #define PCCSIM_QEMU_EXT_MACHINE_HH
 
-#include <atomic>
 #include <deque>
 #include <memory>
 
@@ -19,10 +18,12 @@
 #include "qemu-ext/decode.hh"
 #include "qemu-ext/guest.hh"
 #include "qemu-ext/handoff.hh"
+#include "qemu-ext/internals.hh"
 #include "qemu-ext/lookahead.hh"
 #include "qemu-ext/options.hh"
 #include "qemu-ext/pacer.hh"
 #include "qemu-ext/page_tables.hh"
+#include "qemu-ext/progress.hh"
 #include "qemu-ext/reuse_distance.hh"
 #include "qemu-ext/survey.hh"
 
@@ -40,11 +41,20 @@ struct VcpuCounts
     uint64_t kernelTimer;
     /** Instructions since the vCPU's turn on the host's thread began. */
     uint64_t turn;
+    /** Only a survey counts these two. Strings' accesses are left out. */
     Survey::Vector blocks;
+    uint64_t accesses;
 
     /** About as long as a real interrupt between cores takes to arrive. */
     static constexpr uint64_t turnLength = 1000;
     static constexpr uint64_t timerExpiry = uint64_t{1} << 63;
+
+    void
+    archive(Archive &archive)
+    {
+        archive(userInstructions, kernelInstructions, fetchPage, userTimer,
+                kernelTimer, turn, blocks, accesses);
+    }
 };
 
 class Machine : public Engine
@@ -56,17 +66,8 @@ class Machine : public Engine
     VcpuCounts *counts = nullptr;
     /** Makes QEMU translate all code again, after loaded() has changed. */
     std::function<void()> retranslate;
-    /**
-     * Flushes QEMU's own TLB, which the guest cannot see. It starts small and
-     * grows only when flushed, and its misses would take most of a run.
-     * Returns QEMU's state of that vCPU.
-     */
-    std::function<const void *(unsigned)> growQemuTlb;
-    /** Makes QEMU go on to the next vCPU after the current block. */
-    std::function<void(unsigned)> endTurn;
-    /** As in internals.hh. */
-    std::function<uint64_t()> guestClock;
-    std::function<void(std::function<uint64_t()>)> replaceClock;
+    /** Ends the run with a checkpoint, after the current block. */
+    std::function<void(const char *status)> checkpoint;
 
     VcpuCounts &
     countsOf(unsigned number) const
@@ -115,22 +116,43 @@ class Machine : public Engine
      * Nearly every access is to a page that was used lately, and needs only
      * counting. Returns false, having counted nothing, for any other.
      */
-    template <Kind kind>
+    template <Kind kind, bool user, bool keepsLines>
     [[gnu::always_inline]] bool
-    quickAccess(unsigned number, uint64_t address, uint64_t pc)
+    quickAccess(unsigned number, uint64_t address)
     {
         constexpr uint64_t widest = 32;
         Vcpu &vcpu = *byNumber[number];
-        if (!countsOnly || (kind == Kind::Load && vcpu.lookahead.awake()) ||
+        const VirtAddr at{address};
+        if ((user && !isUser(at)) ||
+            (user && kind == Kind::Load && vcpu.lookahead.awake()) ||
             address % bytesOf(PageSize::Base) >
                 bytesOf(PageSize::Base) - widest)
             return false;
-        const Mapping *hit =
-            vcpu.core.tlbs.lookupRecent(VirtAddr{address}, kind);
+        const Mapping *hit = vcpu.core.tlbs.lookupRecent(at, kind);
         if (!hit || (kind == Kind::Store && !hit->dirty))
             return false;
-        count(vcpu.core, isUser(VirtAddr{pc | address}), 1);
+        if constexpr (keepsLines) {
+            if (hit->uncacheable)
+                return false;
+            tables.recentLines->touch(hit->translate(at), number,
+                                      kind == Kind::Store);
+        }
+        count(vcpu.core, user, 1);
         return true;
+    }
+
+    /** Whether quickAccess() may be called. */
+    bool
+    hasQuickAccesses() const
+    {
+        return !reuse && !vcpus.front().dump.config.countsTime;
+    }
+
+    /** Whether it records the lines that gem5's caches are to start with. */
+    bool
+    keepsLines() const
+    {
+        return tables.recentLines;
     }
 
     /**
@@ -205,6 +227,12 @@ class Machine : public Engine
     /** Appends a line to the progress file. Any thread may call it. */
     void reportProgress() const;
 
+    /** Covers all that a checkpoint needs. Load it before any vCPU runs. */
+    void archive(Archive &archive);
+    /** Call it when the guest's memory is ready, before its first block. */
+    void start();
+    [[noreturn]] void finish(const char *status);
+
     bool readMemory(PhysAddr address, void *data, size_t size) override;
     bool writeMemory(PhysAddr address, const void *data, size_t size) override;
     void interrupt(unsigned core, uint8_t vector) override;
@@ -213,6 +241,7 @@ class Machine : public Engine
     Guest guest;
 
   private:
+    static constexpr size_t mostCores = 64;
     static constexpr uint64_t passesBetweenChecks = 256;
     static constexpr uint64_t shortestGrowthGap = 1 << 15;
     static constexpr uint64_t longestGrowthGap = 1 << 25;
@@ -242,9 +271,17 @@ class Machine : public Engine
         /** Whose the kernel's work is, and then the user's. */
         std::array<CodeProfile::Owner, 2> owners{CodeBlock::nobody,
                                                  CodeBlock::nobody};
-        // When growQemuTlb() is next called, in user instructions.
+        // When flushQemuTlb() is next called, in user instructions.
         uint64_t nextTlbGrowth = 0;
         uint64_t tlbGrowthGap = shortestGrowthGap;
+
+        void
+        archive(Archive &archive)
+        {
+            archive(chargedKernelInstructions, lastAccess, lastString,
+                    stringPasses, pieceTime, piecePage, halted, parking,
+                    owners, nextTlbGrowth, tlbGrowthGap);
+        }
     };
 
     template <Kind kind, bool user>
@@ -306,27 +343,33 @@ class Machine : public Engine
     [[gnu::noinline]] uint64_t sinceLastAccess(unsigned number);
     void timeSleep(unsigned number, bool halted);
     void setLoaded(bool on);
-    [[noreturn]] void finish(const char *status);
+    void keepPace();
+    Progress::Counts instructions() const;
+    bool stopsAt(unsigned number, PhysAddr request);
+    void archiveRun(Archive &archive);
 
+    const Options &options;
     PageTables tables;
     std::vector<std::unique_ptr<Tracker>> trackers;
     std::deque<Vcpu> vcpus;
-    std::vector<Vcpu *> byNumber;
+    std::array<Vcpu *, mostCores> byNumber{};
     Platform platform;
     std::optional<Handoff> handoff;
     std::optional<Pacer> pacer;
-    /** The pacer has taken the guest's clock over. */
+    /** The pacer has taken the guest's clock over, at `pacedFrom`. */
     bool paced = false;
+    uint64_t pacedFrom = 0;
     std::optional<Survey> survey;
     std::optional<ReuseDistance> reuse;
     /** By the workloads, from their start. Only a sampled run counts them. */
     uint64_t clockReads = 0;
     bool observing = false;
-    /** Nothing observes accesses, and the PCC's clock counts them. */
-    bool countsOnly = false;
     bool _booted = false;
     bool _loaded = false;
-    std::atomic<const char *> stage = "boot";
+    /** A core's request to the host, which a checkpoint left unanswered. */
+    std::optional<std::pair<unsigned, PhysAddr>> unanswered;
+    uint64_t nextCheckpoint = Platform::never;
+    Progress progress;
 };
 
 } // namespace pccsim

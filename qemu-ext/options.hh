@@ -26,10 +26,19 @@ struct Options
     bool snapshots = json.get<bool>("snapshots");
     /** How many lines gem5's caches hold, for snapshots to fill them with. */
     uint64_t warmLines = json.get<uint64_t>("warm_lines");
+    /** The job all but ends with the first part of its region of interest. */
+    bool oneRegion = json.get<bool>("one_region");
     bool profileWalks = json["profile"].get<bool>("walks");
     bool profileReuse = json["profile"].get<bool>("reuse");
-    /** A connected socket whose other end is QEMU's qtest server. */
+    /** The folder of a checkpoint to go on from, or else empty. */
+    std::string restore = json.get<std::string>("restore");
+    /** "booted", "aged" or "loaded" ends the run there, with a checkpoint. */
+    std::string checkpointAt = json.get<std::string>("checkpoint_at");
+    /** So does each multiple of these user instructions, unless it is 0. */
+    uint64_t checkpointEvery = json.get<uint64_t>("checkpoint_every");
+    /** Connected sockets, to QEMU's qtest server and to its monitor. */
     int qtestFd = json.get<int>("qtest_fd");
+    int monitorFd = json.get<int>("monitor_fd");
 };
 
 } // namespace pccsim

@@ -76,6 +76,12 @@ class Pacer
      */
     std::string report() const;
 
+    void
+    archive(Archive &archive)
+    {
+        archive(clocks, latest, inTurn, turnEnd, worked, path, spun);
+    }
+
   private:
     /** How far a core may get ahead of the others, in cycles. */
     static constexpr double quantum = 1000;
@@ -97,6 +103,12 @@ class Pacer
         bool halted = true;
         unsigned pauses = 0;
         uint64_t sincePause = 0;
+
+        void
+        archive(Archive &archive)
+        {
+            archive(time, own, spun, waited, halted, pauses, sincePause);
+        }
     };
 
     void startTurn(unsigned core);

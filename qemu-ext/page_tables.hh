@@ -62,6 +62,12 @@ class PageTables
         return walk.expected();
     }
 
+    void
+    archive(Archive &archive)
+    {
+        archive(visited);
+    }
+
     /** If set, each read is recorded there as a use by `core`. */
     RecentLines *recentLines = nullptr;
     unsigned core = 0;

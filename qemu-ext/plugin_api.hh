@@ -86,6 +86,9 @@ void qemu_plugin_register_vcpu_insn_exec_cond_cb(Instruction *, OnExecute *,
                                                  void *data);
 void qemu_plugin_register_vcpu_mem_cb(Instruction *, OnAccess *, int flags,
                                       int directions, void *data);
+void qemu_plugin_register_vcpu_mem_inline_per_vcpu(Instruction *,
+                                                   int directions, int op,
+                                                   Field, uint64_t operand);
 
 unsigned qemu_plugin_mem_size_shift(uint32_t info);
 bool qemu_plugin_mem_is_store(uint32_t info);

@@ -22,43 +22,39 @@ class RecentLines
     /** @param capacity The lines that all the caches hold. */
     explicit RecentLines(uint64_t capacity,
                          const std::vector<uint64_t> &socket_of_core = {0})
-        : step(capacity / epochs + 1),
-          socketOf(socket_of_core.begin(), socket_of_core.end())
+        : socketOf(socket_of_core.begin(), socket_of_core.end()),
+          step(capacity / epochs + 1)
     {
         while (1U << socketShift <= socketOf.back())
             socketShift++;
     }
 
-    /**
-     * A use is recorded a batch later, so that the host can prefetch. A
-     * prefetch waits for the host's own page walk, and a batch's overlap.
-     */
+    /** Most uses repeat one of the last few, and would change little. */
     void
     touch(PhysAddr address, unsigned core, bool store)
     {
-        const uint64_t line = raw(address) >> lineShift << socketShift;
-        const uint64_t number = line >> blockShift;
-        if (number >= blocks.size() || !blocks[number].stamps)
-            addBlock(number);
-        Use &use = waiting[touches++ % waiting.size()];
-        record(use);
-        Block &block = blocks[number];
-        block.latest = touches << 9 | 511;
-        use = {&(*block.stamps)[line % block.stamps->size()], socketOf[core],
-               touches << 9 | core << 1 | store};
-        if (touches % batch == 0) {
-            const Use *first = &use + 1 - batch;
-            for (size_t i = 0; i < batch; i++)
-                __builtin_prefetch(first[i].slots, 1);
+        const uint64_t line = raw(address) >> lineShift;
+        const uint64_t use = line << 9 | core << 1 | 1;
+        uint64_t &latest = lately[line % lately.size()];
+        if ((latest | !store) != use) {
+            latest = use ^ !store;
+            note(address, core, store);
         }
+    }
+
+    void
+    archive(Archive &archive)
+    {
+        recordWaiting();
+        archive(blocks, lately, touches, floor, lastCount, epochEnds, misses,
+                epoch, evictedUpTo);
     }
 
     /** The lines that were used last, the oldest of them first. */
     std::vector<WarmLine>
     newest(size_t count)
     {
-        for (size_t i = 0; i < waiting.size(); i++)
-            record(std::exchange(waiting[(touches + i) % waiting.size()], {}));
+        recordWaiting();
         // Stamps only grow, so what was too old before is too old now.
         if (std::exchange(lastCount, count) < count)
             floor = 0;
@@ -100,6 +96,8 @@ class RecentLines
     static constexpr unsigned lineShift = 6;
     static constexpr unsigned blockShift = 15;
     static constexpr size_t batch = 32;
+    /** So a line seems older than it is by at most half an L1 cache. */
+    static constexpr uint64_t forgetAfter = 256;
 
     using Stamps = std::array<uint64_t, 1 << blockShift>;
 
@@ -110,6 +108,16 @@ class RecentLines
         uint64_t latest = 0;
         /** For each line: the time of its last use, the core, a dirty bit. */
         std::unique_ptr<Stamps> stamps;
+
+        void
+        archive(Archive &archive)
+        {
+            archive(latest);
+            if (latest && !stamps)
+                stamps = std::make_unique<Stamps>();
+            if (latest)
+                archive(*stamps);
+        }
     };
 
     struct Use
@@ -118,6 +126,39 @@ class RecentLines
         unsigned socket = 0;
         uint64_t stamp = 0;
     };
+
+    /**
+     * A use is recorded a batch later, so that the host can prefetch. A
+     * prefetch waits for the host's own page walk, and a batch's overlap.
+     */
+    [[gnu::noinline]] void
+    note(PhysAddr address, unsigned core, bool store)
+    {
+        const uint64_t line = raw(address) >> lineShift << socketShift;
+        const uint64_t number = line >> blockShift;
+        if (number >= blocks.size() || !blocks[number].stamps)
+            addBlock(number);
+        Use &use = waiting[touches++ % waiting.size()];
+        record(use);
+        Block &block = blocks[number];
+        block.latest = touches << 9 | 511;
+        use = {&(*block.stamps)[line % block.stamps->size()], socketOf[core],
+               touches << 9 | core << 1 | store};
+        if (touches % batch == 0) {
+            const Use *first = &use + 1 - batch;
+            for (size_t i = 0; i < batch; i++)
+                __builtin_prefetch(first[i].slots, 1);
+        }
+        if (touches % forgetAfter == 0)
+            lately = {};
+    }
+
+    void
+    recordWaiting()
+    {
+        for (size_t i = 0; i < waiting.size(); i++)
+            record(std::exchange(waiting[(touches + i) % waiting.size()], {}));
+    }
 
     [[gnu::noinline]] void
     addBlock(uint64_t number)
@@ -150,6 +191,8 @@ class RecentLines
     unsigned socketShift = 0;
     std::vector<Block> blocks;
     std::array<Use, 2 * batch> waiting{};
+    /** Recent uses, each with its line, its core and whether it stored. */
+    std::array<uint64_t, 128> lately{};
     uint64_t touches = 0;
     uint64_t floor = 0;
     size_t lastCount = 0;

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "model/base/address.hh"
+#include "model/base/archive.hh"
 
 namespace pccsim
 {
@@ -44,6 +45,12 @@ class ReuseDistance
         return out.str();
     }
 
+    void
+    archive(Archive &archive)
+    {
+        archive(regions, clock);
+    }
+
   private:
     struct Uses
     {
@@ -56,6 +63,12 @@ class ReuseDistance
         {
             first = count++ ? first : time;
             last = time;
+        }
+
+        void
+        archive(Archive &archive)
+        {
+            archive(first, last, count);
         }
 
         double
@@ -71,6 +84,12 @@ class ReuseDistance
     {
         Uses whole;
         std::array<Uses, 512> pages;
+
+        void
+        archive(Archive &archive)
+        {
+            archive(whole, pages);
+        }
     };
 
     std::map<std::pair<PhysAddr, uint64_t>, Region> regions;

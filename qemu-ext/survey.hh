@@ -10,6 +10,8 @@
 #include <sstream>
 #include <vector>
 
+#include "model/base/archive.hh"
+
 namespace pccsim
 {
 
@@ -56,6 +58,12 @@ class Survey
             out << '\n';
         }
         return out.str();
+    }
+
+    void
+    archive(Archive &archive)
+    {
+        archive(readings, interval);
     }
 
   private:

@@ -4,8 +4,13 @@
 #ifndef PCCSIM_MODEL_BASE_ARCHIVE_HH
 #define PCCSIM_MODEL_BASE_ARCHIVE_HH
 
+#include <array>
+#include <cstring>
 #include <map>
+#include <optional>
+#include <set>
 #include <type_traits>
+#include <unordered_map>
 
 #include "model/base/state.hh"
 
@@ -40,6 +45,15 @@ struct Archive
     }
 
     void
+    transfer(double &number)
+    {
+        uint64_t bits = 0;
+        std::memcpy(&bits, &number, sizeof(bits));
+        transfer(bits);
+        std::memcpy(&number, &bits, sizeof(bits));
+    }
+
+    void
     transfer(std::string &text)
     {
         if (direction == Save)
@@ -66,14 +80,55 @@ struct Archive
             transfer(item);
     }
 
+    template <class Item, size_t size>
+    void
+    transfer(std::array<Item, size> &items)
+    {
+        for (Item &item : items)
+            transfer(item);
+    }
+
+    template <class Value>
+    void
+    transfer(std::optional<Value> &value)
+    {
+        bool present = value.has_value();
+        transfer(present);
+        if (direction == Load)
+            value = present ? std::optional(Value{}) : std::nullopt;
+        if (value)
+            transfer(*value);
+    }
+
+    template <class Item, class Table>
+    void
+    transferAsList(Table &table)
+    {
+        std::vector<Item> items(table.begin(), table.end());
+        transfer(items);
+        if (direction == Load)
+            table = Table(items.begin(), items.end());
+    }
+
     template <class Key, class Value>
     void
     transfer(std::map<Key, Value> &table)
     {
-        std::vector<std::pair<Key, Value>> items(table.begin(), table.end());
-        transfer(items);
-        if (direction == Load)
-            table = {items.begin(), items.end()};
+        transferAsList<std::pair<Key, Value>>(table);
+    }
+
+    template <class Key, class Value>
+    void
+    transfer(std::unordered_map<Key, Value> &table)
+    {
+        transferAsList<std::pair<Key, Value>>(table);
+    }
+
+    template <class Item>
+    void
+    transfer(std::set<Item> &items)
+    {
+        transferAsList<Item>(items);
     }
 };
 

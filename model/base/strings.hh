@@ -57,6 +57,13 @@ struct FastString
         from += copies ? step : 0;
         count -= bytes / elementBytes;
     }
+
+    template <class Archive>
+    void
+    archive(Archive &archive)
+    {
+        archive(to, from, count, elementBytes, copies, backwards);
+    }
 };
 
 } // namespace pccsim

@@ -205,6 +205,9 @@ class Core
     /** TLBs and walk caches are not saved, so their geometry may change. */
     void archive(Archive &archive);
 
+    /** Covers the TLBs, the walk caches and the nested TLB. */
+    void archiveArrays(Archive archive);
+
     /** Gives what archive() leaves out. A plug-in must have kept a history. */
     WarmState warmState();
     /**
@@ -213,6 +216,9 @@ class Core
      */
     void inherit(WarmState state,
                  const std::function<uint64_t(const Walk &)> &read);
+
+    /** Walks to 4KB pages that are still to pass before onSample(). */
+    uint64_t untilSample = 0;
 
     /** Asks the engine to add the instructions and cycles that it counts. */
     std::function<void()> updateCounters = [] {};
@@ -275,7 +281,6 @@ class Core
     void sampleMiss(const Walk &walk);
     void countPlacement(const Walk &walk);
     void dropPage(VirtAddr address);
-    void archiveArrays(Archive archive);
 
     /** A store cannot use a clean entry: a walk must set the dirty bit. */
     const Mapping *
@@ -298,7 +303,6 @@ class Core
     std::optional<HostMmu> hostMmu;
     /** The address space that each PCID last stood for. */
     std::array<PhysAddr, PCC_CR3_PCID + 1> rootOf{};
-    uint64_t untilSample = 0;
     /** Whether a walk since the last dump ran on a CPU with no timing. */
     bool untimedWalks = false;
     Counters charged;

@@ -145,7 +145,7 @@ class TlbHierarchy
         Slot *slot = nullptr;
     };
 
-    static constexpr size_t recentPages = 64;
+    static constexpr size_t recentPages = 128;
     static constexpr int shiftBits = 6;
 
     /** In a tag, this lies above the bit that holds bit 47 of the address. */

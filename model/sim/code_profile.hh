@@ -51,6 +51,12 @@ class CodeProfile
             found.kind += isMeasured() * Counters::work.size() / 2;
             return found;
         }
+
+        void
+        archive(Archive &archive)
+        {
+            archive(program, core, kind);
+        }
     };
 
     /**
@@ -94,6 +100,12 @@ class CodeProfile
         rows.clear();
         std::sort(all.begin(), all.end());
         return all;
+    }
+
+    void
+    archive(Archive &archive)
+    {
+        archive(rows);
     }
 
   private:

@@ -5,6 +5,7 @@
 #define PCCSIM_MODEL_SIM_CPUID_HH
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>

@@ -232,7 +232,7 @@ void
 HostFiles::noteRewrite(const fs::path &path, uint64_t offset)
 {
     std::error_code error;
-    if (readBack.count(path) && offset < fs::file_size(path, error))
+    if (readBack.count(path.filename()) && offset < fs::file_size(path, error))
         writeFile(folder / "out/rewritten", "");
 }
 
@@ -262,7 +262,7 @@ HostFiles::serve(pcc_host_request &request)
         return list(path, request);
     case PCC_HOST_READ:
         if (!name.empty() && *name.begin() == "out")
-            readBack.insert(path);
+            readBack.insert(path.filename());
         return transfer(path, request, engine);
     case PCC_HOST_WRITE:
     case PCC_HOST_RESIZE:

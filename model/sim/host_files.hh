@@ -26,10 +26,11 @@
 #include <filesystem>
 #include <ios>
 #include <map>
+#include <set>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
+#include "model/base/archive.hh"
 #include "model/pcc_abi.h"
 #include "model/sim/engine.hh"
 #include "model/sim/host_permissions.hh"
@@ -53,6 +54,12 @@ class HostFiles
      */
     int64_t serve(pcc_host_request &request);
 
+    void
+    archive(Archive &archive)
+    {
+        archive(logged, readBack);
+    }
+
   private:
     struct Place
     {
@@ -74,8 +81,8 @@ class HostFiles
     std::vector<HostUser> users;
     /** The names in each folder that the guest has not finished listing. */
     std::map<std::filesystem::path, std::vector<std::string>> listings;
-    std::unordered_set<std::string> logged;
-    std::unordered_set<std::string> readBack;
+    std::set<std::string> logged;
+    std::set<std::string> readBack;
 };
 
 } // namespace pccsim

@@ -81,8 +81,15 @@ class Measurement
     /** Writes engine.json, which holds how the run ended and the report. */
     void writeOutcome(const std::filesystem::path &file, const char *status);
 
-    /** The breakdown and the profile of walks are not saved. */
     void archive(Archive &archive);
+
+    /** Covers the breakdown and the profile of walks, which no window needs.
+     */
+    void
+    archiveProfiles(Archive &archive)
+    {
+        archive(breakdown, profile, promotable, mappings);
+    }
 
     Workloads workloads;
     FaultTimes faults;

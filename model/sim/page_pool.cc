@@ -50,20 +50,20 @@ cannotRead(const std::filesystem::path &folder)
 } // namespace
 
 PagePool::PagePool(const std::filesystem::path &folder)
-    : pages(folder / "pages", std::ios::binary),
-      patches(folder / "patches", std::ios::binary),
-      hashes(folder / "hashes", std::ios::binary)
 {
-    earlierPages.rdbuf()->pubsetbuf(nullptr, 0);
-    earlierPages.open(folder / "pages", std::ios::binary);
-    for (Place file = 1;; file++) {
-        std::ifstream in(folder / ("hashes." + std::to_string(file)),
-                         std::ios::binary);
-        if (!in)
-            return;
+    const auto file = [&](const char *name) {
+        return folder / (name + ("." + std::to_string(own >> 32)));
+    };
+    for (; std::filesystem::exists(file("hashes")); own += Place{1} << 32) {
+        std::ifstream in(file("hashes"), std::ios::binary);
         for (Row row; in.read(reinterpret_cast<char *>(&row), sizeof(row));)
-            places.try_emplace(row.content, row.place | file << 32);
+            places.try_emplace(row.content, row.place | own);
     }
+    pages.open(file("pages"), std::ios::binary);
+    patches.open(file("patches"), std::ios::binary);
+    hashes.open(file("hashes"), std::ios::binary);
+    earlierPages.rdbuf()->pubsetbuf(nullptr, 0);
+    earlierPages.open(file("pages"), std::ios::binary);
 }
 
 PagePool::Content
@@ -107,13 +107,14 @@ PagePool::add(const Content &content, const uint8_t *bytes, Place &like)
     const auto [found, fresh] = places.try_emplace(content);
     Place &place = found->second;
     if (fresh) {
-        const Row row{content, place = store(bytes, like)};
+        const Row row{content, store(bytes, like)};
         append(hashes, &row, sizeof(row));
+        place = row.place | own;
     }
     // A patch starts from a whole page of its own run, since other runs' files
     // have other numbers in each folder that links to them.
-    if (place < nextPage)
-        like = place;
+    if (place - own < nextPage)
+        like = place - own;
     return place;
 }
 
@@ -144,8 +145,7 @@ PoolReader::fileOf(PagePool::Place place)
     if (!fresh)
         return file;
     std::string name = place & PagePool::patched ? "patches" : "pages";
-    if (const uint64_t run = (place & ~PagePool::patched) >> 32)
-        name += "." + std::to_string(run);
+    name += "." + std::to_string((place & ~PagePool::patched) >> 32);
     file.descriptor = open((folder / name).c_str(), O_RDONLY);
     struct stat status = {};
     if (fstat(file.descriptor, &status) || !status.st_size)

@@ -1,9 +1,10 @@
 // Stores the distinct pages of a run's snapshots, each once.
 //
-// The file `pages` holds whole pages, `patches` holds the pages that differ
-// little from one of those, and `hashes` gives the hash and the place of each.
-// The folder may also hold links to other runs' files, as `pages.1` and so on.
-// A page that one of those has is not stored again.
+// The file `pages.N` holds whole pages, `patches.N` holds the pages that
+// differ little from one of those, and `hashes.N` gives the hash and the place
+// of each. The folder may already hold such files, numbered from 0, from other
+// runs or from this one before a checkpoint. Those are never changed, and a
+// page that one of them has is not stored again.
 
 #ifndef PCCSIM_MODEL_SIM_PAGE_POOL_HH
 #define PCCSIM_MODEL_SIM_PAGE_POOL_HH
@@ -62,6 +63,8 @@ class PagePool
     std::ofstream hashes;
     std::ifstream earlierPages;
     std::unordered_map<Content, Place, First> places;
+    /** The high half of the places in the files that are being written. */
+    Place own = 0;
     Place nextPage = 0;
     Place flushedPages = 0;
     Place nextWord = 0;

@@ -319,6 +319,13 @@ Platform::archiveMachine(Archive archive)
 }
 
 void
+Platform::archiveGuest(Archive &archive)
+{
+    archiveMachine(archive);
+    archive(files, sleepTimer, rendezvous);
+}
+
+void
 Platform::saveMachine(State &state)
 {
     for (const Core *core : cores)

@@ -57,6 +57,8 @@ class Platform
      */
     void saveMachine(State &state);
     void loadMachine(State &state);
+    /** Covers the same, and what the guest has done with the host's files. */
+    void archiveGuest(Archive &archive);
 
     /** If vm.enabled is set, models the host. Call it before addCore(). */
     void addHost(const JsonTable &hardware);

@@ -35,6 +35,12 @@ class Rendezvous
         return waiting;
     }
 
+    void
+    archive(Archive &archive)
+    {
+        archive(tsc, requests, arrived, waiting);
+    }
+
     /** The latest time-stamp counter among the stopped cores. */
     uint64_t tsc = 0;
 

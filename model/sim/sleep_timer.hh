@@ -34,6 +34,12 @@ class SleepTimer
         }
     }
 
+    void
+    archive(Archive &archive)
+    {
+        archive(halted, since);
+    }
+
   private:
     bool
     allHalted() const

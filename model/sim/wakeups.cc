@@ -10,7 +10,7 @@ namespace pccsim
 void
 Wakeups::recordTo(const std::filesystem::path &file)
 {
-    out.open(file, std::ios::binary);
+    out.open(file, std::ios::binary | std::ios::app);
     sleeps.resize(cores.size());
 }
 

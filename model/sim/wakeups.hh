@@ -37,6 +37,12 @@ class Wakeups
     void sentInterrupt(unsigned core);
     void woke(unsigned core);
 
+    void
+    archive(Archive &archive)
+    {
+        archive(sleeps);
+    }
+
   private:
     enum Cause : uint8_t {
         Program,
@@ -57,6 +63,12 @@ class Wakeups
         uint64_t waker;
         Work ofWoken;
         Work ofWaker;
+
+        void
+        archive(Archive &archive)
+        {
+            archive(cause, woken, waker, ofWoken, ofWaker);
+        }
     };
 
     struct Sleep
@@ -66,6 +78,12 @@ class Wakeups
         std::vector<Work> before;
         /** The latest interrupt since then, which is taken to be for it. */
         std::optional<Row> waking;
+
+        void
+        archive(Archive &archive)
+        {
+            archive(halted, before, waking);
+        }
     };
 
     bool

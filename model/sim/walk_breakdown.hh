@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "model/base/address.hh"
+#include "model/base/archive.hh"
 #include "model/pcc_abi.h"
 
 namespace pccsim
@@ -43,6 +44,12 @@ class WalkBreakdown
         for (auto each = first; each != last; ++each)
             walks.at(kind) += each->second;
         waiting.erase(first, last);
+    }
+
+    void
+    archive(Archive &archive)
+    {
+        archive(walks, seen, waiting);
     }
 
     /** The estimated walks to each kind of memory. */

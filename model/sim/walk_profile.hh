@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/base/address.hh"
+#include "model/base/archive.hh"
 
 namespace pccsim
 {
@@ -23,6 +24,12 @@ class WalkProfile
 
     /** The rows are in order of time and address. */
     std::string csv() const;
+
+    void
+    archive(Archive &archive)
+    {
+        archive(spans, spanShift);
+    }
 
   private:
     /** The key packs the root's frame number above the region's number. */

@@ -1,6 +1,7 @@
 """The public Python interface, through which the command line also works.
 
-Every failure that a user can fix is raised as a PccsimError.
+Every failure that a user can fix is raised as a PccsimError. What only one function needs is
+imported there, so that a single run starts soon.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -20,9 +21,7 @@ from pccsim.runs import runner
 from pccsim.runs.choices import configure
 from pccsim.runs.resolve import resolve
 from pccsim.schema.metrics import Row
-from pccsim.studies import executors, table
-from pccsim.studies import runs as study_runs
-from pccsim.studies import sweep as sweeping
+from pccsim.studies import executors
 from pccsim.studies.executors import Slurm
 from pccsim.support import process
 from pccsim.support.errors import PccsimError
@@ -121,6 +120,9 @@ def sweep(
     slurm: Slurm | None = None,
 ) -> list[Row]:
     """Runs whatever `out` lacks of a study, and returns the rows of its runs.csv."""
+    from pccsim.studies import runs as study_runs
+    from pccsim.studies import sweep as sweeping
+
     executor = slurm or executors.Local(jobs or process.cores())
     while True:
         rows = sweeping.sweep(Path(study), Path(out), size, gem5, executor)
@@ -131,7 +133,6 @@ def sweep(
 
 def report(folder: Path | str, out: Path | str | None = None) -> Path:
     """Writes the report of a study, a comparison or a run, and returns its page."""
-    # Matplotlib takes a second to import, which no other command should pay.
     from pccsim.reports import page
 
     return page.write(Path(folder), Path(out or Path(folder, "report")))
@@ -146,6 +147,8 @@ def calibrate(
 
 def dataframe(folder: Path | str) -> "pandas.DataFrame":
     """A row for each run under `folder`."""
+    from pccsim.studies import table
+
     try:
         import pandas
     except ImportError:

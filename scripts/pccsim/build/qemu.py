@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from pccsim.build import debian, packages
@@ -22,6 +23,19 @@ _PACKAGE = "qemu-system-x86"
 _FIX = 'Install a QEMU from 9.1 to 10, or name one as qemu = "PATH" in'
 
 
+@lru_cache
+def _version(program: Path, _changed: int, *env: tuple[str, str]) -> tuple[int, ...]:
+    output = subprocess.run(
+        [program, "--version"],
+        env={**os.environ, **dict(env)},
+        capture_output=True,
+        text=True,
+        check=False,
+    ).stdout
+    match = re.search(r"version (\d+)\.(\d+)\.(\d+)", output)
+    return tuple(map(int, match.groups())) if match else ()
+
+
 @dataclass(frozen=True)
 class Qemu:
     program: Path
@@ -30,17 +44,9 @@ class Qemu:
     def version(self) -> tuple[int, ...]:
         """The version is empty if the program does not run."""
         try:
-            output = subprocess.run(
-                [self.program, "--version"],
-                env={**os.environ, **self.env},
-                capture_output=True,
-                text=True,
-                check=False,
-            ).stdout
+            return _version(self.program, self.program.stat().st_ctime_ns, *self.env.items())
         except OSError:
             return ()
-        match = re.search(r"version (\d+)\.(\d+)\.(\d+)", output)
-        return tuple(map(int, match.groups())) if match else ()
 
     def is_usable(self) -> bool:
         return _OLDEST <= self.version() < _TOO_NEW

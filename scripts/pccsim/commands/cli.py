@@ -1,5 +1,6 @@
 """The entry of the `pccsim` command, which lists the commands and reports their errors."""
 
+import gc
 import importlib
 import io
 import signal
@@ -9,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from pccsim import __version__
+import pccsim
 from pccsim.support.errors import PccsimError
 
 # Each command's module in this package, and its name there. Importing them all takes half a second.
@@ -26,7 +27,7 @@ _COMMANDS = {
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"pccsim {__version__}")
+        print(f"pccsim {pccsim.__version__}")
         raise typer.Exit
 
 
@@ -71,10 +72,19 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    command = "".join(sys.argv[1:2])
+    pccsim.only_simulating = command in ("run", "compare", "rerun", "sweep")
+    # Imports make no garbage, and looking for it among them would take a fifth of their time.
+    gc.disable()
     try:
-        application(_needed("".join(sys.argv[1:2])))(prog_name="pccsim")
+        app = application(_needed(command))
+        gc.freeze()
+        gc.enable()
+        app(prog_name="pccsim")
     except (PccsimError, OSError) as error:
         from pccsim.support.progress import console
 
         console.print(f"pccsim: error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()

@@ -209,6 +209,11 @@ class Gem5(Group):
 class Qemu(Group):
     model_kernel: bool = setting(RUN, True)
     """Send the kernel's accesses through the TLBs too. Turning it off makes QEMU faster."""
+    checkpoints: bool = setting(NONE, True)
+    """Keep checkpoints of the booted guest, of the loaded workload and of a long run."""
+    checkpoint_every: OptionalCount = setting(BOOT, None, "instructions")
+    """The user instructions between a long run's checkpoints. The default is 20G, or four for
+    each byte of the guest's memory if that is more."""
 
 
 class Limits(Group):

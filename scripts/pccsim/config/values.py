@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from pccsim.support.models import DESCRIBED
 from pccsim.support.units import (
     MILLION,
     NUMBER,
@@ -48,7 +49,7 @@ class Group(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
+        use_attribute_docstrings=DESCRIBED,
         allow_inf_nan=False,
         protected_namespaces=(),
         defer_build=True,

@@ -25,6 +25,8 @@ class Plan:
     """A socket on which to wait for a debugger before the guest runs."""
     terminal: Path | None = None
     """A socket for the guest's serial port."""
+    instructions: int = 0
+    """The length of the region of interest, if an earlier run has found it."""
 
     @classmethod
     def of(cls, config: Config, title: str | None) -> "Plan":

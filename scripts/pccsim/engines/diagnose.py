@@ -6,7 +6,6 @@ import signal
 from pathlib import Path
 
 from pccsim.config.settings import Config, Workload
-from pccsim.engines import invalid_instructions
 from pccsim.engines.base import Engine, Plan
 from pccsim.engines.watch import panic
 from pccsim.features import Setup
@@ -115,7 +114,10 @@ def check_init(config: Config, outcome: Outcome, out: Path) -> None:
 
 def check(config: Config, outcome: Outcome, out: Path, *, to_the_end: bool = True) -> None:
     """Raises unless the job ran cleanly. Without `to_the_end`, it may have stopped once loaded."""
-    invalid_instructions.check(read_text(out / "console.log"), config.machine.isa)
+    if "invalid instruction" in (console := read_text(out / "console.log")):
+        from pccsim.engines import invalid_instructions  # its decoder is slow to import
+
+        invalid_instructions.check(console, config.machine.isa)
     check_init(config, outcome, out)
     status = Status.read(out)
     for index, code in status.exits.items():

@@ -16,10 +16,11 @@ from pccsim.config.declarations import only_up_to
 from pccsim.config.machine import Machine
 from pccsim.config.settings import Config
 from pccsim.config.values import Stage
-from pccsim.engines import checkpoints, hardware, snapshots, watch
+from pccsim.engines import checkpoints, hardware, snapshots
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.snapshots import Snapshot
+from pccsim.engines.watch import Watch
 from pccsim.features import Setup
 from pccsim.guest import shared_folder, sizing
 from pccsim.guest.boot import APIC_KHZ, write_blobs
@@ -138,8 +139,8 @@ class Gem5Engine:
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         try:
-            with disks.verified(out):
-                return watch.simulate("gem5", command, plan, out, env=env, check_line=_check_line)
+            with disks.verified(out), Watch(plan, out) as watch:
+                return watch.run("gem5", command, env=env, check_line=_check_line)
         finally:
             with (out / "console.log").open("a") as console:
                 for terminal in out.glob("*.com_1.device"):

@@ -21,7 +21,7 @@ def borrow(folder: Path, relatives: str) -> None:
             for pages in entry.glob("snapshots/pages*"):
                 status = pages.stat()
                 pools[status.st_ino] = (status.st_size, pages)
-    number = 1
+    number = 0
     for _, pages in sorted(pools.values(), reverse=True)[:_MOST_POOLS]:
         ours = folder / f"snapshots/pages.{number}"
         # Without a link, the run only stores more. The writer uses no pool that lacks its hashes.

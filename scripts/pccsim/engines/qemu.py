@@ -1,22 +1,31 @@
-"""The QEMU engine, which runs our model as a plugin. It counts events, and has no timing."""
+"""The QEMU engine, which runs our model as a plugin. It counts events, and has no timing.
+
+It boots, ages and loads a guest once, and starts later runs from those checkpoints.
+"""
 
 import json
+import shutil
 import socket
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from struct import pack
 
-from elftools.elf.elffile import ELFFile
-
 from pccsim.build import native, qemu
-from pccsim.config.settings import Config
-from pccsim.engines import hardware, watch
+from pccsim.config.declarations import only_up_to
+from pccsim.config.settings import Config, Profile
+from pccsim.config.values import Stage
+from pccsim.engines import checkpoints, hardware, pauses
 from pccsim.engines.base import Plan
+from pccsim.engines.checkpoints import EndedEarlyError
+from pccsim.engines.watch import Watch
 from pccsim.guest import acpi, cpuid, shared_folder
 from pccsim.guest.boot import Boot, write_blobs
 from pccsim.schema.outcome import Outcome
 from pccsim.support import cache, disks
-from pccsim.support.units import MIB
+from pccsim.support.units import GIB, MIB
 
 # With -icount shift=0, an instruction takes a nanosecond.
 _TSC_KHZ = 1_000_000
@@ -24,12 +33,24 @@ _PAGE_TABLES = 0x70000  # as in disk-images/firmware/boot.S
 # QEMU's TLB and our tables are large, and are read at random. With these, the host's malloc puts
 # them in huge pages.
 _HUGE_HEAP = ("hugetlb=1", "arena_max=1", f"mmap_threshold={4 * MIB}", f"top_pad={16 * MIB}")
+# A checkpoint is a migration to a file, in which zeros take no room, and which starts by itself.
+_MIGRATION = (
+    "mapped-ram=on",
+    "x-events=on",
+    "store-global-state=off",
+    f"x-max-bandwidth={1024 * GIB}",
+)
+_STAGES = {"booted": Stage.BOOT, "aged": Stage.LOAD, "loaded": Stage.LOAD, "": Stage.RUN}
+
+
+def _before(config: Config, stage: Stage) -> Config:
+    return only_up_to(config, stage).model_copy(update={"profile": Profile()})
 
 
 def _identity_map(boot: Boot) -> bytes:
     """What the boot ROM needs: the kernel's entry point, and tables that map the first gigabyte."""
     with boot.vmlinux.open("rb") as stream:
-        entry = pack("<Q", ELFFile(stream)["e_entry"])
+        entry = stream.read(32)[24:]  # e_entry, in the ELF header
     upper = [pack("<Q", _PAGE_TABLES + 4096 * level | 3).ljust(4096, b"\0") for level in (1, 2)]
     return entry + b"".join(upper) + b"".join(pack("<Q", n << 21 | 0x83) for n in range(512))
 
@@ -49,11 +70,14 @@ def _quoted(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
-def bare_command(program: Path, boot: Boot, out: Path, terminal: Path | None = None) -> list[str]:
+def bare_command(
+    program: Path, boot: Boot, out: Path, terminal: Path | None = None, *, booted: bool = False
+) -> list[str]:
     """Boots the guest on a machine with no PCC. Paths are relative to `out`."""
     blobs = boot.blobs(_TSC_KHZ)
     rom = blobs.pop(acpi.ADDRESS).ljust(1 << 16, b"\0") + (native.guest() / "boot.rom").read_bytes()
-    files = write_blobs({**blobs, _PAGE_TABLES - 8: _identity_map(boot)}, out)
+    files = write_blobs({} if booted else {**blobs, _PAGE_TABLES - 8: _identity_map(boot)}, out)
+    loaded = [f"file={name},addr={at},force-raw=on" for name, at in files.items()]
     (out / "boot/rom.bin").write_bytes(rom)
     topology = boot.topology
     port = f"socket,path={terminal},server=on,logfile=console.log" if terminal else None
@@ -68,11 +92,11 @@ def bare_command(program: Path, boot: Boot, out: Path, terminal: Path | None = N
         ("-rtc", "base=2012-01-01T00:00:00,clock=vm"),
         ("-seed", "1"),
         ("-display", "none"),
-        ("-chardev", f"{port or 'file,path=console.log'},id=console"),
+        ("-chardev", f"{port or 'file,path=console.log,append=on'},id=console"),
         ("-serial", "chardev:console"),
         ("-bios", "boot/rom.bin"),
-        ("-device", f"loader,file={_quoted(boot.vmlinux)}"),
-        *(("-device", f"loader,file={name},addr={at},force-raw=on") for name, at in files.items()),
+        *([] if booted else [("-device", f"loader,file={_quoted(boot.vmlinux)}")]),
+        *(("-device", f"loader,{each}") for each in loaded),
     ]
     flags = ["-nodefaults", "-no-user-config", "-no-reboot"]
     return [str(program), *flags, *(word for option in options for word in option)]
@@ -91,9 +115,13 @@ class QemuEngine:
     warm_lines: int = 0
     """How many lines gem5's caches hold. Each snapshot lists recent lines to fill them with."""
 
+    @cached_property
+    def _plugin(self) -> Path:
+        return native.plugin()
+
     def provenance(self) -> dict[str, str]:
         version = ".".join(map(str, qemu.find().version()))
-        return {"qemu": version, "plugin_sha256": cache.file_hash(native.plugin())}
+        return {"qemu": version, "plugin_sha256": cache.file_hash(self._plugin)}
 
     def abilities(self, config: Config) -> list[str]:
         return ["kernel"] * config.qemu.model_kernel
@@ -107,24 +135,99 @@ class QemuEngine:
             "profile": config.profile.model_dump(),
             "model_kernel": config.qemu.model_kernel,
             "exact_instructions": counted or self.survey or self.snapshots,
+            "one_region": bool(config.workloads) and config.whole_program,
+            "checkpoint_every": pauses.period(config),
         }
 
-    def simulate(self, plan: Plan, out: Path) -> Outcome:
+    def _launch(
+        self, plan: Plan, options: dict[str, object], start: Path | None, out: Path, watch: Watch
+    ) -> Outcome:
+        """One process, which goes on from the cache entry `start`, or else boots."""
         found = qemu.find()
-        shared_folder.install(plan.config, plan.job, out)
-        command = bare_command(found.program, plan.boot, out, plan.terminal)
+        command = bare_command(found.program, plan.boot, out, plan.terminal, booted=bool(start))
         if plan.gdb:
             command += ["-S", "-gdb", f"unix:{plan.gdb},server=on,wait=off"]
-        # The plugin raises interrupts by sending qtest commands to QEMU over this pair of sockets.
-        plugin_end, qemu_end = socket.socketpair()
-        with plugin_end, qemu_end:
-            fds = [plugin_end.fileno(), qemu_end.fileno()]
-            options = {**self._options(plan.config), "qtest_fd": fds[0]}
-            (out / "boot/plugin.json").write_text(json.dumps(options, indent=1))
-            command += ["-chardev", f"socket,id=pcc,fd={fds[1]}"]
+        with ExitStack() as stack:
+            # The plugin sends QEMU commands, to raise interrupts and to save the guest.
+            ends = (*socket.socketpair(), *socket.socketpair())
+            qtest, qtest_server, monitor, monitor_server = fds = [
+                stack.enter_context(end).fileno() for end in ends
+            ]
+            options = {**options, "qtest_fd": qtest, "monitor_fd": monitor, "restore": ""}
+            command += ["-chardev", f"socket,id=pcc,fd={qtest_server}"]
             command += ["-object", "qtest,id=pcc-qtest,chardev=pcc,log=none"]
-            command += ["-plugin", f"file={_quoted(native.plugin())},options=boot/plugin.json"]
+            command += [
+                "-chardev",
+                f"socket,id=qmp,fd={monitor_server}",
+                "-mon",
+                "qmp,mode=control",
+            ]
+            command += [word for each in _MIGRATION for word in ("-global", f"migration.{each}")]
+            if start:
+                pauses.restore_files(start, out)
+                # QEMU would misread some paths, so it is given the open file.
+                guest = stack.enter_context((start / "checkpoint/guest").open("rb"))
+                fds.append(guest.fileno())
+                command += ["-incoming", f"file:/proc/self/fd/{guest.fileno()}"]
+                options["restore"] = str(start / "checkpoint")
+            (out / "boot/plugin.json").write_text(json.dumps(options, indent=1))
+            command += ["-plugin", f"file={_quoted(self._plugin)},options=boot/plugin.json"]
             tunables = ":".join(f"glibc.malloc.{each}" for each in _HUGE_HEAP)
             env = {**found.env, "GLIBC_TUNABLES": tunables}
             with disks.verified(out):
-                return watch.simulate("qemu", command, plan, out, env=env, pass_fds=fds)
+                return watch.run("qemu", command, env=env, pass_fds=fds)
+
+    def _go_on(self, plan: Plan, earlier: Sequence[str], out: Path, until: str = "") -> Outcome:
+        """Runs from the last of the `earlier` checkpoints to the job's end, or else to `until`."""
+        stage = _STAGES[until]
+        config = _before(plan.config, stage) if until else plan.config
+        options = {**self._options(config), "checkpoint_at": until}
+        if plan.interactive or self.bare:
+            options["checkpoint_every"] = 0
+        requests = sorted(out.glob("snapshots/pace")) + sorted(out.glob("snapshots/points"))
+        key = cache.digest(self.provenance(), options, checkpoints.key(plan, stage), requests)
+        with pauses.Pauses(key) as paused, Watch(plan, out) as watch:
+            first = paused.latest() or self._checkpoint(plan, earlier, out)
+            shared_folder.install(plan.config, plan.job, out)
+            (out / "checkpoint").mkdir(mode=0o700)
+            try:
+                outcome = self._launch(plan, options, first, out, watch)
+                while outcome.status == "paused":
+                    outcome = self._launch(plan, options, paused.keep(out), out, watch)
+            finally:
+                if not until:
+                    shutil.rmtree(out / "checkpoint")
+            paused.discard()
+        return outcome
+
+    def _checkpoint(self, plan: Plan, names: Sequence[str], out: Path) -> Path | None:
+        """The cache entry of the last of these checkpoints. Each goes on from the one before."""
+        if not names:
+            return None
+        *earlier, name = names
+
+        def make(folder: Path) -> None:
+            outcome = QemuEngine()._go_on(plan, earlier, folder, name)
+            if outcome.status != name:
+                raise EndedEarlyError(outcome)
+
+        if name == "aged":
+            job, config = plan.job, _before(plan.config, Stage.LOAD)
+            met = [hardware.description(config), plan.guest_identity, job.age, job.files]
+        else:
+            met = [checkpoints.key(plan, _STAGES[name])]
+        return checkpoints.entry(f"qemu-{name}", cache.digest(self.provenance(), met), make, out)
+
+    def _shared_stages(self, plan: Plan) -> list[str]:
+        if plan.interactive or self.bare or not pauses.allowed(plan.config):
+            return []
+        # A program that is measured whole loads nothing, and gem5's snapshot is itself a load.
+        own_load = plan.job.policy_runs_in_load or plan.config.whole_program
+        own_load |= self.snapshots and not self.warm_lines
+        return ["booted", *["aged"] * bool(plan.job.age), *["loaded"] * (not own_load)]
+
+    def simulate(self, plan: Plan, out: Path) -> Outcome:
+        try:
+            return self._go_on(plan, self._shared_stages(plan), out)
+        except EndedEarlyError as early:
+            return early.outcome

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any, Self
 
 from pccsim.config.settings import Config
 from pccsim.engines import checkpoints
@@ -48,6 +49,7 @@ class Watch:
     def __init__(self, plan: Plan, out: Path) -> None:
         self._plan, self._out = plan, out
         self._progress = Follower(out / "progress")
+        self._peak: int | None = None
         self._console = Follower(out / "console.log")
         self._begun = time.monotonic()
         self._silent = 0
@@ -56,14 +58,21 @@ class Watch:
         self._stage_start = (0, 0)
         self._report: progress.Report = lambda share: None
         self._entered: dict[str, float] = {}
-        self.steps = ExitStack()
+        self._steps = ExitStack()
         self._estimate = workloads.total(plan.config.workloads, "instructions")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._steps.__exit__(*failure)
 
     def _share(self) -> float:
         """How much of the current stage is done, going by an estimate of its length."""
         user, kernel = self._user - self._stage_start[0], self._kernel - self._stage_start[1]
         if self._stage == "region":
-            return user / self._estimate if self._estimate else 0
+            length = self._plan.instructions or self._estimate
+            return user / length if length else 0
         if self._stage == "boot":
             return kernel / (_BOOT_INSTRUCTIONS + self._plan.boot.topology.memory // 64)
         mapped = workloads.total(self._plan.config.workloads, "memory")
@@ -121,9 +130,9 @@ class Watch:
             if stage != self._stage:
                 self._stage, self._stage_start = stage, (self._user, self._kernel)
                 self._entered.setdefault(stage, float(when))
-                self.steps.close()
+                self._steps.close()
                 title = self._plan.title and f"{self._plan.title}: {_STAGES[stage]}"
-                self._report = self.steps.enter_context(progress.step(title))
+                self._report = self._steps.enter_context(progress.step(title))
 
     def poll(self) -> None:
         self._silent += 1
@@ -137,6 +146,56 @@ class Watch:
         if not self._plan.interactive:
             self._check_limits()
 
+    def run(
+        self,
+        name: str,
+        command: process.Command,
+        *,
+        env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
+        check_line: Callable[[str], None] = lambda line: None,
+    ) -> Outcome:
+        """Runs a simulator and returns its engine.json. `check_line` sees its log."""
+        out, log = self._out, self._out / f"{name}.log"
+        follower = Follower(log)
+
+        def check_log() -> None:
+            for line in follower.lines():
+                check_line(line)
+
+        def poll() -> None:
+            found = re.search(r"VmHWM:\s+(\d+)", read_text(Path(f"/proc/{child.pid}/status")))
+            self._peak = max(int(found[1]) * KIB, self._peak or 0) if found else self._peak
+            check_log()
+            self.poll()
+
+        (out / "engine.json").unlink(missing_ok=True)
+        self._progress = Follower(out / "progress")
+        with process.started(command, log, cwd=out, env=env, pass_fds=pass_fds) as child:
+            status = process.wait(child, poll)
+            check_log()
+            self.read_progress()
+            self.check_output()
+            if status or not (out / "engine.json").exists():
+                raise _stopped(name, status, log)
+        (out / "progress").unlink(missing_ok=True)
+        outcome = checkpoints.read_outcome(out)
+        outcome.host = HostCost(region_seconds=self.roi_seconds(), peak_bytes=self._peak)
+        return outcome
+
+
+def _stopped(name: str, status: int, log: Path) -> PccsimError:
+    text = read_text(log)
+    causes = re.findall(r"^.*\b(?:fatal|panic|Assertion|\w+Error)\b.*$", text, re.MULTILINE)
+    cause = causes[0] if causes else (text.splitlines() or ["it gave no reason"])[-1]
+    if status == -signal.SIGKILL:
+        cause = "it was killed, perhaps because the host ran out of memory"
+    elif status < 0 and not causes:
+        cause = f"it was killed ({signal.strsignal(-status)})"
+    return PccsimError(
+        f"{name} stopped with status {status}: {cause.strip()}; see {log}", "engine-failed"
+    )
+
 
 def panic(config: Config, out: Path) -> PccsimError:
     console = read_text(out / "console.log")
@@ -146,51 +205,3 @@ def panic(config: Config, out: Path) -> PccsimError:
     return PccsimError(
         f"the guest kernel panicked: {reason.strip()}; see {out}/console.log", "panic"
     )
-
-
-def simulate(
-    name: str,
-    command: process.Command,
-    plan: Plan,
-    out: Path,
-    *,
-    env: Mapping[str, str] | None = None,
-    pass_fds: Sequence[int] = (),
-    check_line: Callable[[str], None] = lambda line: None,
-) -> Outcome:
-    """Runs a simulator in `out` and returns its engine.json. `check_line` sees its log."""
-    log = out / f"{name}.log"
-    watch, follower = Watch(plan, out), Follower(log)
-    peak = None
-
-    def check_log() -> None:
-        for line in follower.lines():
-            check_line(line)
-
-    def poll() -> None:
-        nonlocal peak
-        found = re.search(r"VmHWM:\s+(\d+)", read_text(Path(f"/proc/{child.pid}/status")))
-        peak = int(found[1]) * KIB if found else peak
-        check_log()
-        watch.poll()
-
-    with watch.steps, process.started(command, log, cwd=out, env=env, pass_fds=pass_fds) as child:
-        status = process.wait(child, poll)
-        check_log()
-        watch.read_progress()
-        watch.check_output()
-        if status or not (out / "engine.json").exists():
-            text = read_text(log)
-            causes = re.findall(r"^.*\b(?:fatal|panic|Assertion|\w+Error)\b.*$", text, re.MULTILINE)
-            cause = causes[0] if causes else (text.splitlines() or ["it gave no reason"])[-1]
-            if status == -signal.SIGKILL:
-                cause = "it was killed, perhaps because the host ran out of memory"
-            elif status < 0 and not causes:
-                cause = f"it was killed ({signal.strsignal(-status)})"
-            raise PccsimError(
-                f"{name} stopped with status {status}: {cause.strip()}; see {log}", "engine-failed"
-            )
-    (out / "progress").unlink(missing_ok=True)
-    outcome = checkpoints.read_outcome(out)
-    outcome.host = HostCost(region_seconds=watch.roi_seconds(), peak_bytes=peak)
-    return outcome

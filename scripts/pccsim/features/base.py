@@ -37,6 +37,8 @@ class Needs:
     """For a user's program: the most memory that it took, with its files and page tables."""
     accesses: int = 0
     """For a user's program: the accesses that the busiest core made."""
+    instructions: int = 0
+    """For a user's program: the length of its region of interest."""
     age: Callable[[Config], Path] | None = None
     """Ages a guest with other settings, and returns its folder. It is None in a dry run."""
 

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
@@ -32,6 +33,12 @@ def _isa_levels(elf: ELFFile) -> int:
 
 def check(path: Path, level: int) -> str | None:
     """Refuses a file that a guest with this level of x86-64 cannot run, and returns its loader."""
+    status = path.stat()
+    return _check(path, level, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(1024)
+def _check(path: Path, level: int, _stamp: tuple[int, ...]) -> str | None:
     try:
         with path.open("rb") as stream:
             elf = ELFFile(stream)

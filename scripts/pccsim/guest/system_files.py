@@ -69,6 +69,11 @@ def _then_and_now(file: Path) -> tuple[Record, Record]:
     return then, _look_at((use, path) for use, paths in then.items() for path in paths)
 
 
+def are_unchanged(folder: Path) -> bool:
+    then, now = _then_and_now(folder / RECORD)
+    return then == now
+
+
 def adopt(folder: Path) -> None:
     """Takes over a result from another computer, so that changes are judged by this one's files."""
     _save(_then_and_now(folder / RECORD)[1], folder / f"local-{RECORD}")

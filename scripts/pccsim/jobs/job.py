@@ -1,6 +1,7 @@
 """Puts a run's boot and its job together, from the shared parts and those of its features."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from pccsim.build import kernel, native
@@ -12,6 +13,7 @@ from pccsim.guest.script import DRIVER, Job, write
 from pccsim.jobs import measuring, policy, workloads
 
 
+@lru_cache(8)
 def boot(setup: Setup) -> Boot:
     """Builds the kernel and init, if the cache lacks them."""
     config = setup.config

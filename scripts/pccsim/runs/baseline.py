@@ -52,25 +52,39 @@ class StandIn(NamedTuple):
     """Gives None if it failed."""
 
     def serves(self, plan: Plan) -> bool:
+        if self.config.cpu != "atomic":
+            return False
         own = Plan.of(self.config, None)
-        same = checkpoints.key(own, Stage.LOAD) == checkpoints.key(plan, Stage.LOAD)
-        return same and self.config.cpu == "atomic"
+        return checkpoints.key(own, Stage.LOAD) == checkpoints.key(plan, Stage.LOAD)
+
+
+def _found(base: Config, simulation: Path, cores: Sequence[Counters]) -> Needs:
+    begin, end = Reading.series(simulation, "begin")[0], Reading(simulation, "end")
+    footprint = sum(metrics.footprints(base, begin, end))
+    if not cores:
+        return Needs(footprint)
+    busiest, length = max(c.accesses for c in cores), sum(c.instructions for c in cores)
+    return Needs(footprint, end.driver("demand_bytes"), busiest, length)
 
 
 def _record(base: Config, simulation: Path, cores: Sequence[Counters], folder: Path) -> None:
-    begin, end = Reading.series(simulation, "begin")[0], Reading(simulation, "end")
-    found = Needs(sum(metrics.footprints(base, begin, end)))
-    if cores:
-        busiest = max(core.accesses for core in cores)
-        found = Needs(found.footprint, end.driver("demand_bytes"), busiest)
-    (folder / "needs.json").write_text(json.dumps(vars(found)))
+    (folder / "needs.json").write_text(json.dumps(vars(_found(base, simulation, cores))))
     system_files.record(simulation, folder)
 
 
-def needs(engine: Engine, config: Config, out: Path, stand_in: StandIn | None = None) -> Needs:
-    """Only a user's own program may have a `stand_in`."""
+def _surveyed(config: Config, out: Path) -> Needs:
+    from pccsim.sampling import survey  # it imports NumPy, which no other run should wait for
+
+    plan = survey.base_plan(config, "footprint")
+    folder = survey.run(plan, out)
+    return _found(plan.config, folder, checkpoints.read_outcome(folder).measured.cores)
+
+
+def _measured(engine: Engine, config: Config, out: Path, stand_in: StandIn | None) -> Needs:
     base = plain(config)
     plan = Plan.of(base, "footprint")
+    if config.sample.hands_off:
+        plan = on_qemu(plan, "footprint")  # so that it loads the guest for the other passes
     # A shipped workload takes no more memory once it has loaded.
     users_own = any(workload.command for workload in base.workloads)
     to_the_end = base.whole_program or users_own
@@ -89,7 +103,15 @@ def needs(engine: Engine, config: Config, out: Path, stand_in: StandIn | None = 
 
     key = cache.digest(type(engine).__name__, checkpoints.key(plan, Stage.LOAD))
     folder = system_files.entry("footprints", key, measure)
-    found = Needs(**json.loads((folder / "needs.json").read_text()))
+    return Needs(**json.loads((folder / "needs.json").read_text()))
+
+
+def needs(engine: Engine, config: Config, out: Path, stand_in: StandIn | None = None) -> Needs:
+    """Only a user's own program may have a `stand_in`."""
+    if config.sample.hands_off and any(workload.command for workload in config.workloads):
+        found = _surveyed(config, out)
+    else:
+        found = _measured(engine, config, out, stand_in)
     return replace(found, age=partial(_aged, found, out))
 
 

@@ -124,7 +124,8 @@ def make_plan(
         steps = baseline.best_regions(config, needs.footprint, out)
     scripts = job.build(setup, needs, module=module, steps=steps, interactive=interactive)
     title = f"{policies.label(config.policy)} on {config.engine}"
-    return Plan(config, boot, scripts, title), needs.footprint if needs else None
+    plan = Plan(config, boot, scripts, title, instructions=needs.instructions if needs else 0)
+    return plan, needs.footprint if needs else None
 
 
 def _measure(

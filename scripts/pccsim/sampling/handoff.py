@@ -135,7 +135,10 @@ class HandoffEngine:
                 "make the change with --set, or set sample.method=gem5"
             )
         found = survey.survey(plan, out)
-        count = points.user_windows(config, found)
+        plan, count = (
+            replace(plan, instructions=found.instructions),
+            points.user_windows(config, found),
+        )
         points.user_strata(config, found)  # it refuses a run before gem5 has to boot
         forecast.announce(plan.title, forecast.after_survey(config, found.seconds, count))
         parked = self._gem5.parked(plan, out)

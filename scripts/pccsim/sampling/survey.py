@@ -3,16 +3,16 @@
 It runs under base, and every policy shares it, so that all put their windows at the same places.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from pccsim.config.settings import Config
 from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, diagnose
 from pccsim.engines.base import Plan
 from pccsim.engines.qemu import QemuEngine
 from pccsim.engines.snapshots import on_qemu
-from pccsim.features import Setup, plain
-from pccsim.jobs import job
+from pccsim.features import plain
 from pccsim.sampling import pace
 from pccsim.sampling.work import all_work
 from pccsim.support import cache
@@ -29,21 +29,26 @@ class Survey:
     needs_pace: bool = False
 
 
-def survey(plan: Plan, out: Path) -> Survey:
-    config = plain(plan.config)
-    base = on_qemu(
-        replace(plan, config=config, job=job.build(Setup(config))), "Surveying the program"
-    )
+def base_plan(config: Config, title: str | None) -> Plan:
+    return on_qemu(Plan.of(plain(config), title), "Surveying the program")
+
+
+def run(base: Plan, out: Path) -> Path:
+    """Returns the folder of the simulation, which also shows the workloads' footprint."""
     engine = QemuEngine(survey=True)
 
     def make(folder: Path) -> None:
         outcome = engine.simulate(base, folder)
-        diagnose.check(config, outcome, folder)
+        diagnose.check(base.config, outcome, folder)
         checkpoints.save_outcome(outcome, folder)
 
     # With no model and no policy, what the loaded guest does next depends on no later setting.
     key = cache.digest(engine.provenance(), checkpoints.key(base, Stage.LOAD))
-    folder = checkpoints.entry("surveys", key, make, out)
+    return checkpoints.entry("surveys", key, make, out)
+
+
+def survey(plan: Plan, out: Path) -> Survey:
+    folder = run(base_plan(plan.config, plan.title), out)
     outcome = checkpoints.read_outcome(folder)
     total, seconds = outcome.measured.total(), outcome.host.region_seconds or 0
     vectors, needs_pace = folder / "vectors", pace.matters(outcome.measured)

@@ -17,7 +17,7 @@ from pydantic import (
     model_serializer,
 )
 
-from pccsim.support.models import extended
+from pccsim.support.models import DESCRIBED, extended
 from pccsim.support.paths import SOURCES
 
 Row = dict[str, Any]
@@ -28,7 +28,7 @@ class Record(BaseModel):
     """A part of a result. None stands for a figure that was not measured, and is left out."""
 
     # Keys that this release does not know are kept, so that opening a result loses nothing.
-    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=DESCRIBED, defer_build=True)
 
     @model_serializer(mode="wrap")
     def _without_absent(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -17,7 +17,11 @@ from pccsim.support.errors import PccsimError
 from pccsim.support.toml_files import user_value
 from pccsim.support.units import parse_size
 
-_BULKY = ("graphs", "gem5-booted", "gem5-loaded", "gem5-parked", "snapshots", "windows")
+_BULKY = (
+    *(f"gem5-{stage}" for stage in ("booted", "loaded", "parked")),
+    *(f"qemu-{stage}" for stage in ("booted", "aged", "loaded", "paused")),
+    *("graphs", "snapshots", "windows"),
+)
 _DEFAULT_LIMIT = "50GiB"
 _leases: ContextVar[ExitStack | None] = ContextVar("leases", default=None)
 
@@ -45,17 +49,24 @@ def _record(entry: Path) -> Path:
     return entry.with_name(entry.name + ".use")
 
 
-def lease(entry: Path) -> None:
-    if entry.parent.name not in _BULKY:
-        return
+@contextmanager
+def holding(entry: Path) -> Iterator[None]:
     entry.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as now:
-        # Opened so, the record can be locked in a cache that is read-only.
-        descriptor = os.open(_record(entry), os.O_RDONLY | os.O_CREAT, 0o666)
-        (_leases.get() or now).callback(os.close, descriptor)
+    # Opened so, the record can be locked in a cache that is read-only.
+    descriptor = os.open(_record(entry), os.O_RDONLY | os.O_CREAT, 0o666)
+    try:
         with suppress(OSError):
             os.utime(descriptor)
         locks.take(descriptor, _record(entry), fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def lease(entry: Path) -> None:
+    if entry.parent.name in _BULKY:
+        with ExitStack() as now:
+            (_leases.get() or now).enter_context(holding(entry))
 
 
 def _size(entry: Path) -> int:
@@ -68,7 +79,7 @@ def _size(entry: Path) -> int:
     return size
 
 
-def _remove_if_idle(entry: Path) -> bool:
+def remove_if_idle(entry: Path) -> bool:
     with _record(entry).open("r+") as lock:
         if not locks.try_lock(lock.fileno(), _record(entry)):
             return False
@@ -94,5 +105,5 @@ def make_room(newest: Path) -> None:
                     entries.append((record.stat().st_mtime, _size(entry), entry))
     excess = sum(size for _, size, _ in entries) - limit()
     for _, size, entry in sorted(entries):
-        if excess > 0 and entry != newest and _remove_if_idle(entry):
+        if excess > 0 and entry != newest and remove_if_idle(entry):
             excess -= size

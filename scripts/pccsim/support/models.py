@@ -4,6 +4,11 @@ from typing import Any, cast
 
 from pydantic import BaseModel, create_model
 
+import pccsim
+
+DESCRIBED = not pccsim.only_simulating
+"""Whether fields get their docstrings as descriptions. Finding those takes a tenth of a second."""
+
 
 def extended(name: str, bases: tuple[type[BaseModel], ...], module: str, **fields: Any) -> Any:
     """A subclass with more fields.
@@ -17,5 +22,5 @@ def extended(name: str, bases: tuple[type[BaseModel], ...], module: str, **field
         __cls_kwargs__={"use_attribute_docstrings": False},
         **fields,
     )
-    cast(type[BaseModel], made).model_config["use_attribute_docstrings"] = True
+    cast(type[BaseModel], made).model_config["use_attribute_docstrings"] = DESCRIBED
     return made

@@ -25,12 +25,14 @@ _bars_lock = threading.Lock()
 Report = Callable[[float], None]
 
 
-def time_left(elapsed: float, share: float) -> str:
-    if share <= 0:
+def time_left(elapsed: float, share: float, first: float = 0) -> str:
+    """`first` is the share that was done when the time started."""
+    if share <= first:
         return "estimating time left"
     if share >= 1:
         return "taking longer than estimated"
-    return f"{share:.0%}, about {timedelta(seconds=round(elapsed * (1 - share) / share))} left"
+    left = timedelta(seconds=round(elapsed * (1 - share) / (share - first)))
+    return f"{share:.0%}, about {left} left"
 
 
 @contextmanager
@@ -43,6 +45,7 @@ def step(title: str | None, expected_seconds: float | None = None) -> Iterator[R
         yield lambda share: None
         return
     begun = logged = time.monotonic()
+    first: tuple[float, float] | None = None
     with _bars_lock:
         task = _bars.add_task(title, total=1, left="")
         if console.is_terminal:
@@ -51,11 +54,13 @@ def step(title: str | None, expected_seconds: float | None = None) -> Iterator[R
             console.print(f"{title} ...")
 
     def report(share: float) -> None:
-        nonlocal logged
+        nonlocal logged, first
         now = time.monotonic()
         if expected_seconds:
             share = (now - begun) / expected_seconds
-        left = time_left(now - begun, share)
+        # A run that goes on from a checkpoint starts part of the way through.
+        first = first or (now, share)
+        left = time_left(now - first[0], share, first[1])
         _bars.update(task, completed=min(share, 0.99), left=left)
         if not console.is_terminal and now - logged >= _LOG_EVERY:
             logged = now
