@@ -68,7 +68,7 @@ PccPlatform::PccPlatform(const PccPlatformParams &p)
     : SimObject(p), model(*this, p.folder), profilesCode(p.profile_code),
       system(*p.system), walkProfile(p.walk_profile),
       reportFile(p.report_file), exitOwedAtRoi(p.exit_at_roi),
-      l1iCaches(p.l1i_caches), l3Caches(p.l3_caches),
+      l1iCaches(p.l1i_caches), l3Caches(p.l3_caches), l3Filter(p.l3_filter),
       privateLines(p.private_lines), predictors(p.predictors)
 {
     orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.hardware)); });
@@ -136,6 +136,8 @@ PccPlatform::takeOverGuest(const std::string &file)
     // The guest could not set every core's time-stamp counter at one instant.
     for (ThreadContext *tc : system.threads)
         tc->setMiscReg(X86ISA::misc_reg::Tsc, snapshot.tsc);
+    if (l3Filter)
+        l3Caches.at(0)->allowDeferring(*l3Filter);
     for (size_t core = 0; core < snapshot.cores.size(); core++) {
         if (core < predictors.size())
             trainPredictor(*predictors[core], snapshot.branches.at(core));
@@ -175,18 +177,22 @@ PccPlatform::warmL1i(unsigned core, const std::vector<pccsim::PhysAddr> &lines,
  */
 static std::vector<bool>
 evictedFromL3(const std::vector<pccsim::WarmLine> &lines,
-              const std::vector<BaseCache *> &l3_caches, Addr line_size)
+              const std::vector<PccOuterCache *> &l3_caches, Addr line_size)
 {
     std::vector<bool> evicted(lines.size());
     size_t writebacks = 2048;
+    // For each core: its cache's ways, and the later lines in each set.
     std::map<const BaseCache *, std::vector<unsigned>> later;
-    for (size_t i = lines.size(); i-- && !l3_caches.empty();) {
-        const BaseCache *cache = l3_caches.at(lines[i].core);
+    std::vector<std::pair<unsigned, std::vector<unsigned> *>> ofCore;
+    for (const BaseCache *cache : l3_caches) {
         const auto &p = static_cast<const BaseCacheParams &>(cache->params());
-        std::vector<unsigned> &sets = later[cache];
-        sets.resize(p.size / line_size / p.assoc);
+        later[cache].resize(p.size / line_size / p.assoc);
+        ofCore.emplace_back(p.assoc, &later[cache]);
+    }
+    for (size_t i = lines.size(); i-- && !l3_caches.empty();) {
+        const auto [ways, sets] = ofCore.at(lines[i].core);
         const Addr line = raw(lines[i].address) / line_size;
-        evicted[i] = sets[line % sets.size()]++ >= p.assoc;
+        evicted[i] = (*sets)[line % sets->size()]++ >= ways;
         if (evicted[i] && lines[i].dirty && writebacks) {
             evicted[i] = false;
             writebacks--;
@@ -200,13 +206,16 @@ PccPlatform::warmCaches(const std::vector<pccsim::WarmLine> &lines)
 {
     // A core's own caches would keep only its latest lines, so the others go
     // straight to its L3. Twice their size allows for unevenly used sets.
-    std::vector<RequestPort *> outer(lines.size());
+    std::vector<bool> outer(lines.size());
     std::vector<size_t> later(walkers.size());
     for (size_t i = lines.size(); i-- && !l3Caches.empty();) {
         const unsigned core = lines[i].core;
-        if (later.at(core)++ >= 2 * privateLines)
-            outer[i] = portTo(*l3Caches.at(core));
+        outer[i] = later.at(core)++ >= 2 * privateLines;
     }
+    std::vector<RequestPort *> ports;
+    ports.reserve(l3Caches.size());
+    for (BaseCache *cache : l3Caches)
+        ports.push_back(portTo(*cache));
 
     const Addr lineSize = system.cacheLineSize();
     const std::vector<bool> evicted = evictedFromL3(lines, l3Caches, lineSize);
@@ -226,10 +235,13 @@ PccPlatform::warmCaches(const std::vector<pccsim::WarmLine> &lines)
         for (const size_t i : group) {
             const pccsim::WarmLine &line = lines[i];
             setCurTick(now - lines.size() + i);
-            if (isMemory(line.address, 1)) {
-                walkers.at(line.core)->warmCaches(line.address, line.dirty,
-                                                  outer[i]);
-            }
+            if (!isMemory(line.address, 1) ||
+                (outer[i] &&
+                 l3Caches[line.core]->defer(raw(line.address), line.dirty)))
+                continue;
+            walkers.at(line.core)->warmCaches(line.address, line.dirty,
+                                              outer[i] ? ports[line.core]
+                                                       : nullptr);
         }
     }
     setCurTick(now);

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "gem5-ext/outer_cache.hh"
 #include "model/sim/platform.hh"
 #include "model/sim/snapshot.hh"
 #include "params/PccPlatform.hh"
@@ -112,7 +113,8 @@ class PccPlatform : public SimObject, private pccsim::Engine
     const std::string reportFile;
     bool exitOwedAtRoi;
     const std::vector<BaseCache *> l1iCaches;
-    const std::vector<BaseCache *> l3Caches;
+    const std::vector<PccOuterCache *> l3Caches;
+    SnoopFilter *const l3Filter;
     const size_t privateLines;
     const std::vector<branch_prediction::BPredUnit *> predictors;
     std::vector<PccWalker *> walkers;

@@ -333,7 +333,7 @@ Machine::timeSleep(unsigned number, bool halted)
     // this clock leaves out the tick that each instruction takes.
     platform.sleepTimer.setHalted(number, halted, [this] {
         const Progress::Counts busy = instructions();
-        return handoff ? guestClock() - busy.user - busy.kernel : 0;
+        return handoff || survey ? guestClock() - busy.user - busy.kernel : 0;
     });
 }
 

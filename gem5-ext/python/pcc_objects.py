@@ -25,6 +25,7 @@ from m5.objects.X86Decoder import X86Decoder
 from m5.objects.X86ISA import X86ISA
 from m5.objects.X86MMU import X86MMU
 from m5.objects.X86TLB import X86TLB
+from m5.objects.XBar import SnoopFilter  # noqa: F401 (a parameter names it)
 from m5.params import NULL, Param, RequestPort, ResponsePort, VectorParam, VectorResponsePort
 from m5.proxy import Parent
 from m5.SimObject import SimObject
@@ -110,7 +111,8 @@ class PccPlatform(SimObject):
     folder = Param.String("", "Host folder that the guest can mount as pccfs")
     walk_profile = Param.String("", "A CSV file for the ROI's walks by address and time")
     l1i_caches = VectorParam.BaseCache([], "Each core's L1 instruction cache, for a hand-off")
-    l3_caches = VectorParam.BaseCache([], "Each core's L3, which a hand-off can fill directly")
+    l3_caches = VectorParam.PccOuterCache([], "Each core's L3, which a hand-off can fill directly")
+    l3_filter = Param.SnoopFilter(NULL, "The filter below a lone L3, which can then fill lazily")
     private_lines = Param.Unsigned(0, "How many lines a core's own data caches hold")
     predictors = VectorParam.BranchPredictor([], "Each core's, which a hand-off trains")
     profile_code = Param.Bool(False, "Count work and cycles by their code, for takeCode()")

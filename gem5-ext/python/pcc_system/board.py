@@ -174,3 +174,5 @@ def add_memory(system: System, spec: Spec) -> None:
         system.pccsim.private_lines = private // int(system.cache_line_size)
         system.pccsim.l1i_caches = [core.l1i for core in cores_of(system)]
         system.pccsim.l3_caches = [socket.l3 for socket in system.socket for _ in socket.core]
+        if len(system.socket) == 1:
+            system.pccsim.l3_filter = system.membus.snoop_filter

@@ -31,6 +31,7 @@ from pccsim.config.values import (
     OptionalNumbers,
     Share,
     Size,
+    Text,
     Unsettable,
     between,
     setting,
@@ -133,6 +134,9 @@ class Sample(Group):
     precision: Annotated[Share | None, Unsettable] = setting(RUN, None, "share")
     """A hand-off adds windows where the noise is, up to four times as many, until the speedup of
     two such runs is within this share. It is 2%, unless you set the windows or the period."""
+    user_doublings: Count = setting(NONE, 2, "", (0, 2))
+    """How often the precision may double the windows of user code. Where runs repeat each other,
+    those add little to a speedup, so a comparison raises this from 0 only as far as it needs."""
     pace: Literal["auto"] | bool = setting(RUN, "auto")
     """Whether a hand-off runs the job again at gem5's speed, which the guest's clock then shows.
     auto does so if several cores are busy, or if all of them sleep at times."""
@@ -151,6 +155,9 @@ class Sample(Group):
     """How many of its latest calls a hand-off replays to rebuild an MMU plug-in on gem5."""
     twice: bool = setting(WINDOW, True)
     """A hand-off times each window again with free translation, for `translation_cycles`."""
+    slurm: Text = setting(NONE, "")
+    """A Slurm partition, or PARTITION:ACCOUNT. A hand-off then times its windows there, in an
+    array of jobs, while QEMU runs on this computer."""
     period: OptionalCount = setting(RUN, None, "instructions")
     """The distance from one window to the next. By default it follows the workload's length."""
     window: Count = setting(RUN, 8000, "instructions", (100, 1 << 40))

@@ -18,12 +18,12 @@ _PASS_OVER_SURVEY = 2  # how many times longer QEMU takes with the model than fo
 _WORTH_SAYING = 120  # seconds
 
 
-def _window_memory(config: Config) -> int:
+def window_memory(config: Config) -> int:
     return (config.machine.memory or 0) + 512 * MIB
 
 
 def windows_at_once(config: Config) -> int:
-    return max(min(process.cores(), process.memory() // 2 // _window_memory(config)), 1)
+    return max(min(process.cores(), process.memory() // 2 // window_memory(config)), 1)
 
 
 def memory(config: Config) -> int:

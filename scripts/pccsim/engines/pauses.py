@@ -99,6 +99,8 @@ class Pauses:
         with eviction.leasing():
             entry = cache.entry(_KIND, f"{self._key}-{self._number}", make)
             self._hold(entry)
+        for left in (out / "checkpoint").iterdir():  # an equal run had made the entry
+            left.unlink()
         return entry
 
     def discard(self) -> None:

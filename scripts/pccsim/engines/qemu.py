@@ -164,7 +164,6 @@ class QemuEngine:
             ]
             command += [word for each in _MIGRATION for word in ("-global", f"migration.{each}")]
             if start:
-                pauses.restore_files(start, out)
                 # QEMU would misread some paths, so it is given the open file.
                 guest = stack.enter_context((start / "checkpoint/guest").open("rb"))
                 fds.append(guest.fileno())
@@ -189,6 +188,8 @@ class QemuEngine:
         with pauses.Pauses(key) as paused, Watch(plan, out) as watch:
             first = paused.latest() or self._checkpoint(plan, earlier, out)
             shared_folder.install(plan.config, plan.job, out)
+            if first:
+                pauses.restore_files(first, out)
             (out / "checkpoint").mkdir(mode=0o700)
             try:
                 outcome = self._launch(plan, options, first, out, watch)

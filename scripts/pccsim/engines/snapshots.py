@@ -2,8 +2,10 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pccsim.config.declarations import files_of, only_up_to
@@ -14,7 +16,7 @@ from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.qemu import QemuEngine
 from pccsim.guest.report import read_text
-from pccsim.support import cache
+from pccsim.support import cache, eviction, process
 
 Point = tuple[str, int]
 """The counter of a kind of work, such as kernel_instructions, and its count in the ROI.
@@ -78,8 +80,26 @@ def on_qemu(plan: Plan, title: str) -> Plan:
     return replace(plan, boot=boot, title=plan.title and title, gdb=None, terminal=None)
 
 
+Meanwhile = Callable[[Callable[[], list[Snapshot]], threading.Event], None]
+"""Runs beside QEMU. It is given a way to list the snapshots so far, and hears when QEMU ends."""
+
+
+def _wait(*_: object) -> None:
+    pass
+
+
+def _taken(folder: Path) -> list[Snapshot]:
+    *lines, _unfinished = read_text(folder / "snapshots/taken").split("\n")
+    return [Snapshot.read(folder, line) for line in lines]
+
+
 def _run(
-    plan: Plan, stage: Stage, points: Iterable[Point], out: Path, pace: str = ""
+    plan: Plan,
+    stage: Stage,
+    points: Iterable[Point],
+    out: Path,
+    pace: str = "",
+    meanwhile: Meanwhile = _wait,
 ) -> tuple[Path, list[Snapshot]]:
     listing = "".join(f"{work} {count}\n" for work, count in sorted(set(points)))
     config = only_up_to(plan.config, checkpoints.settings_in_force(plan, stage))
@@ -98,15 +118,24 @@ def _run(
             (folder / "snapshots/pace").write_text(pace)
         (folder / "snapshots/pccsim.json").write_text(json.dumps({"identity": plan.guest_identity}))
         own = on_qemu(replace(plan, config=config), f"{plan.title}, {name}")
-        outcome = engine.simulate(own, folder)
+        ended, outcomes = threading.Event(), []
+
+        def simulate() -> None:
+            try:
+                with eviction.leasing():
+                    outcomes.append(engine.simulate(own, folder))
+            finally:
+                ended.set()
+
+        process.in_parallel([simulate, partial(meanwhile, partial(_taken, folder), ended)], 2)
+        (outcome,) = outcomes
         if outcome.status != "loaded" and (not outcome.roi or outcome.status != "done"):
             raise EndedEarlyError(outcome)
         checkpoints.save_outcome(outcome, folder)
 
     key = cache.digest(engine.provenance(), checkpoints.key(plan, stage), listing, pace)
     folder = checkpoints.entry("snapshots", f"{family}-{key}", make, out)
-    lines = read_text(folder / "snapshots/taken").splitlines()
-    return folder, [Snapshot.read(folder, line) for line in lines]
+    return folder, _taken(folder)
 
 
 def loaded(plan: Plan, out: Path) -> Snapshot:
@@ -115,7 +144,12 @@ def loaded(plan: Plan, out: Path) -> Snapshot:
 
 
 def take(
-    plan: Plan, points: Iterable[Point], out: Path, readings: Iterable[int] = (), pace: str = ""
+    plan: Plan,
+    points: Iterable[Point],
+    out: Path,
+    readings: Iterable[int] = (),
+    pace: str = "",
+    meanwhile: Meanwhile | None = None,
 ) -> tuple[Path, list[Snapshot]]:
     """Runs the whole job. Returns its folder, and the snapshots of the points that it reached.
 
@@ -127,7 +161,7 @@ def take(
     if "mmu.file" not in files_of(plan.config):
         history = min(history, _SHIPPED_HISTORY)
     others = [("history", history), *(("reading", count) for count in readings)]
-    return _run(plan, Stage.RUN, [*points, *others], out, pace)
+    return _run(plan, Stage.RUN, [*points, *others], out, pace, meanwhile or _wait)
 
 
 def readings(folder: Path) -> dict[int, list[dict[str, int]]]:

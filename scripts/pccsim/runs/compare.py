@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pccsim import features
 from pccsim.config import policies
+from pccsim.config.changes import changed
 from pccsim.config.settings import Config
 from pccsim.engines import forecast
 from pccsim.engines.base import Engine
@@ -228,6 +229,32 @@ def _table(found: Sequence[Result]) -> tuple[list[Row], list[str]]:
     return table, run_warnings.gather(warned)
 
 
+def _run_until_precise(
+    configs: Sequence[Config], out: Path, gem5: Path | None, jobs: int, *, may_grow: bool
+) -> tuple[list[Result], list[Row], list[str]]:
+    """Sampled runs add windows of user code only while the speedups need them.
+
+    Each try finds QEMU's pass and the earlier windows in the cache.
+    """
+    sample = configs[0].sample
+    paired = sample.hands_off and sample.precision and len(configs) > 1
+    paired = paired and any(config.policy == "base" for config in configs)
+    for doublings in range(0 if paired else sample.user_doublings, sample.user_doublings + 1):
+        if paired:
+            configs = [changed(each, {"sample.user_doublings": doublings}) for each in configs]
+        found = _run_until_all_fit(configs, out, gem5, jobs, may_grow=may_grow)
+        table, warnings = _table(found)
+        handed_off = all(
+            result.run.sampling and result.run.sampling.method == "handoff" for result in found
+        )
+        if doublings == sample.user_doublings or not handed_off or _is_precise(table, configs[0]):
+            break
+        configs = [result.config for result in found]
+        for result in found:
+            shutil.rmtree(result.folder)
+    return found, table, warnings
+
+
 def _write(configs: Sequence[Config], table: list[Row], warnings: list[str], out: Path) -> None:
     columns = [name for name in _COLUMNS.split() if any(name in row for row in table)]
     cache.write_atomically(out / _TABLE, spreadsheets.as_csv(table, columns))
@@ -252,8 +279,9 @@ def compare(
             engine.provenance()
             job.boot(Setup(configs[0]))
             configs = _fitted(configs, fit, engine, out, gem5)
-        found = _run_until_all_fit(configs, out, gem5, jobs, may_grow=fitting.MEMORY in fit)
-        table, warnings = _table(found)
+        found, table, warnings = _run_until_precise(
+            configs, out, gem5, jobs, may_grow=fitting.MEMORY in fit
+        )
         _write([result.config for result in found], table, warnings, out)
     if any(row["status"] != "ok" for row in table):
         raise PoliciesFailedError(table)

@@ -33,7 +33,13 @@ _FILES = {name: what for feature in features.FEATURES for name, what in feature.
 _INERT = (
     *("limits.", "profile.walks", "profile.reuse", "machine.name", "machine.description"),
     *("gem5.checkpoints", "gem5.load", "sample.fall_back", "os.schedule"),
-    *("sample.twice", "sample.plugin_history"),
+    *(
+        "sample.twice",
+        "sample.plugin_history",
+        "sample.user_doublings",
+        "sample.slurm",
+        "qemu.checkpoint",
+    ),
 )
 _SIMULATOR = ("model", "qemu", "plugin_sha256", "gem5_sha256", "module_sha256", "gem5_scripts")
 _GUEST = ("kernel_sha256", "init_sha256")

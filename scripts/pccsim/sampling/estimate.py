@@ -5,7 +5,7 @@ windows need only say what that code costs.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
@@ -177,9 +177,10 @@ class Estimator:
         """For each kind of work, the interval that its windows alone would give `cycles`."""
         return {work: margin(strata) for work, strata in self._errors_by_work().items()}
 
-    def precision(self) -> float:
+    def precision(self, ignored: Collection[str] = ()) -> float:
         """Half the width of the 95% interval that sampling noise alone gives, as a share."""
-        strata = list(chain(*self._errors_by_work().values()))
+        kinds = self._errors_by_work()
+        strata = list(chain(*(kinds[work] for work in kinds if work not in ignored)))
         return margin(strata) / self._elapsed().cycles
 
     def sampling(self, totals: Counts, method: Literal["handoff", "gem5"]) -> Sampling:

@@ -21,10 +21,10 @@ from pccsim.sampling.passes import Pass
 from pccsim.sampling.points import UnplacedError, Window
 from pccsim.sampling.walk_check import WalkCheck
 from pccsim.sampling.windows import Timer
-from pccsim.sampling.work import Timed
+from pccsim.sampling.work import USER, Timed
 from pccsim.schema.metrics import needing
 from pccsim.schema.outcome import Counts, Outcome, Sampling
-from pccsim.support import claims, progress
+from pccsim.support import claims, progress, slurm
 
 # More windows would not help a kind of work whose noise is less than this share of another's.
 _WORTH_DOUBLING = 1 / 3
@@ -32,6 +32,8 @@ _WORTH_DOUBLING = 1 / 3
 _CHANGES_COUNTS = re.compile(r"\b(pcc|dump_unit|tlbs|plugin\w*|walk_cache_\w+|size)\b[^=]*=")
 # If a plug-in's history proves too short, it is made so many times longer, once.
 _LONGER_HISTORY = 8
+
+Timing = Callable[[list[Window]], list[Timed]]
 
 
 class _ShortHistoryError(UnplacedError):
@@ -64,12 +66,22 @@ def _with_sample(plan: Plan, **changes: object) -> Plan:
     return replace(plan, config=plan.config.model_copy(update={"sample": sample}))
 
 
-def _refine(
-    config: Config, ran: Pass, found: Estimator, time: Callable[[list[Window]], list[Timed]]
-) -> Estimator:
+def _doubled(ran: Pass, work: str, time: Timing) -> tuple[Pass, Estimator]:
+    ran = replace(ran, ladders={**ran.ladders, work: ran.ladders[work][1:]})
+    return ran, Estimator(time(ran.first_windows()), ran.course)
+
+
+def _refine(config: Config, ran: Pass, found: Estimator, time: Timing) -> Estimator:
     """Doubles the windows of the noisiest kind of work, until the estimate is precise enough."""
-    while found.precision() > wanted_noise(config.sample):
-        noise, ladders = found.noise(), ran.ladders
+    user = ran.ladders[USER.units]
+    # The noise in user code is then the comparison's to judge.
+    ignored = [USER.units] if config.sample.user_doublings + 1 < len(user) else []
+    for _ in range(config.sample.user_doublings if ignored else 0):
+        if found.precision() > wanted_noise(config.sample):
+            ran, found = _doubled(ran, USER.units, time)
+    while found.precision(ignored) > wanted_noise(config.sample):
+        ladders = ran.ladders
+        noise = {work: each for work, each in found.noise().items() if work not in ignored}
         # Windows that would overlap add nothing.
         spare = [
             work
@@ -80,8 +92,7 @@ def _refine(
         noisiest = max(spare, key=noise.__getitem__, default=None)
         if noisiest is None or noise[noisiest] < _WORTH_DOUBLING * max(noise.values()):
             break
-        ran = replace(ran, ladders={**ladders, noisiest: ladders[noisiest][1:]})
-        found = Estimator(time(ran.first_windows()), ran.course)
+        ran, found = _doubled(ran, noisiest, time)
     return found
 
 
@@ -111,21 +122,23 @@ class HandoffEngine:
     def abilities(self, config: Config) -> list[str]:
         return self._qemu.abilities(config)
 
-    def _pass(self, plan: Plan, found: survey.Survey, parked: Path, out: Path) -> Pass:
+    def _pass(self, timer: Timer, found: survey.Survey) -> Pass:
         """If the run's course depends on its speed, a first pass serves only to find the pace."""
+        plan, out = timer.plan, timer.out
         chosen, first = plan.config.sample.pace, None
         if chosen == "auto" and not found.needs_pace:
-            first = passes.make(plan, found, out)
+            first = passes.make(plan, found, out, timer=timer)
             if not pace.matters(first.course.roi):
                 return first
         elif not chosen:
-            return passes.make(plan, found, out)
+            return passes.make(plan, found, out, timer=timer)
         pilot = plan if first else _with_sample(plan, precision=None)
         first = first or passes.make(pilot, found, out)
-        timer = Timer(self._gem5, pilot, parked, first.course.roi.parts, out, pilot=True)
-        rates = Estimator(timer.time(first.first_windows()), first.course).code
+        parts = first.course.roi.parts
+        quick = Timer(self._gem5, pilot, timer.parked, parts, out, timer.usual, pilot=True)
+        rates = Estimator(quick.time(first.first_windows()), first.course).code
         _empty(out)
-        return passes.make(plan, found, out, pace.rates_file(rates))
+        return passes.make(plan, found, out, pace.rates_file(rates), timer)
 
     def _sample(self, plan: Plan, out: Path) -> Outcome:
         config = plan.config
@@ -134,6 +147,8 @@ class HandoffEngine:
                 f"QEMU counts the events, and would not see `{assignment}` in gem5.params; "
                 "make the change with --set, or set sample.method=gem5"
             )
+        if config.sample.slurm:
+            slurm.require("sample.slurm", out)
         found = survey.survey(plan, out)
         plan, count = (
             replace(plan, instructions=found.instructions),
@@ -144,8 +159,9 @@ class HandoffEngine:
         parked = self._gem5.parked(plan, out)
 
         begun = time.monotonic()
-        ran = self._pass(plan, found, parked, out)
-        outcome, timer = ran.outcome, Timer(self._gem5, plan, parked, ran.course.roi.parts, out)
+        timer = Timer(self._gem5, plan, parked, found.parts, out, count)
+        ran = self._pass(timer, found)
+        outcome, timer = ran.outcome, replace(timer, parts=ran.course.roi.parts)
         first = Estimator(timer.time(ran.first_windows()), ran.course)
         check = WalkCheck.of(first.windows, ran.counted)
         _check_walks(config, check, history_cut=ran.history_cut)

@@ -1,10 +1,14 @@
 """One pass of QEMU over the whole job, with the snapshots that its windows start from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from threading import Event
 
 from pccsim.engines import checkpoints, diagnose, snapshots
 from pccsim.engines.base import Plan
+from pccsim.engines.snapshots import Snapshot
 from pccsim.sampling import code, elapsed, points, walk_check
 from pccsim.sampling.estimate import Course
 from pccsim.sampling.other_work import OtherWork
@@ -12,6 +16,7 @@ from pccsim.sampling.pace import Paced
 from pccsim.sampling.points import Ladder, UnplacedError, Window
 from pccsim.sampling.survey import Survey
 from pccsim.sampling.walk_check import Counted
+from pccsim.sampling.windows import Timer
 from pccsim.sampling.work import USER
 from pccsim.schema.outcome import Outcome
 
@@ -35,15 +40,25 @@ class Pass:
         return [window for ladder in self.ladders.values() for window in ladder[0]]
 
 
-def make(plan: Plan, found: Survey, out: Path, pace: str = "") -> Pass:
-    """Also copies the guest's output to `out`, and checks it."""
+def make(plan: Plan, found: Survey, out: Path, pace: str = "", timer: Timer | None = None) -> Pass:
+    """Also copies the guest's output to `out`, and checks it. `timer` may start on the windows."""
     config = plan.config
     strata = points.user_strata(config, found)
     starts = [start for stratum in strata for start in stratum.starts]
     others = OtherWork(config, found.work, points.user_windows(config, found))
     wanted = [(USER.units, points.lead_in(config, start)) for start in starts]
     ends = [end for start in starts for end in walk_check.span(start, config.sample.window)]
-    folder, taken = snapshots.take(plan, wanted + others.points(), out, ends, pace)
+
+    def ready(so_far: Callable[[], list[Snapshot]]) -> list[Window]:
+        taken = [snapshot for snapshot in so_far() if snapshot.counts]
+        reached = taken[-1].counts[USER.units] if taken else 0
+        return points.user_ladder(config, strata, taken, reached)[0]
+
+    def follow(so_far: Callable[[], list[Snapshot]], ended: Event) -> None:
+        if timer:
+            timer.follow(partial(ready, so_far), ended)
+
+    folder, taken = snapshots.take(plan, wanted + others.points(), out, ends, pace, follow)
     checkpoints.copy_logs(folder, out)
     outcome = checkpoints.read_outcome(folder)
     diagnose.check(config, outcome, out)

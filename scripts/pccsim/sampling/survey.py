@@ -27,6 +27,8 @@ class Survey:
     work: int = 0
     """The units of every kind of work, the kernel's included."""
     needs_pace: bool = False
+    parts: int = 1
+    """How many pairs of work markers the region of interest has."""
 
 
 def base_plan(config: Config, title: str | None) -> Plan:
@@ -52,4 +54,6 @@ def survey(plan: Plan, out: Path) -> Survey:
     outcome = checkpoints.read_outcome(folder)
     total, seconds = outcome.measured.total(), outcome.host.region_seconds or 0
     vectors, needs_pace = folder / "vectors", pace.matters(outcome.measured)
-    return Survey(total["instructions"], seconds, vectors, all_work(total), needs_pace)
+    return Survey(
+        total["instructions"], seconds, vectors, all_work(total), needs_pace, outcome.measured.parts
+    )

@@ -3,12 +3,14 @@
 import json
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import chain
+from functools import cached_property, partial
+from itertools import accumulate, chain
 from math import ceil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, diagnose, forecast
@@ -17,14 +19,19 @@ from pccsim.engines.gem5 import Gem5Engine, Spec
 from pccsim.guest.report import read_text
 from pccsim.sampling.points import Window
 from pccsim.sampling.work import USER, Timed
-from pccsim.support import cache, eviction, process, progress
+from pccsim.support import cache, eviction, process, progress, slurm, slurm_queue
 from pccsim.support.errors import PccsimError
+from pccsim.support.units import GIB
 
 # Runs that go side by side share the host's cores among their windows.
 _host_cores = threading.Semaphore(process.cores())
 # The windows of a batch share one start of gem5.
 _LARGEST_BATCH = 12
 _PILOT_WINDOW = 10_000
+_POLL_SECONDS = 2
+# For each of two groups of windows. A queue soon takes longer than a window does.
+_SLURM_JOBS = 50
+_SLURM_MINUTES = 120
 
 
 def _records(folder: Path) -> list[Spec]:
@@ -46,6 +53,8 @@ class Timer:
     parts: int
     """How many pairs of work markers the region of interest has."""
     out: Path
+    usual: int
+    """How many windows of user code there are at first, if the run is as long as its survey."""
     pilot: bool = False
     """The windows serve only to set the pace of another pass."""
     _timed: dict[tuple[str, int], Spec] = field(default_factory=dict)
@@ -79,19 +88,26 @@ class Timer:
         for name in ("boot", "guest", "files"):
             shutil.rmtree(folder / name)
 
-    def _time(self, batch: Sequence[Window], plan_key: str, out: Path) -> list[Spec]:
-        """Each batch is cached, so that a run that was stopped repeats none."""
+    @cached_property
+    def _plan_key(self) -> str:
+        return cache.digest(checkpoints.key(self.plan, Stage.WINDOW), self.gem5.provenance())
+
+    def _key(self, batch: Sequence[Window]) -> str:
+        each = [(w.snapshot.folder.stem, w.snapshot.name, self._request(w)) for w in batch]
+        return cache.digest(self.parked.parent.name, each, self._plan_key)
+
+    def _time(self, batch: Sequence[Window], out: Path) -> list[Spec]:
+        """Each batch is cached, so that none is repeated, whoever timed it and whenever."""
 
         def make(folder: Path) -> None:
             with _host_cores:
                 process.pause(0)  # another batch may have failed while this one waited
                 self._simulate(batch, folder)
 
-        each = [(w.snapshot.folder.name, w.snapshot.name, self._request(w)) for w in batch]
-        key = cache.digest(self.parked.parent.name, each, plan_key)
         with eviction.leasing():
             try:
-                checkpoints.copy_logs(checkpoints.entry("windows", key, make, out), out)
+                entry = checkpoints.entry("windows", self._key(batch), make, out)
+                checkpoints.copy_logs(entry, out)
             except PccsimError as error:
                 window = batch[min(len(_records(out)), len(batch) - 1)]
                 name = "user instruction" if window.work == USER.units else window.work
@@ -99,26 +115,87 @@ class Timer:
                 raise PccsimError(message, error.status) from None
         return _records(out)
 
+    def _prepare(self, batch: Sequence[Window]) -> None:
+        """Only fills the cache. If it fails, time() does so again and reports it."""
+        with TemporaryDirectory() as scratch, suppress(PccsimError):
+            self._time(batch, Path(scratch))
+
+    def _batch_size(self, count: int) -> int:
+        if self.plan.config.sample.slurm:
+            return ceil(count / _SLURM_JOBS)
+        width = forecast.windows_at_once(self.plan.config)
+        return ceil(count / width / ceil(count / width / _LARGEST_BATCH))
+
+    def _batches(self, windows: Sequence[Window]) -> list[list[Window]]:
+        """The first ones of user code are known before QEMU's pass has ended."""
+        users = sorted((w for w in windows if w.work == USER.units), key=lambda w: w.start)
+        others = [window for window in windows if window.work != USER.units]
+        return [
+            kind[first : first + size]
+            for kind, count in ((users, self.usual), (others, len(others)))
+            if kind and (size := self._batch_size(count))
+            for first in range(0, len(kind), size)
+        ]
+
+    def follow(self, so_far: Callable[[], list[Window]], ended: threading.Event) -> None:
+        """Times batches of user windows on the host's spare cores, as QEMU makes them ready."""
+        size = self._batch_size(self.usual)
+
+        def when_ready(number: int) -> None:
+            while not ended.is_set():
+                ready = self._batches(so_far())[number : number + 1]
+                if ready and len(ready[0]) == size:
+                    return self._prepare(ready[0])
+                ended.wait(_POLL_SECONDS)
+                process.pause(0)
+            return None
+
+        spare = forecast.windows_at_once(self.plan.config) - 1
+        if spare and not self.plan.config.sample.slurm:
+            process.in_parallel([partial(when_ready, n) for n in range(self.usual // size)], spare)
+
+    def _spread(self, batches: Sequence[Sequence[Window]]) -> None:
+        """Has a Slurm array fill the cache. A batch whose job is lost is then timed here."""
+        partition, _, account = self.plan.config.sample.slurm.partition(":")
+        entries = [cache.folder_of("windows") / self._key(batch) for batch in batches]
+        wanted = {e: batch for e, batch in zip(entries, batches, strict=True) if not e.exists()}
+        if not wanted:
+            return
+        jobs = slurm.Cluster(partition, account, _SLURM_MINUTES).submit(
+            [partial(self._prepare, batch) for batch in wanted.values()],
+            forecast.window_memory(self.plan.config) + GIB,
+            self.out / "slurm",
+        )
+        entry_of = dict(zip(jobs, wanted, strict=True))
+        try:
+            with progress.step(f"Waiting for {len(jobs)} Slurm jobs") as report:
+                for _, cause in slurm_queue.failures(jobs, lambda j: entry_of[j].exists(), report):
+                    progress.console.print(f"Timing some windows here, since {cause}")
+        except BaseException:
+            for job in jobs:
+                job.cancel(check=False)
+            raise
+
     def _time_new(self, windows: Sequence[Window]) -> None:
         """Times them in parallel, and gathers gem5's files. One failure stops them all."""
         width, out = forecast.windows_at_once(self.plan.config), self.out
-        size = ceil(len(windows) / width / ceil(len(windows) / width / _LARGEST_BATCH))
-        batches = {
-            out / f"windows/{len(self._timed) + first}": windows[first : first + size]
-            for first in range(0, len(windows), size)
-        }
-        key = cache.digest(checkpoints.key(self.plan, Stage.WINDOW), self.gem5.provenance())
-        jobs = [partial(self._time, batch, key, folder) for folder, batch in batches.items()]
+        batches = self._batches(windows)
+        if self.plan.config.sample.slurm:
+            self._spread(batches)
+        firsts = accumulate(map(len, batches[:-1]), initial=len(self._timed))
+        folders = [out / f"windows/{first}" for first in firsts]
+        jobs = [partial(self._time, *each) for each in zip(batches, folders, strict=True)]
         title = self.plan.title and f"{self.plan.title}: timing {len(windows)} windows"
         with progress.step(title) as report:
             records = chain(*process.in_parallel(jobs, width, report))
-        self._timed.update(zip(((w.work, w.start) for w in windows), records, strict=True))
+        names = ((window.work, window.start) for window in chain(*batches))
+        self._timed.update(zip(names, records, strict=True))
         with (out / "stats.txt").open("ab") as stats:
-            for folder in batches:
+            for folder in folders:
                 stats.write((folder / "stats.txt").read_bytes())
                 (folder / "stats.txt").unlink()
         for name in ("config.ini", "gem5.json", "gem5.log"):
-            shutil.copyfile(next(iter(batches)) / name, out / name)
+            shutil.copyfile(folders[0] / name, out / name)
 
     def time(self, windows: Sequence[Window]) -> list[Timed]:
         """A window that an earlier call had is not simulated again."""

@@ -1,10 +1,7 @@
 """Carries out a study's runs, on this computer or on a Slurm cluster."""
 
 import os
-import re
-import shlex
 import shutil
-import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -20,14 +17,10 @@ from pccsim.guest import system_files
 from pccsim.results.files import Result, save
 from pccsim.results.run import SCHEMA, Run
 from pccsim.runs import runner
-from pccsim.studies import slurm_queue
-from pccsim.support import cache, process, progress, versions
+from pccsim.support import cache, process, progress, slurm, slurm_queue, versions
 from pccsim.support.errors import PccsimError
-from pccsim.support.paths import BUNDLE
-from pccsim.support.units import GIB, MIB
+from pccsim.support.units import GIB
 
-_ARRAY_SIZE = 1000  # Slurm's default limit
-_REQUEUES = 20
 _EARLY_SECONDS = 60  # Slurm may send its warning so much before it is due
 
 
@@ -115,11 +108,6 @@ class Local:
             )
 
 
-def _notice_seconds(minutes: int) -> int:
-    """How long before its time limit Slurm is to warn a job."""
-    return min(90, 15 * minutes)
-
-
 @dataclass
 class _Job:
     task: Task
@@ -134,7 +122,7 @@ class _Job:
         """submitit calls this at the time limit, and on preemption."""
         from submitit.helpers import DelayedSubmission
 
-        soonest = 60 * self.minutes - _notice_seconds(self.minutes) - _EARLY_SECONDS
+        soonest = 60 * self.minutes - slurm.notice_seconds(self.minutes) - _EARLY_SECONDS
         if time.monotonic() - self.begun >= soonest and not cache.made:
             raise PccsimError(
                 f"no stage of the run finished in a job of {self.minutes} minutes, so another "
@@ -146,55 +134,9 @@ class _Job:
 
 
 @dataclass(frozen=True)
-class Slurm:
-    partition: str | None = None
-    account: str | None = None
-    minutes: int = 720
-    """Each job's time limit. A job that reaches it is queued again."""
-    jobs: int = 256
-    """The most jobs of one Slurm array that may run at once."""
-
-    def __post_init__(self) -> None:
-        for name in filter(None, (self.partition, self.account)):
-            if not re.fullmatch(r"\w[\w.,-]*", name):
-                raise PccsimError(f"{name!r} is not the name of a Slurm partition or account")
-
-    def _submit(self, tasks: Sequence[Task], memory: int, folder: Path) -> list[Any]:
-        import submitit
-        from submitit.core.utils import FailedJobError, FailedSubmissionError
-
-        python = shlex.quote(str(BUNDLE / "python3" if BUNDLE else sys.executable))
-        executor = submitit.SlurmExecutor(folder, max_num_timeout=_REQUEUES, python=python)
-        named = {"partition": self.partition, "account": self.account}
-        executor.update_parameters(
-            job_name=slurm_queue.JOB_NAME,
-            mem=f"{memory // MIB}M",
-            time=self.minutes,
-            cpus_per_task=1,
-            array_parallelism=self.jobs,
-            signal_delay_s=_notice_seconds(self.minutes),
-            **{name: value for name, value in named.items() if value},
-        )
-        try:
-            return list(executor.submit_array([_Job(task, self.minutes) for task in tasks]))
-        except (FailedJobError, FailedSubmissionError) as error:
-            raise PccsimError(f"Slurm refused the jobs: {error}") from None
-        finally:
-            # submitit leaves absolute links, which would leave the folder once it was moved.
-            for link in folder.glob(".submission_file_*"):
-                if link.is_symlink():
-                    link.unlink(missing_ok=True)
-
+class Slurm(slurm.Cluster):
     def run(self, tasks: Sequence[Task], out: Path) -> None:
-        for name in ("sbatch", "squeue", "scancel", "srun"):
-            if not shutil.which(name):
-                raise PccsimError(
-                    f"--executor slurm needs {name}; run it on the cluster's login node"
-                )
-        if re.search(r"[%\\\n\r'\"]", str(out)):
-            raise PccsimError(
-                "Slurm cannot log to a path with %, a quote, a backslash or a newline"
-            )
+        slurm.require("--executor slurm", out)
         by_memory: dict[int, list[Task]] = {}
         for task in tasks:
             task.forget_failure()
@@ -202,9 +144,11 @@ class Slurm:
         jobs: dict[Any, Task] = {}
         try:
             for memory, same in by_memory.items():
-                for first in range(0, len(same), _ARRAY_SIZE):
-                    array = same[first : first + _ARRAY_SIZE]
-                    jobs.update(zip(self._submit(array, memory, out / "slurm"), array, strict=True))
+                for first in range(0, len(same), slurm.ARRAY_SIZE):
+                    array = same[first : first + slurm.ARRAY_SIZE]
+                    wrapped = [_Job(task, self.minutes) for task in array]
+                    submitted = self.submit(wrapped, memory, out / "slurm")
+                    jobs.update(zip(submitted, array, strict=True))
             with progress.step(f"Waiting for {len(jobs)} Slurm jobs") as report:
                 failed = slurm_queue.failures(list(jobs), lambda j: jobs[j].has_result(), report)
                 for job, cause in failed:
