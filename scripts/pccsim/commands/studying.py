@@ -104,10 +104,18 @@ def benchmark(
     release: Annotated[
         Path | None, typer.Option(help="An earlier checkout of pccsim to compare with.")
     ] = None,
+    programs: Annotated[
+        bool, typer.Option("--programs", help="Time only programs that are not ours.")
+    ] = False,
     growth: Annotated[
         int | None, typer.Option(min=18, help="Time sampled runs from kron:18 up to this scale.")
     ] = None,
 ) -> None:
     """Measure both engines' host time and memory."""
     out = out or o.new_folder("benchmark")
-    print(speed.benchmark(graph, out, gem5, against or [], release=release, growth=growth))
+    if not programs:
+        print(speed.benchmark(graph, out, gem5, against or [], release=release, growth=growth))
+    elif against or growth:
+        raise PccsimError("--programs cannot go with --against or --growth")
+    else:
+        print(speed.of_programs(out, gem5, release))

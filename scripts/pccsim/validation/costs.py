@@ -1,13 +1,12 @@
-"""Measures what whole commands cost: beside an earlier release, and as the graph grows."""
+"""Measures what whole commands cost, and how that grows with the graph."""
 
-import csv
 import resource
+import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 from pccsim.features import Setup
@@ -20,11 +19,9 @@ from pccsim.support.paths import cache_root
 from pccsim.support.units import GIB
 from pccsim.validation import page
 
-_OURS = (sys.executable, "-P", "-m", "pccsim")
-# With these in the cache, a sampled run would have nothing left to simulate.
-_SIMULATED = ("snapshots", "windows", "surveys")
-_COUNTED = "compare --engine qemu"
-_SAMPLED = "compare --sample --policy base,pcc,ideal --graph kron:21"
+OURS = (sys.executable, "-P", "-m", "pccsim")
+# With these in the cache, a run would have less to simulate than a user's first one has.
+_SIMULATED = ("snapshots", "windows", "surveys", "footprints", "qemu-loaded", "qemu-paused")
 _POINT = "run --sample --policy pcc --set os.budget=4% --set os.schedule=paper"
 _SMALLEST_SCALE = 18
 
@@ -37,21 +34,23 @@ class Program:
     cache: Path
     gem5: Path
 
-    def run(self, arguments: str, out: Path) -> None:
+    def run(self, arguments: str, out: Path) -> float:
+        """Returns its CPU time."""
+        first, *rest = shlex.split(arguments)
+        words = [first, "--out", str(out), *rest] if rest else [first]
         env = {"PCCSIM_CACHE": str(self.cache), "PCCSIM_GEM5": str(self.gem5)}
-        process.run([*self.command, *arguments.split(), "--out", out], arguments, env=env)
+        return seconds([*self.command, *words], env)
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    """CPU time, of all the command's processes."""
     snapshot_bytes: int
     out: Path
 
 
 @contextmanager
-def _only_builds(cache: Path) -> Iterator[Path]:
+def only_builds(cache: Path) -> Iterator[Path]:
     """Another cache, which shares this one's builds, graphs and boots, but none of _SIMULATED."""
     kinds = [kind for kind in cache.iterdir() if kind.name not in _SIMULATED]
     with TemporaryDirectory(dir=cache, prefix="benchmark-") as folder:
@@ -65,38 +64,18 @@ def _children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _cost(program: Program, arguments: str, out: Path) -> Cost:
-    with _only_builds(program.cache) as cache:
-        before = _children_seconds()
-        replace(program, cache=cache).run(arguments, out)
-        seconds = _children_seconds() - before
+def seconds(command: process.Command, env: Mapping[str, str] | None = None) -> float:
+    """The CPU time of all the command's processes."""
+    before = _children_seconds()
+    process.run(command, shlex.join(map(str, command)), env=env)
+    return _children_seconds() - before
+
+
+def cost(program: Program, arguments: str, out: Path) -> Cost:
+    with only_builds(program.cache) as cache:
+        spent = replace(program, cache=cache).run(arguments, out)
         files = [path.stat() for path in cache.glob("snapshots/*/snapshots/*")]
-        return Cost(seconds, sum({file.st_ino: file.st_size for file in files}.values()), out)
-
-
-def _widest_interval(cost: Cost) -> float:
-    with (cost.out / "compare.csv").open() as stream:
-        return max(float(row["speedup_ci95"] or 0) for row in csv.DictReader(stream))
-
-
-def _side_by_side(
-    programs: Sequence[Program], arguments: str, repeats: int, out: Path
-) -> tuple[page.Row, list[Cost]]:
-    """Returns the row of CPU time, and each program's last turn."""
-    turns = [
-        _cost(program, arguments, out / str(turn))
-        for turn, program in enumerate([*programs] * repeats)
-    ]
-    ours, theirs = (median(turn.seconds for turn in turns[n::2]) for n in (0, 1))
-    figure = f"CPU time of `{arguments}` ({ours:.1f} s, {theirs:.1f} s)"
-    return page.at_most(figure, ours / theirs, 0.5, "{:.2f}"), turns[-2:]
-
-
-def _warm_up(program: Program, out: Path) -> None:
-    """Builds, boots and makes the graphs."""
-    sampled = _SAMPLED.replace("base,pcc,ideal", "pcc --set sample.windows=10")
-    for number, arguments in enumerate((f"{_COUNTED} --policy pcc", sampled)):
-        program.run(arguments, out / str(number))
+        return Cost(spent, sum({file.st_ino: file.st_size for file in files}.values()), out)
 
 
 def commit_of(checkout: Path) -> str:
@@ -105,38 +84,17 @@ def commit_of(checkout: Path) -> str:
     return process.run(["git", "rev-parse", "--short", "HEAD"], "git", cwd=checkout).strip()
 
 
-def against_release(checkout: Path, repeats: int, out: Path, gem5: Path) -> str:
-    """Returns a section of the benchmark's page. The two checkouts take turns."""
-    commit = commit_of(checkout)
-    # Two releases would mix their object files in one cache.
-    other = Program([checkout.absolute() / "pccsim"], cache_root() / "releases" / commit, gem5)
-    programs = [Program(_OURS, cache_root(), gem5), other]
-    for number, program in enumerate(programs):
-        _warm_up(program, out / f"warm-{number}")
-    counted, _ = _side_by_side(programs, _COUNTED, repeats, out / "counted")
-    sampled, last = _side_by_side(programs, _SAMPLED, repeats, out / "sampled")
-    ours, theirs = map(_widest_interval, last)
-    figure = f"Its widest interval of a speedup (±{ours:.3f}, ±{theirs:.3f})"
-    rows = [counted, sampled, page.at_most(figure, ours / theirs, 1, "{:.2f}")]
-    method = (
-        f"`--release` compares this checkout with another, here at commit {commit}. Each ratio is "
-        f"ours over that one's, from the medians of their turns, of which each had {repeats}. The "
-        "cache holds the builds, the graphs and gem5's boots, but no survey, snapshot or window."
-    )
-    return page.markdown("Beside an earlier release", method, page.COMPARED, rows)
-
-
 def growth_row(scale: int, out: Path, gem5: Path) -> page.Row:
     graph = f"kron:{scale}"
     job.build(Setup(resolve(graph=graph)))  # makes the graph, so that its time is left out
-    cost = _cost(Program(_OURS, cache_root(), gem5), f"{_POINT} --graph {graph}", out / str(scale))
-    result = Result.load(cost.out)
+    spent = cost(Program(OURS, cache_root(), gem5), f"{_POINT} --graph {graph}", out / str(scale))
+    result = Result.load(spent.out)
     peak = result.run.host and result.run.host.peak_bytes
-    sizes = (result.config.machine.memory, peak, cost.snapshot_bytes)
+    sizes = (result.config.machine.memory, peak, spent.snapshot_bytes)
     return (
         f"`{graph}`",
         f"{result.run.totals.instructions / 1e6:,.0f}M",
-        f"{cost.seconds:.0f}",
+        f"{spent.seconds:.0f}",
         *(f"{(size or 0) / GIB:.1f}" for size in sizes),
     )
 

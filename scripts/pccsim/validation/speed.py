@@ -14,7 +14,7 @@ from pccsim.schema.outcome import Outcome
 from pccsim.support import claims, versions
 from pccsim.support.errors import PccsimError
 from pccsim.support.units import GIB, MIB
-from pccsim.validation import builds, costs, files, page
+from pccsim.validation import builds, costs, files, page, programs
 
 _REPEATS = 3
 _LARGE = "kron:20"
@@ -66,6 +66,17 @@ def _over_bare(graph: str, out: Path) -> tuple[float, int, page.Row]:
     ours, bare = (median(turn.region_seconds or 0 for turn in turns[n::2]) for n in (0, 1))
     figure = f"QEMU engine over bare QEMU, `{graph}` ({ours:.2f} s, {bare:.2f} s)"
     return ours, turns[0].peak_bytes or 0, page.at_most(figure, ours / bare, 2, "{:.2f}")
+
+
+def of_programs(out: Path, gem5: Path | None, release: Path | None) -> str:
+    """As benchmark(), with only the section on programs that are not ours."""
+    if release:
+        costs.commit_of(release)
+    binary, made_by = gem5_builds.find(gem5).binary, versions.sentence(versions.stamp())
+    ledger = claims.Ledger(claims.claim(out), "benchmark", lambda _: ())
+    text = f"{programs.section(binary, release, ledger.folder / 'programs')}\n{made_by}\n"
+    ledger.write("benchmark.md", text)
+    return text
 
 
 def benchmark(
@@ -129,7 +140,7 @@ def benchmark(
     if others:
         text += "\n" + builds.compare([engine.gem5, *others], graph, _REPEATS, out / "builds")
     if release:
-        text += "\n" + costs.against_release(release, _REPEATS, out / "release", engine.gem5.binary)
+        text += "\n" + programs.section(engine.gem5.binary, release, out / "programs")
     if growth:
         text += "\n" + costs.growth(growth, out / "growth", engine.gem5.binary)
     ledger.write("benchmark.md", text)
