@@ -16,6 +16,8 @@ KERNEL_TARBALL = Path("/usr/src/linux-source-6.12.tar.xz")
 
 # A program on PATH, or a file, that shows that each package is there, even off Debian.
 _EVIDENCE = {
+    "sqlite3": "sqlite3",
+    "valgrind": "valgrind",
     "bc": "bc",
     "bison": "bison",
     "busybox-static": "/usr/share/doc/busybox-static",

@@ -181,7 +181,7 @@ class _Bench:
 
 
 def section(gem5: Path, release: Path | None, out: Path) -> str:
-    packages.require(["sqlite3", "valgrind", "python3"])
+    packages.require(["sqlite3", "valgrind"])
     out.mkdir()
     bench, subjects = _Bench(gem5, release, out), _subjects()
     bench.warm_up()
