@@ -67,8 +67,9 @@ sendPccInterrupt(System &system, unsigned core, uint8_t vector)
 PccPlatform::PccPlatform(const PccPlatformParams &p)
     : SimObject(p), model(*this, p.folder), profilesCode(p.profile_code),
       system(*p.system), walkProfile(p.walk_profile),
-      reportFile(p.report_file), exitOwedAtRoi(p.exit_at_roi),
-      l1iCaches(p.l1i_caches), l3Caches(p.l3_caches), l3Filter(p.l3_filter),
+      sourceProfile(p.source_profile), reportFile(p.report_file),
+      exitOwedAtRoi(p.exit_at_roi), l1iCaches(p.l1i_caches),
+      l3Caches(p.l3_caches), l3Filter(p.l3_filter),
       privateLines(p.private_lines), predictors(p.predictors)
 {
     orFatal(name(), [&] { model.addHost(pccsim::JsonTable(p.hardware)); });
@@ -93,6 +94,8 @@ PccPlatform::init()
              "The PccWalkers must be numbered from 0");
     if (!walkProfile.empty())
         model.roi.profileWalks(walkProfile);
+    if (!sourceProfile.empty())
+        model.profileSources(sourceProfile);
 }
 
 void

@@ -109,7 +109,7 @@ class PccPlatform : public SimObject, private pccsim::Engine
     void handleWithoutScript(pccsim::Engine::Event event);
 
     System &system;
-    const std::string walkProfile;
+    const std::string walkProfile, sourceProfile;
     const std::string reportFile;
     bool exitOwedAtRoi;
     const std::vector<BaseCache *> l1iCaches;

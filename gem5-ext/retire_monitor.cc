@@ -1,6 +1,7 @@
 #include "gem5-ext/retire_monitor.hh"
 
 #include "arch/x86/insts/static_inst.hh"
+#include "arch/x86/regs/int.hh"
 #include "cpu/base.hh"
 #include "cpu/o3/cpu.hh"
 #include "cpu/o3/dyn_inst.hh"
@@ -187,9 +188,28 @@ PccRetireMonitor::updateCounters()
         ops - std::exchange(chargedOps, ops);
 }
 
+/**
+ * O3 has yet to commit the instruction's last micro-op. In a branch or a
+ * system call, that changes none of these registers.
+ */
+void
+PccRetireMonitor::showToProfile(pccsim::SourceProfile &profile, Addr pc)
+{
+    using namespace X86ISA::int_reg;
+    const ThreadContext &tc = *cpu.getContext(0);
+    const pccsim::Registers now{tc.getReg(Rax), tc.getReg(Rdi), tc.getReg(Rsi),
+                                tc.getReg(Rdx), tc.getReg(R10), tc.getReg(R8),
+                                tc.getReg(Rsp), tc.getReg(Rbp)};
+    const pccsim::Registers before = std::exchange(registers, now);
+    if (isUser(pccsim::VirtAddr{pc}))
+        profile.processOf(walker.core.paging.root).retired(pc, before, now);
+}
+
 void
 PccRetireMonitor::retiredInstruction(Addr pc)
 {
+    if (auto &profile = walker.platform.model.sources)
+        showToProfile(*profile, pc);
     setInString(false);
     const bool user = isUser(pccsim::VirtAddr{pc});
     chargeCode(user, false, pc);

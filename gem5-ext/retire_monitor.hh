@@ -10,6 +10,7 @@
 #include "base/types.hh"
 #include "gem5-ext/versions.hh"
 #include "model/counters.hh"
+#include "model/profile/source_profile.hh"
 
 namespace gem5
 {
@@ -35,6 +36,7 @@ class PccRetireMonitor
     void listen(const char *probe, Action action);
 
     void retiredInstruction(Addr pc);
+    void showToProfile(pccsim::SourceProfile &profile, Addr pc);
     void retiredAccess();
     void count(pccsim::Counters::Id group, pccsim::Account account);
     uint64_t cyclesOf(size_t kind) const;
@@ -59,6 +61,8 @@ class PccRetireMonitor
     /** For each kind of work, the cycles that the CodeProfile has been given.
      */
     std::array<uint64_t, pccsim::Counters::work.size()> profiled{};
+    /** After the last instruction, if there is a source profile. */
+    pccsim::Registers registers{};
     double seenBegins = 0;
     double seenEnds = 0;
 };

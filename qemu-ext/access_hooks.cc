@@ -39,7 +39,7 @@ template <Kind kind>
 [[gnu::noinline]] void
 onSlowAccess(unsigned vcpu, uint32_t info, uint64_t address, void *data)
 {
-    const auto pc = reinterpret_cast<uint64_t>(data);
+    const uint64_t pc = machine->takeAlias(reinterpret_cast<uint64_t>(data));
     guarded([&] {
         machine->access(vcpu, kind, address, pc, shapeOf(info).bytes);
     });
@@ -69,11 +69,18 @@ actionFor(bool user)
 void
 onPiece(unsigned vcpu, uint32_t info, uint64_t address, void *data)
 {
-    const auto pc = reinterpret_cast<uint64_t>(data);
+    const uint64_t pc = machine->takeAlias(reinterpret_cast<uint64_t>(data));
     const Shape shape = shapeOf(info);
     guarded([&] {
         machine->accessPiece(vcpu, shape.kind, address, pc, shape.bytes);
     });
+}
+
+/** The source profile reads RIP. */
+int
+accessNeeds()
+{
+    return machine->sources() ? readsRegisters : noRegisters;
 }
 
 /** The firmware's strings run in other modes, and are left to QEMU. */
@@ -134,27 +141,31 @@ void
 hookFastString(Instruction *instruction, const StringSite &wanted)
 {
     // Translated code points into this, so entries are never removed.
-    static std::map<std::tuple<uint64_t, bool, bool, bool>, StringSite> sites;
+    static std::map<std::tuple<uint64_t, bool, bool, bool, uint16_t>,
+                    StringSite>
+        sites;
 
     StringSite *const site =
-        &(sites[{wanted.pc, wanted.copies, wanted.counted, wanted.modelled}] =
-              wanted);
+        &(sites[{wanted.pc, wanted.copies, wanted.counted, wanted.modelled,
+                 wanted.alias}] = wanted);
     qemu_plugin_register_vcpu_insn_exec_cb(instruction, onFastString,
                                            writesRegisters, site);
     qemu_plugin_register_vcpu_mem_cb(instruction, onFastStringAccess,
-                                     noRegisters, loadsAndStores, site);
+                                     accessNeeds(), loadsAndStores, site);
 }
 
 void
-hookAccesses(Instruction *instruction, const Code &code, void *pc)
+hookAccesses(Instruction *instruction, const Code &code, uint64_t pc,
+             uint16_t alias)
 {
+    void *const data = reinterpret_cast<void *>(Machine::withAlias(pc, alias));
     const auto hook = [&](OnAccess *action, int directions) {
-        qemu_plugin_register_vcpu_mem_cb(instruction, action, noRegisters,
-                                         directions, pc);
+        qemu_plugin_register_vcpu_mem_cb(instruction, action, accessNeeds(),
+                                         directions, data);
     };
     if (isMadeInPieces(code))
         return hook(onPiece, loadsAndStores);
-    const bool user = isUser(VirtAddr{reinterpret_cast<uint64_t>(pc)});
+    const bool user = isUser(VirtAddr{pc});
     hook(actionFor<Kind::Load>(user), loads);
     hook(actionFor<Kind::Store>(user), stores);
 }

@@ -88,8 +88,10 @@ void
 FastStrings::model(const StringSite &site, Kind kind, const FastString &at)
 {
     if (site.modelled) {
-        machine.access(vcpu, kind, kind == Kind::Load ? at.from : at.to,
-                       site.pc, at.elementBytes);
+        machine.access(
+            vcpu, kind, kind == Kind::Load ? at.from : at.to,
+            machine.takeAlias(Machine::withAlias(site.pc, site.alias)),
+            at.elementBytes);
     }
     if (site.counted && kind == Kind::Store)
         machine.stringPass(vcpu, site.pc, site.copies ? 2 : 1);

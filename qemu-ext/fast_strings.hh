@@ -24,6 +24,8 @@ struct StringSite
     bool copies;
     bool counted;
     bool modelled;
+    /** As in Machine::withAlias(). */
+    uint16_t alias;
 };
 
 /** Follows one vCPU's strings, either in user mode or in the kernel. */

@@ -111,20 +111,6 @@ addAtStart(Block *block, size_t field, size_t left_out = 0)
         qemu_plugin_tb_n_insns(block) - left_out);
 }
 
-Instruction *
-lastOf(Block *block)
-{
-    return qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
-}
-
-Code
-codeOf(Instruction *instruction)
-{
-    Code code{};
-    qemu_plugin_insn_data(instruction, code.data(), code.size());
-    return code;
-}
-
 CodeBlock
 describe(Block *block)
 {
@@ -198,6 +184,20 @@ countAccesses(Instruction *instruction, const Code &code)
 
 } // namespace
 
+Instruction *
+lastOf(Block *block)
+{
+    return qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
+}
+
+Code
+codeOf(Instruction *instruction)
+{
+    Code code{};
+    qemu_plugin_insn_data(instruction, code.data(), code.size());
+    return code;
+}
+
 void
 instrument(Block *block)
 {
@@ -218,6 +218,8 @@ instrument(Block *block)
     instrumentStart(block, first);
     if (!exact && !options->bare)
         addAtStart(block, retired, string != 0);
+
+    const uint16_t alias = machine->sources() ? hookForProfile(block) : 0;
 
     uint64_t last_page = 0;
     uint64_t uncounted = 0;
@@ -245,7 +247,7 @@ instrument(Block *block)
         const bool fast = isFastString(code);
         if (fast) {
             hookFastString(instruction, {pc, stringAccesses(code) == 2,
-                                         last && string, modelled});
+                                         last && string, modelled, alias});
         } else if (last && string) {
             qemu_plugin_register_vcpu_insn_exec_cb(
                 instruction, string == 1 ? onStringPass<1> : onStringPass<2>,
@@ -268,7 +270,7 @@ instrument(Block *block)
                 {scoreboard, offsetof(VcpuCounts, fetchPage)}, page, data);
         }
         if (!fast && !registersOnly(code))
-            hookAccesses(instruction, code, data);
+            hookAccesses(instruction, code, pc, alias);
     }
 }
 

@@ -50,6 +50,8 @@ Machine::Machine(const Options &options)
         survey.emplace();
     if (options.profileWalks)
         platform.roi.profileWalks("walks.csv");
+    if (options.profileSources)
+        platform.profileSources("sources.json");
     if (options.profileReuse)
         reuse.emplace();
     observing = tables.recentLines || reuse;

@@ -41,6 +41,8 @@ struct VcpuCounts
     uint64_t kernelTimer;
     /** Instructions since the vCPU's turn on the host's thread began. */
     uint64_t turn;
+    /** ProfileTables::openCalls, for translated code to test. */
+    uint64_t openCalls;
     /** Only a survey counts these two. Strings' accesses are left out. */
     Survey::Vector blocks;
     uint64_t accesses;
@@ -73,6 +75,39 @@ class Machine : public Engine
     countsOf(unsigned number) const
     {
         return counts[number];
+    }
+
+    /** Null unless there is a source profile. */
+    SourceProfile *
+    sources()
+    {
+        return platform.sources ? &*platform.sources : nullptr;
+    }
+
+    PhysAddr
+    rootOf(unsigned number) const
+    {
+        return byNumber[number]->core.paging.root;
+    }
+
+    /**
+     * QEMU translates a page of code once, so two pages can seem to be at one
+     * address. The source profile numbers those, in a pc's unused top bits.
+     */
+    static uint64_t
+    withAlias(uint64_t pc, uint16_t alias)
+    {
+        return pc ^ uint64_t { alias } << aliasShift;
+    }
+
+    /** Gives the pc of an access that is about to be made. */
+    uint64_t
+    takeAlias(uint64_t tagged)
+    {
+        constexpr unsigned top = 64 - aliasShift;
+        const uint64_t pc = static_cast<int64_t>(tagged << top) >> top;
+        platform.codeAlias = (pc ^ tagged) >> aliasShift;
+        return pc;
     }
 
     bool
@@ -241,6 +276,7 @@ class Machine : public Engine
     Guest guest;
 
   private:
+    static constexpr unsigned aliasShift = 48;
     static constexpr size_t mostCores = 64;
     static constexpr uint64_t passesBetweenChecks = 256;
     static constexpr uint64_t shortestGrowthGap = 1 << 15;

@@ -29,6 +29,7 @@ struct Options
     /** The job all but ends with the first part of its region of interest. */
     bool oneRegion = json.get<bool>("one_region");
     bool profileWalks = json["profile"].get<bool>("walks");
+    bool profileSources = json["profile"].get<bool>("sources");
     bool profileReuse = json["profile"].get<bool>("reuse");
     /** The folder of a checkpoint to go on from, or else empty. */
     std::string restore = json.get<std::string>("restore");

@@ -17,9 +17,9 @@ namespace
 {
 
 // In the order of their numbers in instructions.
-constexpr std::array<const char *, 16> registerNames = {
-    "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
-    "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
+constexpr std::array<const char *, 17> registerNames = {
+    "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8",
+    "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip"};
 
 uint64_t pluginId;
 std::array<Register *, registerNames.size()> registers;
@@ -109,6 +109,13 @@ install(uint64_t id, const std::vector<std::string> &arguments)
     machine = new Machine(*options);
     machine->retranslate = [] { qemu_plugin_reset(pluginId, subscribe); };
     machine->checkpoint = takeCheckpoint;
+    if (SourceProfile *sources = machine->sources()) {
+        // Within a block, RIP is right only in its page.
+        sources->exactPc = [](uint64_t pc) {
+            constexpr uint64_t page = bytesOf(PageSize::Base);
+            return (readRegister(rip) & -page) + pc % page;
+        };
+    }
     for (unsigned index = 0; index < 2 * coreCount(); index++)
         strings.emplace_back(*machine, index / 2, write_memory);
     qemu_plugin_register_vcpu_init_cb(id, onVcpuInit);

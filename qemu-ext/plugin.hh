@@ -37,15 +37,22 @@ constexpr int rax = 0;
 constexpr int rcx = 1;
 constexpr int rdx = 2;
 constexpr int rsp = 4;
+constexpr int rbp = 5;
 constexpr int rsi = 6;
 constexpr int rdi = 7;
+constexpr int r8 = 8;
+constexpr int r10 = 10;
+constexpr int rip = 16;
 
 uint64_t readRegister(int number);
 
 void instrument(qemu::Block *block);
+qemu::Instruction *lastOf(qemu::Block *block);
+Code codeOf(qemu::Instruction *instruction);
 
 // access_hooks.cc
-void hookAccesses(qemu::Instruction *instruction, const Code &code, void *pc);
+void hookAccesses(qemu::Instruction *instruction, const Code &code,
+                  uint64_t pc, uint16_t alias);
 void hookFastString(qemu::Instruction *instruction, const StringSite &wanted);
 /** Two for each vCPU: the kernel's, and then the user's. */
 inline std::deque<FastStrings> strings;
@@ -55,6 +62,10 @@ FastStrings &stringsOf(unsigned vcpu, bool user);
 void hookAroundCpuid(qemu::Instruction *instruction, const Code &code,
                      uint64_t pc);
 void archiveCpuid(Archive &archive);
+
+// profile_hooks.cc
+/** Returns the block's alias, for Machine::withAlias(). */
+uint16_t hookForProfile(qemu::Block *block);
 
 // checkpoint.cc
 /** Ends the run after the current block, and leaves the folder `checkpoint`.

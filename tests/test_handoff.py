@@ -159,7 +159,8 @@ def test_policies_share_the_pages_of_their_snapshots(tmp_path):
         config = resolve(policy=policy, graph="kron:15", settings={"seed": 7})
         plan = runner.make_plan(runner.engine_for(config), Setup(config), tmp_path)[0]
         folder, _ = snapshots.take(plan, [("instructions", 1000)], tmp_path)
-        return (folder / "snapshots/pages").stat().st_size
+        own = max(folder.glob("snapshots/pages.*"), key=lambda file: int(file.suffix[1:]))
+        return own.stat().st_size
 
     added("base")
     # The graph alone takes 7MiB, and the kernel more.

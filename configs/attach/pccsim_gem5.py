@@ -139,6 +139,8 @@ def attach(
     )
     if settings["profile"]["walks"]:
         system.pccsim.walk_profile = str(path.parent / "walks.csv")
+    if settings["profile"]["sources"]:
+        system.pccsim.source_profile = str(path.parent / "sources.json")
     system.pcc_core = [SubSystem() for cpu in cpus if not cpu.switched_out]
     our_cpus.add_translation(system, system.pcc_core, settings)
 

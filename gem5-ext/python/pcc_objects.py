@@ -110,6 +110,7 @@ class PccPlatform(SimObject):
     system = Param.System(Parent.any, "The system")
     folder = Param.String("", "Host folder that the guest can mount as pccfs")
     walk_profile = Param.String("", "A CSV file for the ROI's walks by address and time")
+    source_profile = Param.String("", "A JSON file for the ROI's walks by code and by data")
     l1i_caches = VectorParam.BaseCache([], "Each core's L1 instruction cache, for a hand-off")
     l3_caches = VectorParam.PccOuterCache([], "Each core's L3, which a hand-off can fill directly")
     l3_filter = Param.SnoopFilter(NULL, "The filter below a lone L3, which can then fill lazily")

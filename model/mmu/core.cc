@@ -186,6 +186,8 @@ Core::finishWalk(const Walk &walk, bool for_dirty_bit, uint64_t cycles,
     } else {
         countUserWalk(walk, cycles);
     }
+    if (onDataWalk && access.kind != Kind::Fetch)
+        onDataWalk(walk, cycles);
     const bool trains = isUser(access.address);
     if (trains && train_now)
         train(walk, cycles);

@@ -234,6 +234,9 @@ class Core
     /** If set, this is called for each walk that Counters::Walks counts. */
     std::function<void(const Walk &)> onWalk;
 
+    /** The same, with its cycles, and for Counters::KernelWalks too. */
+    std::function<void(const Walk &, uint64_t)> onDataWalk;
+
     /** Samples the walks to 4KB pages, and returns how many to skip next. */
     std::function<uint64_t(const Walk &)> onSample;
 

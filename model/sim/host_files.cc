@@ -98,41 +98,6 @@ resize(const fs::path &path, uint64_t size)
                : 0;
 }
 
-int64_t
-transfer(const fs::path &path, const pcc_host_request &request, Engine &engine)
-{
-    const bool reading = request.op == PCC_HOST_READ;
-    if (request.nr_spans > PCC_HOST_MAX_SPANS)
-        return -EINVAL;
-    const File file(path, reading ? O_RDONLY : O_WRONLY);
-    if (file.fd < 0)
-        return -errno;
-
-    std::vector<uint8_t> buffer;
-    int64_t total = 0;
-    for (uint32_t i = 0; i < request.nr_spans; i++) {
-        const PhysAddr address{request.spans[i].address};
-        const uint64_t length = request.spans[i].length;
-        const auto offset = static_cast<off_t>(request.offset + total);
-        if (length > maxSpan)
-            return -EINVAL;
-        buffer.resize(length);
-        if (!reading && !engine.readMemory(address, buffer.data(), length))
-            return -EFAULT;
-        const ssize_t moved =
-            reading ? ::pread(file.fd, buffer.data(), length, offset)
-                    : ::pwrite(file.fd, buffer.data(), length, offset);
-        if (moved < 0)
-            return -errno;
-        if (reading && !engine.writeMemory(address, buffer.data(), moved))
-            return -EFAULT;
-        total += moved;
-        if (static_cast<uint64_t>(moved) < length)
-            break;
-    }
-    return total;
-}
-
 std::vector<std::array<std::string, 3>>
 readTable(const fs::path &file)
 {
@@ -220,6 +185,43 @@ HostFiles::list(const fs::path &path, pcc_host_request &request)
     return 0;
 }
 
+int64_t
+HostFiles::transfer(const fs::path &path, const pcc_host_request &request)
+{
+    const bool reading = request.op == PCC_HOST_READ;
+    if (request.nr_spans > PCC_HOST_MAX_SPANS)
+        return -EINVAL;
+    const File file(path, reading ? O_RDONLY : O_WRONLY);
+    if (file.fd < 0)
+        return -errno;
+
+    std::vector<uint8_t> buffer;
+    int64_t total = 0;
+    for (uint32_t i = 0; i < request.nr_spans; i++) {
+        const PhysAddr address{request.spans[i].address};
+        const uint64_t length = request.spans[i].length;
+        const auto offset = static_cast<off_t>(request.offset + total);
+        if (length > maxSpan)
+            return -EINVAL;
+        buffer.resize(length);
+        if (!reading && !engine.readMemory(address, buffer.data(), length))
+            return -EFAULT;
+        const ssize_t moved =
+            reading ? ::pread(file.fd, buffer.data(), length, offset)
+                    : ::pwrite(file.fd, buffer.data(), length, offset);
+        if (moved < 0)
+            return -errno;
+        if (reading && !engine.writeMemory(address, buffer.data(), moved))
+            return -EFAULT;
+        if (reading && onRead)
+            onRead(path, offset, buffer.data(), moved);
+        total += moved;
+        if (static_cast<uint64_t>(moved) < length)
+            break;
+    }
+    return total;
+}
+
 void
 HostFiles::log(char use, const fs::path &path)
 {
@@ -263,7 +265,7 @@ HostFiles::serve(pcc_host_request &request)
     case PCC_HOST_READ:
         if (!name.empty() && *name.begin() == "out")
             readBack.insert(path.filename());
-        return transfer(path, request, engine);
+        return transfer(path, request);
     case PCC_HOST_WRITE:
     case PCC_HOST_RESIZE:
         break;
@@ -275,7 +277,7 @@ HostFiles::serve(pcc_host_request &request)
         return -EROFS;
     noteRewrite(path, request.offset);
     const int64_t result = request.op == PCC_HOST_WRITE
-                               ? transfer(path, request, engine)
+                               ? transfer(path, request)
                                : resize(path, request.offset);
     // Many programs ignore a failed write, and their output would be cut.
     if (result == -ENOSPC || result == -EDQUOT || result == -EIO) {

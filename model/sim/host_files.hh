@@ -24,6 +24,7 @@
 #define PCCSIM_MODEL_SIM_HOST_FILES_HH
 
 #include <filesystem>
+#include <functional>
 #include <ios>
 #include <map>
 #include <set>
@@ -54,6 +55,10 @@ class HostFiles
      */
     int64_t serve(pcc_host_request &request);
 
+    /** If set, it hears of the bytes that the guest reads at an offset. */
+    std::function<void(const std::string &, uint64_t, const uint8_t *, size_t)>
+        onRead;
+
     void
     archive(Archive &archive)
     {
@@ -72,6 +77,8 @@ class HostFiles
     Place find(const std::filesystem::path &name) const;
     int64_t lookUp(const Place &place, pcc_host_request &request);
     int64_t list(const std::filesystem::path &path, pcc_host_request &request);
+    int64_t transfer(const std::filesystem::path &path,
+                     const pcc_host_request &request);
     void log(char use, const std::filesystem::path &path);
     void noteRewrite(const std::filesystem::path &path, uint64_t offset);
 

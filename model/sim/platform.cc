@@ -49,6 +49,23 @@ Platform::addCore(unsigned number, Core &core)
 }
 
 void
+Platform::profileSources(const std::filesystem::path &file)
+{
+    sourcesFile = file;
+    SourceProfile &profile = sources.emplace(engine, roi);
+    files.onRead = [&profile](const auto &...read) {
+        profile.tables.code.noteRead(read...);
+    };
+    for (size_t number = 0; number < cores.size(); number++) {
+        cores[number]->onDataWalk = [this, number, &profile](const Walk &walk,
+                                                             uint64_t cycles) {
+            if (roi.measuring() && number < roi.countedCores())
+                profile.walked(walk, cycles, codeAlias);
+        };
+    }
+}
+
+void
 Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
 {
     Core &core = *cores.at(number);
@@ -87,9 +104,13 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
         alarmAfter = value;
         return;
     case PCC_MSR_OWNER:
+        if (sources)
+            sources->forked(PhysAddr{value & pte::frame}, core.paging.root);
         return roi.workloads.assign(PhysAddr{value & pte::frame},
                                     value & ~pte::frame, core.paging.root);
     case PCC_MSR_PROGRAM:
+        if (sources)
+            sources->executed(PhysAddr{value});
         return nameProgram(core, PhysAddr{value});
     case PCC_MSR_HUGE:
         return roi.changeHuge(value >> 32, static_cast<int32_t>(value));
@@ -159,6 +180,9 @@ Platform::noteMapping(const Core &core, uint64_t value)
                           range.data(), sizeof(range))) {
         roi.noteMapping(PhysAddr{value & pte::frame}, VirtAddr{range[0]},
                         VirtAddr{range[1]}, value & ~pte::frame);
+        if (sources && (value & ~pte::frame) <= PCC_MEMORY_SHARED)
+            sources->notePromotable(PhysAddr{value & pte::frame},
+                                    {range[0], range[1]});
     }
 }
 
@@ -183,6 +207,8 @@ Platform::serve(PhysAddr address)
                                    : Engine::Event::Loaded);
     }
     if (request.op == PCC_HOST_EXIT) {
+        if (sources)
+            writeFile(sourcesFile, sources->json());
         return engine.announce(request.offset == PCC_EXIT_DONE
                                    ? Engine::Event::Done
                                    : Engine::Event::Panic);

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "model/mmu/core.hh"
+#include "model/profile/source_profile.hh"
 #include "model/sim/code_profile.hh"
 #include "model/sim/engine.hh"
 #include "model/sim/host_files.hh"
@@ -64,6 +65,12 @@ class Platform
     void addHost(const JsonTable &hardware);
     void addCore(unsigned number, Core &core);
 
+    /**
+     * Call it after addCore(), and before the guest starts a workload. The
+     * file is written as the guest ends.
+     */
+    void profileSources(const std::filesystem::path &file);
+
     /** By core number. */
     std::vector<Core *> cores;
     Rendezvous rendezvous;
@@ -72,6 +79,9 @@ class Platform
     SleepTimer sleepTimer;
     /** Only a sampled run fills it. */
     CodeProfile code;
+    std::optional<SourceProfile> sources;
+    /** What SourceProfile::walked() is given as the alias. */
+    uint16_t codeAlias = 0;
 
   private:
     void archiveMachine(Archive archive);
@@ -86,6 +96,7 @@ class Platform
 
     Engine &engine;
     HostFiles files;
+    std::filesystem::path sourcesFile;
     std::optional<Host> host;
     uint8_t notifyVector = 0;
     uint64_t endMarkersLeft = 0;

@@ -131,11 +131,14 @@ def sweep(
         console.print("A run had too little guest memory; trying its comparison with more.")
 
 
-def report(folder: Path | str, out: Path | str | None = None) -> Path:
-    """Writes the report of a study, a comparison or a run, and returns its page."""
+def report(folder: Path | str, out: Path | str | None = None, *, titles: bool = True) -> Path:
+    """Writes the report of a study, a comparison or a run, and returns its page.
+
+    Without `titles`, what each figure's title would say is in its caption.
+    """
     from pccsim.reports import page
 
-    return page.write(Path(folder), Path(out or Path(folder, "report")))
+    return page.write(Path(folder), Path(out or Path(folder, "report")), titles=titles)
 
 
 def calibrate(

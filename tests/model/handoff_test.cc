@@ -106,9 +106,9 @@ TEST_F(Snapshots, ShareUnchangedPagesAndHoldNoZeros)
     writer.finish("b", {});
     EXPECT_EQ(read("a"), first);
     EXPECT_EQ(read("b"), memory);
-    EXPECT_EQ(fs::file_size(folder / "pages"), 11 * page4k);
+    EXPECT_EQ(fs::file_size(folder / "pages.0"), 11 * page4k);
     // The earlier page's number, a bit for each word, and the one new word.
-    EXPECT_EQ(fs::file_size(folder / "patches"), 8 + 64 + 8);
+    EXPECT_EQ(fs::file_size(folder / "patches.0"), 8 + 64 + 8);
 }
 
 TEST_F(Snapshots, ReadBackWhateverWordsChangeInEachRun)
@@ -116,10 +116,10 @@ TEST_F(Snapshots, ReadBackWhateverWordsChangeInEachRun)
     for (const char *run : {"first", "second"}) {
         fs::create_directory(folder / run);
         const bool borrows = run[0] == 's';
-        for (const std::string name : {"pages", "patches", "hashes"}) {
+        for (const std::string name : {"pages.0", "patches.0", "hashes.0"}) {
             if (borrows) {
                 fs::create_hard_link(folder / "first" / name,
-                                     folder / run / (name + ".1"));
+                                     folder / run / name);
             }
         }
         SnapshotWriter writer(folder / run);
@@ -138,10 +138,10 @@ TEST_F(Snapshots, ReadBackWhateverWordsChangeInEachRun)
             ASSERT_EQ(read(fs::path(run) / std::to_string(step)), memory);
         }
     }
-    EXPECT_LT(fs::file_size(folder / "first/pages"), 2000 * page4k);
-    EXPECT_LT(fs::file_size(folder / "second/patches"),
-              fs::file_size(folder / "first/patches") / 2);
-    fs::resize_file(folder / "first/patches", 100);
+    EXPECT_LT(fs::file_size(folder / "first/pages.0"), 2000 * page4k);
+    EXPECT_LT(fs::file_size(folder / "second/patches.1"),
+              fs::file_size(folder / "first/patches.0") / 2);
+    fs::resize_file(folder / "first/patches.0", 100);
     EXPECT_THROW(read("first/39"), std::invalid_argument);
 }
 
@@ -153,15 +153,15 @@ TEST_F(Snapshots, BorrowThePagesOfAnotherRun)
     first.setPage(PhysAddr{9 * page4k}, memory.at(page4k).data());
     first.finish("a", {});
     fs::create_directory(folder / "other");
-    fs::rename(folder / "pages", folder / "other/pages.1");
-    fs::rename(folder / "hashes", folder / "other/hashes.1");
+    fs::rename(folder / "pages.0", folder / "other/pages.0");
+    fs::rename(folder / "hashes.0", folder / "other/hashes.0");
 
     SnapshotWriter second(folder / "other");
     for (const auto &[address, bytes] : memory)
         second.setPage(PhysAddr{address}, bytes.data());
     second.finish("b", {});
     EXPECT_EQ(read("other/b"), memory);
-    EXPECT_EQ(fs::file_size(folder / "other/pages"), page4k);
+    EXPECT_EQ(fs::file_size(folder / "other/pages.1"), page4k);
     EXPECT_THROW(read("a"), std::invalid_argument);
 }
 
@@ -179,7 +179,7 @@ TEST_F(Snapshots, StoreAGrowingHistoryOnlyOnce)
         EXPECT_EQ(back.cores.at(0).plugin.at(0).calls.words, part.calls.words);
     }
     // Only the first snapshot's last page, which was not full, is repeated.
-    EXPECT_EQ(fs::file_size(folder / "pages"), (7 + 1) * page4k);
+    EXPECT_EQ(fs::file_size(folder / "pages.0"), (7 + 1) * page4k);
 }
 
 TEST_F(Snapshots, AreRefusedWhereverTheyAreCut)

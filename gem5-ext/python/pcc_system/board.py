@@ -134,6 +134,8 @@ def build(spec: Spec) -> System:
     )
     profiled = spec.get("profile", {}).get("walks") and not spec.get("windows")
     system.pccsim = PccPlatform(folder="guest", walk_profile="walks.csv" if profiled else "")
+    if spec.get("profile", {}).get("sources") and not spec.get("windows"):
+        system.pccsim.source_profile = "sources.json"
     system.membus = memory.make_membus(machine)
     _add_devices(system, machine["cores"])
     if spec.get("terminal") or spec.get("gdb"):

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import os
 import signal
 import sys
 from collections.abc import Iterable
@@ -23,6 +24,7 @@ _COMMANDS = {
     "list": ("setting_up", "list_choices"),
     "graph": ("graph", "app"),
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def _print_version(asked: bool) -> None:
@@ -75,16 +77,15 @@ def main() -> None:
     command = "".join(sys.argv[1:2])
     pccsim.only_simulating = command in ("run", "compare", "rerun", "sweep")
     # Imports make no garbage, and looking for it among them would take a fifth of their time.
-    gc.disable()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # NumPy's threads would spin as they start, and we give them no work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app = application(_needed(command))
-        gc.freeze()
-        gc.enable()
-        app(prog_name="pccsim")
+        application(_needed(command))(prog_name="pccsim")
     except (PccsimError, OSError) as error:
         from pccsim.support.progress import console
 
         console.print(f"pccsim: error: {error}")
         sys.exit(1)
     finally:
-        gc.freeze()
+        gc.freeze()  # so that Python does not look through them all as it exits

@@ -18,6 +18,8 @@ from pccsim.runs import fitting
 def _show(result: api.Result) -> None:
     print(f"{policies.label(result.config.policy)}: {comparing.caption(result.config)}")
     tables.summary(result.run)
+    if result.config.policy == "base":
+        tables.advice(result.folder)
     tables.warnings(warning.message for warning in result.run.warnings)
     print(f"Everything is in {result.folder / 'result.json'}")
 
@@ -26,6 +28,7 @@ def _show_comparison(out: Path) -> None:
     summary = read_json(out / "compare.json", "comparison")
     print(f"{summary['caption']}\n{summary['setup']}")
     tables.comparison(summary["rows"])
+    tables.advice(out / "base")
     tables.warnings(summary["warnings"])
     print(f"The plot is {out / 'compare.svg'}, beside compare.csv and each run's folder.")
 

@@ -62,9 +62,12 @@ def sweep(
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Of a sweep, a compare or a run.")],
     out: Annotated[Path | None, typer.Option(help="Default: DIR/report.")] = None,
+    titles: Annotated[
+        bool, typer.Option(help="Without them, the captions name the engine.")
+    ] = True,
 ) -> None:
     """Make an HTML page, PDF and PNG figures, and a CSV."""
-    print(f"The report is {api.report(folder, out)}")
+    print(f"The report is {api.report(folder, out, titles=titles)}")
 
 
 def validate(

@@ -2,12 +2,15 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from pccsim.results.run import Program, Run
+from pccsim.runs import advice as advising
+from pccsim.runs.plots import printable
 from pccsim.schema.metrics import Row
 from pccsim.support.units import MIB, MILLION
 
@@ -40,6 +43,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "longest_request_cycles": ("longest", "{:,}".format),
 }
 _TEXT_WIDTH = 100
+_CODE_WIDTH = 70
 _MOST_PROGRAMS = 10
 _LEGEND = {
     "removable_walks_removed": "Ideal's gain is the walks that it saves over base.",
@@ -90,6 +94,29 @@ def comparison(rows: Sequence[Row]) -> None:
     if paired and "removable_walks_removed" not in columns:
         notes.append("Ideal saves too few of base's walks for a share of them to mean anything.")
     print(textwrap.fill(" ".join(notes), _TEXT_WIDTH))
+
+
+def advice(folder: Path) -> None:
+    """What a run's source profile suggests, if it has one."""
+    if not (rows := advising.read(folder)):
+        return
+    cells = [
+        [
+            printable(row["name"])
+            + f"\n  {printable(row['code'])[:_CODE_WIDTH]}" * bool(row["code"]),
+            _mebibytes(row["bytes"]),
+            f"{row['share_of_walks']:.1%}",
+            _mebibytes(row["bloat_bytes"]),
+        ]
+        for row in rows
+    ]
+    print()
+    show(["give huge pages to", "MiB", "walks\nremoved", "extra\nMiB"], cells, numbers=True)
+    total = sum(row["share_of_walks"] for row in rows)
+    print(
+        f"That should remove about {total:.0%} of the walks. To check that, run the program "
+        f"with --policy {folder / advising.LIST}"
+    )
 
 
 def warnings(messages: Iterable[str]) -> None:

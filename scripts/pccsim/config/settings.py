@@ -84,6 +84,8 @@ class Pcc(Group):
 class Profile(Group):
     walks: bool = setting(RUN, False)
     """Write walks.csv, which counts walks by 2MB region and by time."""
+    sources: bool = setting(RUN, False)
+    """Write sources.csv and allocations.csv, which count walks by code and by data structure."""
     reuse: bool = setting(RUN, False)
     """Write reuse.csv, which has each page's reuse distance at 4KB and 2MB. It needs QEMU."""
     faults: bool = setting(RUN, True)
@@ -218,7 +220,7 @@ class Qemu(Group):
     """Send the kernel's accesses through the TLBs too. Turning it off makes QEMU faster."""
     checkpoints: bool = setting(NONE, True)
     """Keep checkpoints of the booted guest, of the loaded workload and of a long run."""
-    checkpoint_every: OptionalCount = setting(BOOT, None, "instructions")
+    checkpoint_every: OptionalCount = setting(LOAD, None, "instructions")
     """The user instructions between a long run's checkpoints. The default is 20G, or four for
     each byte of the guest's memory if that is more."""
 

@@ -157,7 +157,8 @@ class Gem5Engine:
             config = only_up_to(plan.config, checkpoints.settings_in_force(plan, stage))
             spec = self.spec(plan, config, folder)
             spec.update(restore=start and str(start), checkpoint_at=name)
-            spec["sample"]["enabled"] = spec["profile"]["walks"] = False
+            spec["sample"]["enabled"] = False
+            spec["profile"].update(walks=False, sources=False)
             shared_folder.install(plan.config, plan.job, folder)
             outcome = self.launch(plan, spec, folder)
             if outcome.status != name:
@@ -171,6 +172,11 @@ class Gem5Engine:
         """The checkpoint at the start of the region of interest."""
         booted = self._checkpoint(plan, "booted", Stage.BOOT, None, out)
         return self._checkpoint(plan, "loaded", Stage.LOAD, booted, out)
+
+    def _start(self, plan: Plan, out: Path) -> Path:
+        if plan.config.profile.sources:  # it must see the allocations
+            return self._checkpoint(plan, "booted", Stage.BOOT, None, out)
+        return self.loaded(plan, out)
 
     def parked(self, plan: Plan, out: Path) -> Path:
         """The checkpoint for a hand-off, in which each core spins until it is given a snapshot.
@@ -225,12 +231,17 @@ class Gem5Engine:
         settings = plan.config.gem5
         if settings.caches == "ruby":
             self._check_ruby(plan)
+        if plan.config.profile.sources and (settings.load == "qemu" or settings.caches == "ruby"):
+            raise PccsimError(
+                "profile.sources must watch the program load, and read its memory, so it cannot "
+                "go with gem5.load=qemu or gem5.caches=ruby; use --sample or --engine qemu"
+            )
         try:
             if settings.script:
                 return self._own_script(plan, Path(settings.script), out)
             if settings.load == "qemu":
                 return self.resume(plan, self.parked(plan, out), snapshots.loaded(plan, out), out)
-            restore = str(self.loaded(plan, out)) if settings.checkpoints else None
+            restore = str(self._start(plan, out)) if settings.checkpoints else None
         except EndedEarlyError as early:
             return early.outcome
         shared_folder.install(plan.config, plan.job, out)

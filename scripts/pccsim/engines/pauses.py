@@ -30,8 +30,15 @@ def allowed(config: Config) -> bool:
 
 
 def period(config: Config) -> int:
-    """In user instructions, or 0 for a run that cannot pause. A plug-in need not save its state."""
-    if not allowed(config) or hardware.description(config)["mmu"]["plugin"]:
+    """In user instructions, or 0 if the run cannot pause.
+
+    A checkpoint does not hold a source profile, and an MMU plug-in need not save its state.
+    """
+    if (
+        not allowed(config)
+        or config.profile.sources
+        or hardware.description(config)["mmu"]["plugin"]
+    ):
         return 0
     usual = max(_LEAST_PERIOD, _INSTRUCTIONS_A_BYTE * (config.machine.memory or 0))
     return config.qemu.checkpoint_every or usual

@@ -34,11 +34,10 @@ _PAGE_TABLES = 0x70000  # as in disk-images/firmware/boot.S
 # them in huge pages.
 _HUGE_HEAP = ("hugetlb=1", "arena_max=1", f"mmap_threshold={4 * MIB}", f"top_pad={16 * MIB}")
 # A checkpoint is a migration to a file, in which zeros take no room, and which starts by itself.
+# It announces nothing to a network, since a timer on the host's clock would cut the cores' turns.
 _MIGRATION = (
-    "mapped-ram=on",
-    "x-events=on",
-    "store-global-state=off",
-    f"x-max-bandwidth={1024 * GIB}",
+    *("mapped-ram=on", "x-events=on", "store-global-state=off"),
+    *("announce-rounds=0", f"x-max-bandwidth={1024 * GIB}"),
 )
 _STAGES = {"booted": Stage.BOOT, "aged": Stage.LOAD, "loaded": Stage.LOAD, "": Stage.RUN}
 
@@ -225,6 +224,7 @@ class QemuEngine:
         # A program that is measured whole loads nothing, and gem5's snapshot is itself a load.
         own_load = plan.job.policy_runs_in_load or plan.config.whole_program
         own_load |= self.snapshots and not self.warm_lines
+        own_load |= plan.config.profile.sources  # it must see the allocations
         return ["booted", *["aged"] * bool(plan.job.age), *["loaded"] * (not own_load)]
 
     def simulate(self, plan: Plan, out: Path) -> Outcome:

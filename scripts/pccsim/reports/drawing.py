@@ -17,7 +17,7 @@ from pccsim.features.vm import VirtualMachine
 from pccsim.reports import labels
 from pccsim.runs.plots import printable
 from pccsim.schema.metrics import Row
-from pccsim.studies.table import Entry, describe
+from pccsim.studies.table import Entry
 
 STYLE: Any = {
     "axes.spines.right": False,
@@ -51,6 +51,13 @@ class Chart:
     figure: Figure
 
 
+def untitled(chart: Chart) -> Chart:
+    """For a paper, whose captions do a title's work. The title names the engine, so it moves."""
+    heading = " ".join(chart.figure.get_suptitle().split())
+    chart.figure.suptitle("").set_in_layout(False)
+    return Chart(chart.title, f"{heading}. {chart.caption}", chart.figure)
+
+
 def engines(entries: Iterable[Entry]) -> str:
     """Names the engines that made these runs, as every figure must."""
     names = set()
@@ -80,17 +87,13 @@ def distinct(texts: Sequence[str], width: int) -> list[str]:
 
 
 def names(entries: Sequence[Entry], width: int) -> list[str]:
-    """A different name for each run. If they are long, they leave out what all the runs share."""
-    texts = [describe(entry.values) for entry in entries]
-    if len({short(text, width) for text in texts}) < len(set(texts)):
-        shared = [
-            each
-            for each in entries[0].values.items()
-            if all(each in e.values.items() for e in entries)
-        ]
-        texts = [
-            describe({n: v for n, v in e.values.items() if (n, v) not in shared}) for e in entries
-        ]
+    """A different name for each run, which leaves out what all the runs share."""
+    first = entries[0].values.items() if len(entries) > 1 else ()
+    shared = [each for each in first if all(each in e.values.items() for e in entries)]
+    texts = [
+        labels.in_words({n: v for n, v in e.values.items() if (n, v) not in shared})
+        for e in entries
+    ]
     uses = Counter(texts)
     texts = [
         f"{t} ({e.row['run'][:6]})" if uses[t] > 1 else t

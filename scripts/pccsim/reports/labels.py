@@ -1,10 +1,12 @@
 """The words that a figure shows for a column of a study's table, and for its values."""
 
+from collections.abc import Mapping
 from functools import cache
 
 from pccsim.config.declarations import settings_of
 from pccsim.features import Config, Metrics
 from pccsim.schema.metrics import Derived
+from pccsim.studies.table import text_of
 
 _TITLES = {
     "all_walk_rate": "Walks and prefetches\n(% of accesses)",
@@ -33,6 +35,9 @@ _TITLES = {
     "walk_cycle_share": "Walker busy (% of user cycles)",
     "walk_rate": "Page walks (% of accesses)",
 }
+_ACRONYMS = ("pcc", "tlb", "l1", "l2", "l3", "vm", "mmu")
+# Their values speak for themselves.
+_UNNAMED = ("label", "policy", "workload", "graph", "machine")
 _VALUES = {"os.promotion_policy": {"0": "round-robin", "1": "highest frequency"}}
 
 
@@ -44,21 +49,34 @@ def unit(column: str) -> str:
     return next((each.unit for each in settings_of(Config.defaults()) if each.name == column), "")
 
 
+def words(column: str) -> str:
+    plain = column.removeprefix("machine.").removeprefix("os.").replace(".", " ").replace("_", " ")
+    return " ".join(w.upper() if w in _ACRONYMS else w for w in plain.split())
+
+
 def title(column: str) -> str:
     """A column with no title of its own is named by its words, and its unit."""
     if column.startswith("process") and "." in column:
         column = column.partition(".")[2]
     if column in _TITLES:
         return _TITLES[column]
-    words = column.removeprefix("machine.").removeprefix("os.").replace(".", " ").replace("_", " ")
-    words = " ".join(
-        w.upper() if w in ("pcc", "tlb", "l1", "l2", "l3") else w for w in words.split()
-    )
-    measure = unit(column).replace("share", "%")
-    return words[:1].upper() + words[1:] + f" ({measure})" * (measure not in words)
+    text, measure = words(column), unit(column).replace("share", "%")
+    return text[:1].upper() + text[1:] + f" ({measure})" * (measure not in text)
 
 
 def value(column: str | None, given: object) -> str:
     if isinstance(given, float):
         return f"{given:.6g}"
     return _VALUES.get(column or "", {}).get(str(given), str(given))
+
+
+def in_words(values: Mapping[str, object]) -> str:
+    """Where a run lies on a study's axes, as in "pcc, PCC entries 32, budget 4%"."""
+    parts = []
+    for name, given in values.items():
+        if isinstance(given, bool):
+            parts.append(f"{'with' if given else 'without'} {words(name)}")
+        else:
+            text = value(name, text_of(given))
+            parts.append(text if name in _UNNAMED else f"{words(name)} {text}")
+    return ", ".join(parts) or "the run"

@@ -16,15 +16,22 @@ from pccsim.studies.table import Entry
 _MOST_RUNS = 8
 
 
+def _shows_something(entry: Entry) -> bool:
+    """In clean memory with no huge page or reservation, a map is only the program's size."""
+    return any(entry.row.get(name) for name in ("huge_bytes", "reserved_bytes", "giant_bytes"))
+
+
 def maps(entries: Sequence[Entry]) -> Chart | None:
     """A row for each run. If some runs were fragmented, only those are drawn."""
     found = [e for e in entries if e.result and (e.result.folder / "memory.csv").exists()]
     fragmented = [e for e in found if "fragmentation_reached" in e.row]
-    shown, note = breakdowns.sample(fragmented or found, _MOST_RUNS)
+    shown, note = breakdowns.sample(fragmented or list(filter(_shows_something, found)), _MOST_RUNS)
     if not shown:
         return None
     if 0 < len(fragmented) < len(found):
         note += " The runs whose memory was not fragmented are left out."
+    elif not fragmented and not all(map(_shows_something, found)):
+        note += " The runs that ended with no huge page or reservation are left out."
     moments = [moment for moment in MOMENTS if fragmented or moment != "fragmented"]
     figure = Figure(figsize=(7, 1.25 * len(shown) + 1), layout="constrained")
     panels = figure.subplots(len(shown), len(moments), squeeze=False)

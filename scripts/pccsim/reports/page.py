@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import count
 from pathlib import Path
@@ -11,7 +11,7 @@ import matplotlib
 
 from pccsim.reports import breakdowns, curves, drawing, memory, profiles, sockets
 from pccsim.reports.drawing import Chart
-from pccsim.runs import run_warnings
+from pccsim.runs import run_warnings, sources
 from pccsim.studies import storage, table
 from pccsim.studies.table import Entry, Runs
 from pccsim.support import cache, json_files
@@ -19,6 +19,11 @@ from pccsim.support.errors import PccsimError
 
 _MOST_PROFILES = 4
 _MOST_WARNINGS = 50
+_MOST_SOURCES = 12
+_PROFILE_COLUMNS = {
+    sources.SOURCES: ("walks", "walk_cycles", "function", "file", "line", "offset", "code"),
+    sources.ALLOCATIONS: ("walks", "walk_cycles", "name", "kind", "bytes", "code"),
+}
 _FIGURE_FILE = re.compile(r"\d\d-[a-z0-9-]*\.(png|pdf)")
 _SHOWN = {
     "engine": "{}",
@@ -102,16 +107,49 @@ def _figure(number: int, chart: Chart, out: Path) -> str:
     return f"<figure>{image}<figcaption>{escape(chart.caption)} ({stem}.pdf)</figcaption></figure>"
 
 
-def _table(entries: Sequence[Entry]) -> str:
-    axes = {name: "{}" for entry in entries for name in entry.values} | {"policy": "{}"}
-    columns = {n: f for n, f in (axes | _SHOWN).items() if any(n in e.row for e in entries)}
-    lines = ["".join(f"<th>{escape(name.replace('_', ' '))}</th>" for name in columns)]
-    for row in (entry.row for entry in entries):
-        cells = (escape(style.format(row[n])) if n in row else "" for n, style in columns.items())
-        lines.append("".join(f"<td>{cell}</td>" for cell in cells))
+def _html_table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = ["".join(f"<th>{escape(name.replace('_', ' '))}</th>" for name in headings)]
+    lines += ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows)
     return (
         '<div class="scroll"><table>' + "\n".join(f"<tr>{n}</tr>" for n in lines) + "</table></div>"
     )
+
+
+def _table(entries: Sequence[Entry]) -> str:
+    axes = {name: "{}" for entry in entries for name in entry.values} | {"policy": "{}"}
+    columns = {n: f for n, f in (axes | _SHOWN).items() if any(n in e.row for e in entries)}
+    cells = (
+        [style.format(entry.row[n]) if n in entry.row else "" for n, style in columns.items()]
+        for entry in entries
+    )
+    return _html_table(columns, cells)
+
+
+def _source_profiles(entries: Sequence[Entry]) -> Iterator[str]:
+    found = {e.row["run"]: e for e in entries if e.result and e.result.config.profile.sources}
+    shown, note = breakdowns.sample(list(found.values()), _MOST_PROFILES)
+    for entry, name in zip(shown, drawing.names(shown, 200) if shown else [], strict=True):
+        assert entry.result
+        yield f"<h2>Where the walks come from: {escape(name)}</h2>"
+        for file, columns in _PROFILE_COLUMNS.items():
+            rows = sources.read(entry.result.folder / file)
+            top = [row for row in rows[:_MOST_SOURCES] if int(row["walks"])]
+            names = [name for name in columns if any(row.get(name) for row in top)]
+            cells = (
+                [
+                    f"{int(row['walks']) / entry.row['walks']:.1%}",
+                    *(_cell(n, row[n]) for n in names),
+                ]
+                for row in top
+            )
+            yield _html_table(["share", *names], cells)
+            yield f'<p class="note">The first {len(top)} of {len(rows)} rows of {file}.{note}</p>'
+
+
+def _cell(name: str, text: str) -> str:
+    if name in ("walks", "walk_cycles", "bytes"):
+        return f"{int(text):,}"
+    return Path(text).name if name == "file" else drawing.short(text, 80, 1)
 
 
 def _summary(runs: Runs) -> Iterator[str]:
@@ -152,7 +190,7 @@ def _provenance(entries: Sequence[Entry]) -> dict[str, object]:
     }
 
 
-def write(folder: Path, out: Path) -> Path:
+def write(folder: Path, out: Path, *, titles: bool = True) -> Path:
     """Replaces an earlier report in `out`, but refuses a folder that holds anything else."""
     runs, page = table.read(folder), out / "index.html"
     ours = page.exists() and 'content="pccsim"' in page.read_text(errors="replace")[:400]
@@ -169,10 +207,11 @@ def write(folder: Path, out: Path) -> Path:
         figures = [
             f'<p class="note">{escape(each)}</p>'
             if isinstance(each, str)
-            else _figure(next(numbers), each, out)
+            else _figure(next(numbers), each if titles else drawing.untitled(each), out)
             for each in filter(None, _charts(runs))
         ]
-    parts = [*_summary(runs), *figures, "<h2>Runs</h2>", _table(runs.entries), *_warnings(runs)]
+    parts = [*_summary(runs), *figures, *_source_profiles(runs.entries)]
+    parts += ["<h2>Runs</h2>", _table(runs.entries), *_warnings(runs)]
     cache.write_atomically(out / "runs.csv", table.as_csv([entry.row for entry in runs.entries]))
     json_files.write_by_line(out / "provenance.json", _provenance(runs.entries))
     cache.write_atomically(page, _PAGE.format(title=title, body="\n".join(parts)))

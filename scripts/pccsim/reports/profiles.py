@@ -1,18 +1,22 @@
 """Draws one run's walks.csv and reuse.csv."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from pccsim.reports.breakdowns import events
 from pccsim.reports.drawing import COLOURS, Chart, engines, short, wide
+from pccsim.reports.labels import in_words
 from pccsim.results.files import Result
-from pccsim.studies.table import Entry, describe
+from pccsim.runs import sources
+from pccsim.studies.table import Entry
 from pccsim.support.units import MILLION
 
 LOW_REUSE = 1024
@@ -21,6 +25,7 @@ Region = tuple[int, int]
 """A workload's number, and an address."""
 _MOST_ROWS = 512
 _MOST_PAGES = 64
+_MOST_LABELS = 30
 
 
 def _table(path: Path) -> NDArray[np.float64]:
@@ -48,6 +53,25 @@ def _promoted(result: Result) -> list[tuple[Region, str]]:
     # The log gives process IDs. A child's workload is known only if the run has just one.
     log = (e for e in events(result, "promote") if e["id"] in owners or len(owners) == 1)
     return [((owners.get(e["id"], 0), int(e["address"], 16)), e["round"]) for e in log]
+
+
+def _allocations(result: Result) -> dict[Region, str]:
+    """For each region, the allocation with the most walks there, if the run has that profile."""
+    rows = sources.read(result.folder / sources.REGIONS)
+    return {(int(row["workload"]), int(row["address"], 16)): row["name"] for row in rows}
+
+
+def _mark_allocations(axes: Axes, names: Sequence[str]) -> None:
+    """Names each stretch of rows that is tall enough, and rules a line under it."""
+    ticks, first = {}, 0
+    for name, rows in groupby(names):
+        count = len(list(rows))
+        if count >= len(names) / _MOST_LABELS:
+            ticks[first + (count - 1) / 2] = short(name, 44, 1)
+            for edge in (first, first + count):
+                axes.axhline(edge - 0.5, color="#888888", linewidth=0.4)
+        first += count
+    axes.set_yticks(list(ticks), list(ticks.values()), fontsize=7)
 
 
 def _name(result: Result, region: Region) -> str:
@@ -94,10 +118,13 @@ def heat_map(entry: Entry) -> Chart | None:
         index = int(row) * merged
         return _name(result, regions[index]) if 0 <= index < len(regions) else ""
 
-    axes.yaxis.set_major_locator(MaxNLocator(12, integer=True))
-    axes.yaxis.set_major_formatter(FuncFormatter(label))
+    if (named := _allocations(result)) and not any(p.arrays for p in result.run.processes):
+        _mark_allocations(axes, [named.get(region, "") for region in regions[::merged]])
+    else:
+        axes.yaxis.set_major_locator(MaxNLocator(12, integer=True))
+        axes.yaxis.set_major_formatter(FuncFormatter(label))
     axes.set_xlabel("User accesses (millions)")
-    title = f"Walks by address and time: {describe(entry.values)}"
+    title = f"Walks by address and time: {in_words(entry.values)}"
     figure.suptitle(f"{short(title, 90)} ({engines([entry])})")
     return Chart(title, f"Each row is {merged} of the 2MB regions that made a walk.", figure)
 
@@ -119,7 +146,7 @@ def bought(entry: Entry) -> Chart | None:
     axes.set_xticks(range(len(shown)), names, rotation=60, ha="right", fontsize=6)
     axes.set(xlabel="Huge pages, in the order of promotion", ylabel="Walks saved")
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
-    title = f"What each huge page bought: {describe(entry.values)}"
+    title = f"What each huge page bought: {in_words(entry.values)}"
     figure.suptitle(f"{short(title, 90)} ({engines([entry])})")
     caption = f"Base's walks in the region, less this run's; {len(shown)} of {len(regions)} pages."
     return Chart(title, caption, figure)
@@ -149,7 +176,7 @@ def reuse(entry: Entry) -> Chart | None:
         axis.set_major_formatter(EngFormatter(sep=""))
         axis.set_minor_formatter("")
     figure.legend(loc="outside right center", markerscale=5)
-    title = f"Page reuse distance: {describe(entry.values)}"
+    title = f"Page reuse distance: {in_words(entry.values)}"
     figure.suptitle(f"{short(title, 90)} ({engines([entry])})")
     caption = "The mean number of accesses to other pages between two to a page that is reused."
     return Chart(title, caption, figure)

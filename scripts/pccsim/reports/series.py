@@ -9,7 +9,7 @@ from pccsim.runs import effects
 from pccsim.runs.pairing import BASELINES
 from pccsim.schema.metrics import Row
 from pccsim.studies.study import Figure
-from pccsim.studies.table import Entry, describe, text_of
+from pccsim.studies.table import Entry, text_of
 
 
 @dataclass
@@ -67,9 +67,9 @@ def _name(spec: Figure, row: Row, more: Sequence[str], *, is_level: bool) -> str
         words = [labels.value(spec.series, row[spec.series or ""])]
     else:
         words = [row["policy"]] * (is_level or spec.series not in (None, spec.x))
-    words += [describe({name: row[name]}) for name in more if name in row]
+    words += [labels.in_words({name: row[name]}) for name in more if name in row]
     if is_level and row["policy"] not in BASELINES:
-        words.append(f"no {spec.x}")
+        words.append(f"no {labels.words(spec.x)}")
     return ", ".join(dict.fromkeys(words))
 
 
@@ -97,5 +97,5 @@ def of(spec: Figure, entries: Sequence[Entry], panels: Sequence[Set[int]]) -> li
     marked = {name for is_level, name in found if not is_level}
     for each in found.values():
         if each.is_level and each.name in marked:
-            each.name += f", no {spec.x}"
+            each.name += f", no {labels.words(spec.x)}"
     return list(found.values())

@@ -31,7 +31,14 @@ _PRESSURE = features.declared("PRESSURE")
 _FILES = {name: what for feature in features.FEATURES for name, what in feature.FILES.items()}
 # These change no figure of a baseline. What the schedule does to the machine is in other settings.
 _INERT = (
-    *("limits.", "profile.walks", "profile.reuse", "machine.name", "machine.description"),
+    *(
+        "limits.",
+        "profile.walks",
+        "profile.reuse",
+        "profile.sources",
+        "machine.name",
+        "machine.description",
+    ),
     *("gem5.checkpoints", "gem5.load", "sample.fall_back", "os.schedule"),
     *(
         "sample.twice",

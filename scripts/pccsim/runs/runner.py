@@ -25,7 +25,7 @@ from pccsim.guest.script import Job
 from pccsim.jobs import job
 from pccsim.results.files import save
 from pccsim.results.run import SCHEMA, Provenance, Run
-from pccsim.runs import baseline, memory_maps, metrics, run_warnings, self_check
+from pccsim.runs import baseline, memory_maps, metrics, run_warnings, self_check, sources
 from pccsim.schema.outcome import Outcome
 from pccsim.support import cache, claims, disks, eviction, versions
 from pccsim.support.errors import PccsimError
@@ -157,6 +157,8 @@ def _measure(
     result.driver, result.tracker = found.seen.driver, dict(outcome.measured.tracker)
     result.rounds = found.rounds() if config.profile.walks else None
     result.nodes = found.nodes()
+    if config.profile.sources:
+        sources.write(config, plan.boot.vmlinux, processes, out)
     result.metrics = totals
 
 

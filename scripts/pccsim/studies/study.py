@@ -58,6 +58,8 @@ class Figure(Group):
 class Size(Group):
     common: Table = Field(default_factory=dict)
     grid: Table = Field(default_factory=dict)
+    tied: dict[str, Table] = Field(default_factory=dict)
+    """For a name of the grid, other names with a value for each of its values."""
     runs: list[Table] | None = None
     figures: tuple[Figure, ...] = ()
 
@@ -103,6 +105,7 @@ def read(path: Path, size: str | None) -> Study:
         "title": study.title or path.stem,
         "common": flatten(study.common) | flatten(chosen.common),
         "grid": flatten(study.grid) | flatten(chosen.grid),
+        "tied": study.tied | chosen.tied,
         "runs": chosen.runs or study.runs or [{}],
         "figures": chosen.figures or study.figures,
     }
@@ -124,14 +127,42 @@ def _grids(study: Study, path: Path) -> Iterator[tuple[Table, Table]]:
         yield own, grid
 
 
+def _tied(study: Study, path: Path, grid: Table, places: Table) -> Table:
+    """The values that go with a point's. `places` has its place in each of the grid's lists."""
+    found = {}
+    for leader, followers in study.tied.items():
+        for name, values in flatten(followers).items() if leader in grid else ():
+            if not isinstance(values, list) or len(values) != len(grid[leader]):
+                raise PccsimError(
+                    f"{path}: {name} is tied to {leader}, so it must be a list of "
+                    f"{len(grid[leader])} values"
+                )
+            if name in grid or name in found:
+                raise PccsimError(
+                    f"{path}: {name} is tied to {leader}, so nothing else may vary it"
+                )
+            found[name] = values[places[leader]]
+    return found
+
+
 def points(study: Study, path: Path) -> list[Table]:
     """What each point sets, beyond the common values."""
     grids = list(_grids(study, path))
     count = sum(prod(map(len, grid.values())) for _, grid in grids)
     if count > MAX_POINTS:
         raise PccsimError(f"{path} has {count:,} points, and the limit is {MAX_POINTS:,}; split it")
-    return [
-        own | dict(zip(grid, values, strict=True))
-        for own, grid in grids
-        for values in product(*grid.values())
-    ]
+    for leader in study.tied:
+        if not any(leader in grid for _, grid in grids):
+            raise PccsimError(
+                f"{path}: [tied] names {leader}, which no grid varies; put a name that has a dot "
+                'in quotes, as in [tied."pcc.entries"]'
+            )
+    found = []
+    for own, grid in grids:
+        for chosen in product(*(range(len(values)) for values in grid.values())):
+            places = dict(zip(grid, chosen, strict=True))
+            point = own | {name: grid[name][place] for name, place in places.items()}
+            found.append(
+                point | {n: v for n, v in _tied(study, path, grid, places).items() if n not in own}
+            )
+    return found
