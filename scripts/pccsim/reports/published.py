@@ -37,6 +37,7 @@ commit comes from git's history, and is the last that added runs to the result. 
 those runs is not known: it may be older, and may differ from run to run."""
 _PAGES = {
     "benchmark.md": "`./pccsim benchmark --graph kron:16`",
+    "speed.md": "`./pccsim benchmark --programs --release CHECKOUT`",
     "programs.md": "[`./pccsim compare`, for each program](../docs/workloads.md#your-own-program)",
 }
 

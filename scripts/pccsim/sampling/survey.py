@@ -1,4 +1,4 @@
-"""The survey: a quick QEMU run that finds the length and the phases of the region of interest.
+"""The survey: a quick QEMU run that finds the region of interest's length, phases and footprint.
 
 It runs under base, and every policy shares it, so that all put their windows at the same places.
 """
