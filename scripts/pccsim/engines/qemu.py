@@ -155,12 +155,8 @@ class QemuEngine:
             options = {**options, "qtest_fd": qtest, "monitor_fd": monitor, "restore": ""}
             command += ["-chardev", f"socket,id=pcc,fd={qtest_server}"]
             command += ["-object", "qtest,id=pcc-qtest,chardev=pcc,log=none"]
-            command += [
-                "-chardev",
-                f"socket,id=qmp,fd={monitor_server}",
-                "-mon",
-                "qmp,mode=control",
-            ]
+            command += ["-chardev", f"socket,id=qmp,fd={monitor_server}"]
+            command += ["-mon", "qmp,mode=control"]
             command += [word for each in _MIGRATION for word in ("-global", f"migration.{each}")]
             if start:
                 # QEMU would misread some paths, so it is given the open file.

@@ -127,7 +127,8 @@ def _run(
             finally:
                 ended.set()
 
-        process.in_parallel([simulate, partial(meanwhile, partial(_taken, folder), ended)], 2)
+        beside: Callable[[], None] = partial(meanwhile, partial(_taken, folder), ended)
+        process.in_parallel([simulate, beside], 2)
         (outcome,) = outcomes
         if outcome.status != "loaded" and (not outcome.roi or outcome.status != "done"):
             raise EndedEarlyError(outcome)

@@ -3,12 +3,15 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
+from elftools.common.utils import struct_parse
 from elftools.elf.elffile import ELFFile
+from elftools.elf.segments import Segment
 
 from pccsim.support.errors import PccsimError
 
@@ -20,9 +23,17 @@ class Needs:
     """The paths are those at which the loader finds them, links and all."""
 
 
+def _segments(elf: ELFFile, kind: str) -> Iterator[Segment]:
+    """iter_segments() would also read every section, to make the dynamic segment."""
+    for number in range(elf.num_segments()):
+        at = elf["e_phoff"] + number * elf["e_phentsize"]
+        if struct_parse(elf.structs.Elf_Phdr, elf.stream, at)["p_type"] == kind:
+            yield elf.get_segment(number)
+
+
 def _isa_levels(elf: ELFFile) -> int:
     levels = 0
-    for segment in elf.iter_segments("PT_NOTE"):
+    for segment in _segments(elf, "PT_NOTE"):
         for note in segment.iter_notes():  # type: ignore[attr-defined]
             if note["n_type"] == "NT_GNU_PROPERTY_TYPE_0":
                 for each in note["n_desc"]:
@@ -45,7 +56,7 @@ def _check(path: Path, level: int, _stamp: tuple[int, ...]) -> str | None:
             if (elf["e_machine"], elf.elfclass) != ("EM_X86_64", 64):
                 raise ELFError
             needed = _isa_levels(elf).bit_length()
-            loaders = [segment.data().rstrip(b"\0") for segment in elf.iter_segments("PT_INTERP")]
+            loaders = [segment.data().rstrip(b"\0") for segment in _segments(elf, "PT_INTERP")]
     except ELFError:
         raise PccsimError(
             f"{path} is not an x86-64 Linux executable, nor a script whose first two bytes are #!"

@@ -1,8 +1,8 @@
-"""Draws the plot of a comparison."""
+"""Draws the plot of a comparison. Importing Matplotlib would add a second to every one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from html import escape
 from pathlib import Path
-from typing import Any
 
 from pccsim.config import policies
 from pccsim.schema.metrics import Row
@@ -13,12 +13,9 @@ _PANELS = (
     ("peak_huge_bytes", "In huge pages at the peak (MiB)", MIB, "%.0f"),
     ("speedup", "Speedup over base", 1, "%.3f"),
 )
-_STYLE: Any = {
-    "svg.hashsalt": "pccsim",
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "text.usetex": False,
-}
+# In pixels. A letter's width is a generous guess.
+_PANEL, _ROW, _LETTER, _MARGIN, _TOP = 300, 36, 8, 16, 76
+_LONGEST_BAR = _PANEL - 8 * _LETTER - _MARGIN
 
 
 def printable(text: str) -> str:
@@ -26,30 +23,43 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def comparison(rows: Sequence[Row], caption: str, path: Path) -> None:
-    # Importing Matplotlib takes a second, which no other command should pay.
-    import matplotlib
-    from matplotlib.figure import Figure
+def _text(x: float, y: float, text: str, style: str = "") -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(printable(text))}</text>'
 
+
+def _panel(rows: Sequence[Row], panel: tuple[str, str, int, str], left: int) -> Iterator[str]:
+    key, label, unit, style = panel
+    margins = [row.get(f"{key}_ci95", 0) for row in rows]
+    most = max(row.get(key, 0) + margin for row, margin in zip(rows, margins, strict=True))
+    scale = _LONGEST_BAR / (most or 1)
+    yield _text(left, _TOP - 12, label)
+    for number, (row, margin) in enumerate(zip(rows, margins, strict=True)):
+        middle, value = _TOP + (number + 0.5) * _ROW, row.get(key, 0)
+        colour = "#0072b2" if policies.reads_pcc(row["policy"]) else "#999999"
+        bar = f"M{left} {middle}h{value * scale:.1f}"
+        yield f'<path d="{bar}" stroke="{colour}" stroke-width="{0.75 * _ROW}"/>'
+        if margin:
+            line = f"M{left + (value - margin) * scale:.1f} {middle}h{2 * margin * scale:.1f}"
+            yield f'<path d="{line}" stroke="#000" stroke-width="1.5"/>'
+        absent = "none" if row["status"] == "ok" else "failed"
+        text = style % (value / unit) if key in row else absent
+        yield _text(left + (value + margin) * scale + 5, middle + 4, text)
+    yield f'<path d="M{left} {_TOP}v{len(rows) * _ROW}" stroke="#000"/>'
+
+
+def comparison(rows: Sequence[Row], caption: str, path: Path) -> None:
     panels = [panel for panel in _PANELS if any(panel[0] in row for row in rows)] or _PANELS[:1]
-    names = [row["policy"] for row in rows]
-    colours = ["#0072b2" if policies.reads_pcc(name) else "#999999" for name in names]
-    with matplotlib.rc_context(_STYLE):
-        width = 3.6 * len(panels) + max(1, 0.09 * max(map(len, names)))
-        figure = Figure(figsize=(width, 1.2 + 0.4 * len(rows)), layout="constrained")
-        figure.suptitle(printable(caption), fontsize=11)
-        (all_axes,) = figure.subplots(1, len(panels), sharey=True, squeeze=False)
-        for axes, (key, label, unit, style) in zip(all_axes, panels, strict=True):
-            margins = [row.get(f"{key}_ci95", 0) for row in rows]
-            widths = [row.get(key, 0) / unit for row in rows]
-            errors = margins if any(margins) else None
-            bars = axes.barh(range(len(rows)), widths, xerr=errors, color=colours)
-            absent = ["none" if row["status"] == "ok" else "failed" for row in rows]
-            texts = [style % widths[n] if key in row else absent[n] for n, row in enumerate(rows)]
-            axes.bar_label(bars, texts, padding=3)
-            axes.set_xlabel(label)
-            axes.margins(x=0.2)
-            axes.spines[["top", "right"]].set_visible(False)
-        all_axes[0].set_yticks(range(len(rows)), map(printable, names))
-        all_axes[0].invert_yaxis()
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
+    left = 2 * _MARGIN + _LETTER * max(len(printable(row["policy"])) for row in rows)
+    width = max(left + _PANEL * len(panels), 2 * _MARGIN + (_LETTER + 1) * len(printable(caption)))
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" '
+        f'height="{_TOP + len(rows) * _ROW + _MARGIN}" font-family="sans-serif" font-size="13">',
+        '<rect width="100%" height="100%" fill="#fff"/>',
+        _text(_MARGIN, 28, caption, 'font-size="15"'),
+    ]
+    for number, row in enumerate(rows):
+        middle = _TOP + (number + 0.5) * _ROW
+        parts.append(_text(left - 8, middle + 4, row["policy"], 'text-anchor="end"'))
+    for number, panel in enumerate(panels):
+        parts += _panel(rows, panel, left + number * _PANEL)
+    path.write_text("\n".join([*parts, "</svg>\n"]), encoding="utf-8")

@@ -32,13 +32,13 @@ class Program:
 
     command: process.Command
     cache: Path
-    gem5: Path
+    gem5: Path | None
 
     def run(self, arguments: str, out: Path) -> float:
         """Returns its CPU time."""
         first, *rest = shlex.split(arguments)
         words = [first, "--out", str(out), *rest] if rest else [first]
-        env = {"PCCSIM_CACHE": str(self.cache), "PCCSIM_GEM5": str(self.gem5)}
+        env = {"PCCSIM_CACHE": str(self.cache), "PCCSIM_GEM5": str(self.gem5 or "")}
         return seconds([*self.command, *words], env)
 
 

@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -77,7 +77,7 @@ def _widest_interval(cost: Cost) -> float:
 
 
 class _Bench:
-    def __init__(self, gem5: Path, release: Path | None, out: Path) -> None:
+    def __init__(self, gem5: Path | None, release: Path | None, out: Path) -> None:
         self._ours = Program(costs.OURS, cache_root(), gem5)
         self._folders = (out / str(number) for number in count())
         self._release, self._name = None, ""
@@ -93,16 +93,10 @@ class _Bench:
     def _cost(self, arguments: str, program: Program | None = None) -> Cost:
         return costs.cost(program or self._ours, arguments, next(self._folders))
 
-    def warm_up(self) -> None:
-        """Builds, boots and makes the default graph."""
+    def warm_up(self, arguments: str) -> None:
+        """Leaves its builds, its boot and its graph in the cache."""
         for program in filter(None, (self._ours, self._release)):
-            for arguments in (
-                "run --engine qemu --policy base",
-                "run --engine qemu -- /bin/true",
-                "run --engine qemu --set machine.cores=4 -- /bin/true",
-                "run --sample --policy base --set sample.windows=10 --set sample.window=1000 -- ls",
-            ):
-                program.run(arguments, next(self._folders))
+            program.run(arguments, next(self._folders))
 
     def _beside_release(self, job: str, arguments: str, aim: float, turns: int = 1) -> page.Row:
         programs = [self._ours, *filter(None, [self._release])]
@@ -132,7 +126,7 @@ class _Bench:
         """The same three runs, with memory left clean."""
         clean = f"{_COMPARE} --engine qemu --set os.fragmentation=0% {subject.arguments}"
         usual = self._cost(clean).seconds
-        script = [sys.executable, "-P", "-c", _API, next(self._folders), subject.file]
+        script = [sys.executable, "-P", "-c", _API, str(next(self._folders)), str(subject.file)]
         with costs.only_builds(cache_root()) as cache:
             api = costs.seconds([*script, *subject.command], {"PCCSIM_CACHE": str(cache)})
         yield _row(f"`api.compare()` of {subject.name}", api, "`compare`", usual)
@@ -169,8 +163,8 @@ class _Bench:
             beside = f"{self._name}, ±{_widest_interval(theirs):.3f}"
             yield _row(job, ours.seconds, beside, theirs.seconds, 0.5)
         if beside_gem5:
-            gem5 = [self._ours.gem5, f"--outdir={next(self._folders)}", "--listener-mode=off"]
-            stock = [*gem5, SCRIPTS / "stock.py", str(_STOCK_INSTRUCTIONS), *subject.command]
+            gem5 = [str(self._ours.gem5), f"--outdir={next(self._folders)}", "--listener-mode=off"]
+            stock = [*gem5, str(SCRIPTS / "stock.py"), str(_STOCK_INSTRUCTIONS), *subject.command]
             ((ran, seconds),) = re.findall(r"^ran (\d+) (\S+)$", process.run(stock, "gem5"), re.M)
             whole = len(_POLICIES) * Result.load(ours.out / "base").run.totals.instructions
             yield _row(
@@ -180,25 +174,39 @@ class _Bench:
             yield job, f"{ours.seconds:,.2f}", "", "", "", ""
 
 
-def section(gem5: Path, release: Path | None, out: Path) -> str:
-    packages.require(["sqlite3", "valgrind"])
-    out.mkdir()
-    bench, subjects = _Bench(gem5, release, out), _subjects()
-    bench.warm_up()
+def _counted(bench: _Bench, subjects: Sequence[Subject]) -> str:
     rows = list(bench.ways_in())
     for subject in subjects:
         rows += bench.counted(subject)
     rows += [*bench.other_ways(subjects[0]), *bench.four_cores(), *bench.length()]
-    for subject in subjects:
-        rows += bench.sampled(subject, beside_gem5=subject is subjects[0])
     method = (
         "Each figure is the CPU time of all of a command's processes, from one turn, or from the "
         f"best of {_QUICK_TURNS} in the first two rows. The cache holds the builds, the graph and "
         "the boots, and nothing else. Each `compare` of a program has the policies "
         f"{', '.join(_POLICIES)}. XSBench is left out unless it is on `PATH`. Cachegrind simulates "
-        "the caches for every user access, and no kernel. Our sampled runs have "
-        f"`sample.windows={_WINDOWS}`, a release's have its defaults, and ± gives the widest "
-        "interval of a speedup. Stock gem5's time is for three whole runs on its O3 CPU, with no "
-        f"kernel, at the rate of the first {_STOCK_INSTRUCTIONS:,} instructions."
+        "the caches for every user access, and no kernel."
     )
-    return page.markdown("Programs that are not ours", method, _HEADINGS, rows)
+    return page.markdown("Counting programs that are not ours", method, _HEADINGS, rows)
+
+
+def _sampled(bench: _Bench, subjects: Sequence[Subject]) -> str:
+    bench.warm_up(
+        "run --sample --policy base --set sample.windows=10 --set sample.window=1000 -- ls"
+    )
+    rows = [r for each in subjects for r in bench.sampled(each, beside_gem5=each is subjects[0])]
+    method = (
+        f"This needs gem5. Our runs have `sample.windows={_WINDOWS}`, a release's have its "
+        "defaults, and ± gives the widest interval of a speedup. Stock gem5's time is for three "
+        "whole runs on its O3 CPU, with no kernel, at the rate of the first "
+        f"{_STOCK_INSTRUCTIONS:,} instructions."
+    )
+    return page.markdown("Timing them", method, _HEADINGS, rows)
+
+
+def sections(gem5: Path | None, release: Path | None, out: Path) -> list[str]:
+    packages.require(["sqlite3", "valgrind"])
+    out.mkdir()
+    bench, subjects = _Bench(gem5, release, out), _subjects()
+    for rest in ("--policy base", "-- /bin/true", "--set machine.cores=4 -- /bin/true"):
+        bench.warm_up(f"run --engine qemu {rest}")
+    return [_counted(bench, subjects), *([_sampled(bench, subjects)] if gem5 else [])]

@@ -69,12 +69,14 @@ def _over_bare(graph: str, out: Path) -> tuple[float, int, page.Row]:
 
 
 def of_programs(out: Path, gem5: Path | None, release: Path | None) -> str:
-    """As benchmark(), with only the section on programs that are not ours."""
+    """As benchmark(), with only the sections on programs that are not ours."""
     if release:
         costs.commit_of(release)
-    binary, made_by = gem5_builds.find(gem5).binary, versions.sentence(versions.stamp())
+    binary = gem5_builds.find(gem5).binary if gem5 or gem5_builds.named() else None
+    made_by = versions.sentence(versions.stamp())
     ledger = claims.Ledger(claims.claim(out), "benchmark", lambda _: ())
-    text = f"{programs.section(binary, release, ledger.folder / 'programs')}\n{made_by}\n"
+    made = programs.sections(binary, release, ledger.folder / "programs")
+    text = "\n".join(f"{section}\n{made_by}\n" for section in made)
     ledger.write("benchmark.md", text)
     return text
 
@@ -140,7 +142,9 @@ def benchmark(
     if others:
         text += "\n" + builds.compare([engine.gem5, *others], graph, _REPEATS, out / "builds")
     if release:
-        text += "\n" + programs.section(engine.gem5.binary, release, out / "programs")
+        text += "".join(
+            f"\n{each}" for each in programs.sections(engine.gem5.binary, release, out / "programs")
+        )
     if growth:
         text += "\n" + costs.growth(growth, out / "growth", engine.gem5.binary)
     ledger.write("benchmark.md", text)
