@@ -30,7 +30,9 @@ env = Environment(
     COMPILATIONDB_USE_ABSPATH=True,
 )
 env.Append(CCFLAGS=[f"-ffile-prefix-map={Dir('#').abspath}=."])
-model_sources = Glob("model/*.cc") + Glob("model/*/*.cc", exclude=["model/prefetchers/*"])
+model_sources = Glob("model/*.cc") + Glob(
+    "model/*/*.cc", exclude=["model/prefetchers/*", "model/designs/*"]
+)
 
 
 def objects(builder: object, folder: str, sources: list[object]) -> list[object]:

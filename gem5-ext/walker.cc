@@ -62,6 +62,8 @@ PccWalker::PccWalker(const PccWalkerParams &p)
       lookupEvent([this] { orFatal(*this, [this] { finishLookups(); }); },
                   name() + ".lookup"),
       assistEvent([this] { finishAssist(); }, name() + ".assist"),
+      detourEvent([this] { orFatal(*this, [this] { goOn(); }); },
+                  name() + ".detour"),
       ADD_STAT(checkedHits, statistics::units::Count::get(),
                "TLB hits compared with the page tables"),
       ADD_STAT(staleHits, statistics::units::Count::get(),
@@ -161,6 +163,16 @@ PccWalker::AtomicMemory::readGroup(const Walk &walk)
     walker.recordGroup(walk, group,
                        walker.checker ? walker.checker->now() : 0);
     return group;
+}
+
+void
+PccWalker::AtomicMemory::touch(pccsim::PhysAddr address, bool write)
+{
+    uint64_t value = 0;
+    Packet pkt(walker.pluginRequest(address),
+               write ? MemCmd::WriteReq : MemCmd::ReadReq);
+    pkt.dataStatic(&value);
+    walker.port.sendAtomic(&pkt);
 }
 
 std::optional<uint64_t>
@@ -322,6 +334,9 @@ PccWalker::cancelWalks()
 {
     for (InFlight &flight : walks)
         flight.cancelled = true;
+    // An answer reads the page tables only as it ends.
+    for (OnDetour &flight : detours)
+        flight.cancelled |= !flight.detour.answers;
 }
 
 void

@@ -119,7 +119,7 @@ class PccWalker : public ClockedObject
     busy() const
     {
         return !l2Lookups.empty() || !waiting.empty() || !walks.empty() ||
-               assistEvent.scheduled();
+               !detours.empty() || !posted.empty() || assistEvent.scheduled();
     }
 
     Port &getPort(const std::string &if_name, PortID idx) override;
@@ -142,19 +142,33 @@ class PccWalker : public ClockedObject
     bool resuming = false;
 
   private:
-    struct AtomicMemory
-    {
-        std::optional<uint64_t> read(const pccsim::Walk &walk);
-        uint64_t update(const pccsim::Walk &walk);
-        pccsim::Walk::Group readGroup(const pccsim::Walk &walk);
-        PccWalker &walker;
-    };
-
     struct FunctionalMemory
     {
         std::optional<uint64_t> read(const pccsim::Walk &walk);
         uint64_t update(const pccsim::Walk &walk);
         pccsim::Walk::Group readGroup(const pccsim::Walk &walk);
+        void
+        touch(pccsim::PhysAddr, bool)
+        {}
+        FunctionalMemory
+        quietly() const
+        {
+            return *this;
+        }
+        PccWalker &walker;
+    };
+
+    struct AtomicMemory
+    {
+        std::optional<uint64_t> read(const pccsim::Walk &walk);
+        uint64_t update(const pccsim::Walk &walk);
+        pccsim::Walk::Group readGroup(const pccsim::Walk &walk);
+        void touch(pccsim::PhysAddr address, bool write);
+        FunctionalMemory
+        quietly() const
+        {
+            return {walker};
+        }
         PccWalker &walker;
     };
 
@@ -188,6 +202,22 @@ class PccWalker : public ClockedObject
         }
     };
 
+    struct OnDetour
+    {
+        Miss miss;
+        pccsim::Detour detour;
+        Cycles started;
+        /** The next one to take, once `ready` has come and no read is left. */
+        size_t step = 0;
+        Tick ready = 0;
+        std::vector<RequestPtr> reading{};
+        Cycles delayed{0};
+        bool hasWalker = false;
+        /** It found every walker busy. */
+        bool waited = false;
+        bool cancelled = false;
+    };
+
     /** A finished walk whose instructions are not yet retired or squashed. */
     struct Speculative
     {
@@ -212,13 +242,25 @@ class PccWalker : public ClockedObject
     void finishLookups();
     void dispatch(Finished &finished, Speculative *served_by, Cycles delay);
     bool isWalking(pccsim::VirtAddr address) const;
-    const pccsim::Mapping *askPlugin(Miss &miss);
+    bool isForPlugin(const Miss &miss) const;
+    void dispatchOnce(Finished &finished, Speculative *served_by,
+                      Cycles delay);
+    void goOn();
     void startPluginWalks();
     void provide(InFlight &flight, PacketPtr pkt);
     bool send(InFlight &flight, Cycles delay);
     void receive(PacketPtr pkt);
     Speculative *finishWalk(const InFlight &flight);
     void deliver(const Finished &finished);
+
+    size_t busyWalkers() const;
+    RequestPtr pluginRequest(pccsim::PhysAddr address) const;
+    RequestPtr sendForPlugin(pccsim::PhysAddr address, bool write);
+    void sendPosted();
+    bool advance(OnDetour &flight);
+    Speculative *finishDetour(OnDetour &flight, Finished &finished);
+    bool advanceDetours(Finished &finished, Speculative *&served_by);
+    bool receiveForPlugin(PacketPtr pkt);
 
     System &system;
     const RequestorID requestorId;
@@ -239,11 +281,15 @@ class PccWalker : public ClockedObject
 
     EventFunctionWrapper lookupEvent;
     EventFunctionWrapper assistEvent;
+    EventFunctionWrapper detourEvent;
     Tick assistOwed = 0;
     std::vector<std::function<void()>> held;
     std::deque<Miss> l2Lookups;
     std::list<Miss> waiting;
     std::list<InFlight> walks;
+    std::list<OnDetour> detours;
+    /** The plug-in's accesses that nothing waits for. */
+    std::vector<RequestPtr> posted;
     std::list<Speculative> speculative;
 
     pccsim::Counters atReset;

@@ -1,6 +1,7 @@
 // PccWalker's timing path. A miss spends l2Latency in `l2Lookups`. It then
 // stays in `waiting` until a walker is free, or another walk brings in its
-// page. The MMU plug-in's walks take only the walkers that are left.
+// page. The MMU plug-in's walks take only the walkers that are left, and
+// walker_detours.cc has the time that it takes over a miss.
 
 #include <algorithm>
 
@@ -38,6 +39,12 @@ PccWalker::finishAssist()
 {
     for (const auto &retry : std::exchange(held, {}))
         retry();
+    goOn();
+}
+
+void
+PccWalker::goOn()
+{
     Finished finished;
     dispatch(finished, nullptr, Cycles(0));
     deliver(finished);
@@ -73,38 +80,43 @@ PccWalker::finishLookups()
 bool
 PccWalker::isWalking(pccsim::VirtAddr address) const
 {
-    return std::any_of(
-        walks.begin(), walks.end(), [&](const InFlight &flight) {
-            return (raw(flight.walk.access.address) ^ raw(address)) <
-                   bytesOf(pccsim::PageSize::Base);
-        });
+    const auto isFor = [&](const auto &flight) {
+        return (raw(flight.miss.access.address) ^ raw(address)) <
+               bytesOf(pccsim::PageSize::Base);
+    };
+    return std::any_of(walks.begin(), walks.end(), isFor) ||
+           std::any_of(detours.begin(), detours.end(), isFor);
 }
 
 /** Misses to one page share a walk, so the plug-in sees only the first. */
-const Mapping *
-PccWalker::askPlugin(Miss &miss)
+bool
+PccWalker::isForPlugin(const Miss &miss) const
 {
     const auto shown = [&](const Miss &other) {
         return other.shownToPlugin &&
                (raw(other.access.address) ^ raw(miss.access.address)) <
                    bytesOf(pccsim::PageSize::Base);
     };
-    if (miss.translation->squashed() || isWalking(miss.access.address) ||
-        std::any_of(waiting.begin(), waiting.end(), shown))
-        return nullptr;
-    miss.shownToPlugin = true;
-    return core.askPlugin(miss);
+    return !miss.translation->squashed() && !isWalking(miss.access.address) &&
+           std::none_of(waiting.begin(), waiting.end(), shown);
 }
 
 void
 PccWalker::startPluginWalks()
 {
-    while (walks.size() < walkers && drainState() == DrainState::Running) {
+    while (busyWalkers() < walkers && drainState() == DrainState::Running) {
         const std::optional<Walk> walk = core.startPluginWalk();
         if (!walk)
             return;
         InFlight flight{{{walk->access}}, *walk, curCycle()};
-        if (!isWalking(walk->access.address) && send(flight, fixedCycles))
+        // One that races the plug-in is for the page of a detour.
+        const bool repeats = std::any_of(
+            walks.begin(), walks.end(), [&](const InFlight &other) {
+                return (raw(other.walk.access.address) ^
+                        raw(walk->access.address)) <
+                       bytesOf(pccsim::PageSize::Base);
+            });
+        if (!repeats && send(flight, fixedCycles))
             walks.push_back(std::move(flight));
     }
 }
@@ -117,6 +129,19 @@ PccWalker::startPluginWalks()
 void
 PccWalker::dispatch(Finished &finished, Speculative *served_by, Cycles delay)
 {
+    dispatchOnce(finished, served_by, delay);
+    if (!core.extension)
+        return;
+    while (advanceDetours(finished, served_by))
+        dispatchOnce(finished, served_by, Cycles(0));
+    startPluginWalks();
+    sendPosted();
+}
+
+void
+PccWalker::dispatchOnce(Finished &finished, Speculative *served_by,
+                        Cycles delay)
+{
     for (auto next = waiting.begin(); next != waiting.end();) {
         const auto current = next++;
         Miss &miss = *current;
@@ -126,15 +151,24 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by, Cycles delay)
         const Mapping *found = core.lookupAgain(miss, 2);
         if (served_by && miss.foundEntry && !had_entry)
             served_by->instructions.push_back(miss.instruction);
-        if (!found && core.extension)
-            found = askPlugin(miss);
+        if (!found && core.extension && isForPlugin(miss)) {
+            miss.shownToPlugin = true;
+            pccsim::Detour detour = core.askPlugin(miss);
+            if (detour.answers || !detour.steps.empty()) {
+                detours.push_back(
+                    {std::move(miss), std::move(detour), curCycle()});
+                waiting.erase(current);
+                continue;
+            }
+            found = core.endDetour(miss, detour);
+        }
 
         if (found) {
             const Outcome outcome = hit(access, *found);
             finished.emplace_back(std::move(miss), outcome);
         } else if (miss.translation->squashed()) {
             finished.emplace_back(std::move(miss), std::nullopt);
-        } else if (walks.size() < walkers && !isWalking(access.address) &&
+        } else if (busyWalkers() < walkers && !isWalking(access.address) &&
                    !stallsForAssist()) {
             InFlight flight{std::move(miss), core.startWalk(access),
                             curCycle()};
@@ -151,8 +185,6 @@ PccWalker::dispatch(Finished &finished, Speculative *served_by, Cycles delay)
         }
         waiting.erase(current);
     }
-    if (core.extension)
-        startPluginWalks();
 }
 
 /** Sends the walk's next request, and says whether there was one. */
@@ -201,6 +233,8 @@ PccWalker::provide(InFlight &flight, PacketPtr pkt)
 void
 PccWalker::receive(PacketPtr pkt)
 {
+    if (core.extension && receiveForPlugin(pkt))
+        return goOn();
     const auto flight =
         std::find_if(walks.begin(), walks.end(), [&](const InFlight &each) {
             return each.request == pkt->req;

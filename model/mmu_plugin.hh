@@ -1,5 +1,6 @@
 // The interface of an MMU plug-in: hardware behind one core's L2 TLB that can
-// change translation itself, such as a TLB prefetcher. To write your own,
+// change translation itself, such as a TLB prefetcher or another kind of page
+// table. To write your own,
 // derive a class from MmuPlugin and name it with PCCSIM_MMU_PLUGIN.
 
 #ifndef PCCSIM_MODEL_MMU_PLUGIN_HH
@@ -7,6 +8,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 
 #include "model/tracker.hh"
 
@@ -14,7 +16,7 @@ namespace pccsim
 {
 
 /** This changes whenever compiled plug-ins must be built again. */
-constexpr unsigned mmuPluginVersion = 1;
+constexpr unsigned mmuPluginVersion = 2;
 
 /** The user's mmu.settings. Any that the plug-in never reads is refused. */
 using PluginSettings = TrackerSettings;
@@ -37,6 +39,43 @@ class Mmu
      * that translation, or a walk has given it since its last invalidation.
      */
     virtual void fill(VirtAddr address, const Mapping &mapping) = 0;
+
+    /** What the page tables hold for a user's load. Asking takes no time. */
+    virtual std::optional<Mapping> lookUp(VirtAddr address) = 0;
+
+    // The plug-in's memory is mmu.memory bytes that the guest leaves alone,
+    // and that all cores share. Its accesses go through the caches and DRAM,
+    // but carry no data: a plug-in keeps that in its own members. An offset
+    // outside that memory stops the run.
+
+    virtual uint64_t memoryBytes() const = 0;
+    /** Nothing waits for these two. */
+    virtual void write(uint64_t offset) = 0;
+    virtual void prefetch(uint64_t offset) = 0;
+
+    // Only missed() may call the rest. The miss waits for each delay and each
+    // read in turn, and only then gets a fill of its page, or starts its walk.
+
+    virtual void delay(unsigned cycles) = 0;
+    /** Reads the lines at these offsets in parallel. */
+    virtual void read(const std::vector<uint64_t> &offsets) = 0;
+
+    /**
+     * The walk starts at once. If the plug-in does not fill the page, the miss
+     * waits only for the walk. If it does, the miss waits only for the
+     * plug-in, and the walk is counted as the plug-in's own.
+     */
+    virtual void raceWalk() = 0;
+
+    /** There is to be no walk, so the plug-in must fill() or answer(). */
+    virtual void replaceWalk() = 0;
+
+    /**
+     * Ends a miss whose walk is replaced, with what the page tables hold. It
+     * sets their bits, faults, trains the PCC and is counted as a walk would
+     * be, but its loads are the plug-in's reads.
+     */
+    virtual void answer() = 0;
 
   protected:
     ~Mmu() = default;

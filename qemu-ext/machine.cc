@@ -25,7 +25,7 @@ Machine::Machine(const Options &options)
                                         nodeOfCore[number]);
         vcpu.core.addPlugin(hardware);
         vcpu.core.peek = [this](const Walk &walk) {
-            return tables.read(walk).value_or(0);
+            return tables.read(walk, true).value_or(0);
         };
         vcpu.core.updateCounters = [this, number] { updateCounters(number); };
         vcpu.dump.onDue = [this, number, &vcpu] {

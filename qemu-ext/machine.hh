@@ -169,8 +169,8 @@ class Machine : public Engine
         if constexpr (keepsLines) {
             if (hit->uncacheable)
                 return false;
-            tables.recentLines->touch(hit->translate(at), number,
-                                      kind == Kind::Store);
+            tables.recentLines->touchUnlessRecent(hit->translate(at), number,
+                                                  kind == Kind::Store);
         }
         count(vcpu.core, user, 1);
         return true;

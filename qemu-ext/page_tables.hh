@@ -24,12 +24,12 @@ class PageTables
     explicit PageTables(const Guest &guest) : guest(guest) {}
 
     std::optional<uint64_t>
-    read(const Walk &walk)
+    read(const Walk &walk, bool quiet = false)
     {
         const uint8_t *host = guest.at(walk.entryAddress(), sizeof(uint64_t));
         if (!host)
             return std::nullopt;
-        if (recentLines)
+        if (recentLines && !quiet)
             recentLines->touch(walk.entryAddress(), core, false);
         uint64_t entry = 0;
         std::memcpy(&entry, host, sizeof(entry));
@@ -60,6 +60,39 @@ class PageTables
         if (atFilterLevel(walk))
             visited[walk.entryAddress()] = target(walk.expected());
         return walk.expected();
+    }
+
+    void
+    touch(PhysAddr address, bool write) const
+    {
+        if (recentLines)
+            recentLines->touch(address, core, write);
+    }
+
+    struct Quiet
+    {
+        std::optional<uint64_t>
+        read(const Walk &walk)
+        {
+            return tables.read(walk, true);
+        }
+        Walk::Group
+        readGroup(const Walk &walk) const
+        {
+            return tables.readGroup(walk);
+        }
+        uint64_t
+        update(const Walk &walk)
+        {
+            return tables.update(walk);
+        }
+        PageTables &tables;
+    };
+
+    Quiet
+    quietly()
+    {
+        return {*this};
     }
 
     void

@@ -29,17 +29,19 @@ class RecentLines
             socketShift++;
     }
 
-    /** Most uses repeat one of the last few, and would change little. */
     void
     touch(PhysAddr address, unsigned core, bool store)
     {
-        const uint64_t line = raw(address) >> lineShift;
-        const uint64_t use = line << 9 | core << 1 | 1;
-        uint64_t &latest = lately[line % lately.size()];
-        if ((latest | !store) != use) {
-            latest = use ^ !store;
-            note(address, core, store);
-        }
+        latestOf(address) = useOf(address, core) ^ !store;
+        note(address, core, store);
+    }
+
+    /** Most uses repeat one of the last few, and this leaves those out. */
+    void
+    touchUnlessRecent(PhysAddr address, unsigned core, bool store)
+    {
+        if ((latestOf(address) | !store) != useOf(address, core))
+            touch(address, core, store);
     }
 
     void
@@ -126,6 +128,18 @@ class RecentLines
         unsigned socket = 0;
         uint64_t stamp = 0;
     };
+
+    static uint64_t
+    useOf(PhysAddr address, unsigned core)
+    {
+        return raw(address) >> lineShift << 9 | core << 1 | 1;
+    }
+
+    uint64_t &
+    latestOf(PhysAddr address)
+    {
+        return lately[(raw(address) >> lineShift) % lately.size()];
+    }
 
     /**
      * A use is recorded a batch later, so that the host can prefetch. A

@@ -60,7 +60,7 @@ def checkpoint(simulation: Simulation, spec: Spec, stage: str) -> None:
     identity = dict(spec["identity"])
     if spec["checkpoint_at"] == "parked":
         _drop_memory(Path("checkpoint"))
-        del identity["memory"]
+        del identity["memory"], identity["reserved memory"]
     note = {"identity": identity, "stage": stage, "build": _BUILD}
     Path("checkpoint", _IDENTITY_FILE).write_text(json.dumps(note))
 

@@ -40,6 +40,8 @@ HostConfig::read(const JsonTable &hardware)
         Tables(vm.oneOf("host_tables", {"fixed", "migrate", "replicate"}));
     config.tableNode = vm.get<int>("table_node");
     config.nestedTlb = {vm.get<unsigned>("nested_tlb")};
+    config.fiveLevels =
+        hardware["machine"]["walker"].get<unsigned>("levels") == 5;
     if (vm.get<bool>("walk_caches"))
         config.walkCaches =
             WalkCacheConfig::read(hardware["machine"]["walk_cache"]);

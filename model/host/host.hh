@@ -51,6 +51,7 @@ struct HostConfig
 
     Geometry nestedTlb;
     WalkCacheConfig walkCaches;
+    bool fiveLevels = false;
 
     static HostConfig read(const JsonTable &hardware);
 };

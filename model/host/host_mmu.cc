@@ -36,10 +36,14 @@ HostMmu::translate(PhysAddr guest, bool is_table)
     int level = leaf;
     while (level < rootLevel && !walkCache.lookup(key, level + 1))
         level++;
-    for (; level >= leaf; level--) {
-        const PhysAddr entry = host.entryAddress(guest, level, node);
+    const auto add = [&](PhysAddr entry) {
         path.entries[path.length++] = entry;
         path.remote += host.config.nodes.of(entry) != node;
+    };
+    if (level == rootLevel && host.config.fiveLevels)
+        add(fifthLevelEntry(host.entryAddress(guest, level, node)));
+    for (; level >= leaf; level--) {
+        add(host.entryAddress(guest, level, node));
         if (level > leaf)
             walkCache.fill(key, level, {});
     }

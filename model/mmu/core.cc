@@ -25,7 +25,8 @@ CoreConfig::read(const JsonTable &hardware, unsigned node)
     CoreConfig config{{},
                       WalkCacheConfig::read(machine["walk_cache"]),
                       {machine.get<std::vector<uint64_t>>("node_starts")},
-                      node};
+                      node,
+                      machine["walker"].get<unsigned>("levels")};
     for (const std::string &name : machine["tlb"].names())
         config.tlbs.push_back(TlbConfig::read(name, machine["tlb"][name]));
     return config;
@@ -33,7 +34,8 @@ CoreConfig::read(const JsonTable &hardware, unsigned node)
 
 Core::Core(const CoreConfig &config, DumpControl &dump)
     : dump(dump), tlbs(config.tlbs), walkCache(config.walkCaches),
-      sampler(counters, dump.config), nodes(config.nodes), node(config.node)
+      sampler(counters, dump.config), nodes(config.nodes), node(config.node),
+      fiveLevels(config.levels == 5)
 {}
 
 void
@@ -43,13 +45,16 @@ Core::addPlugin(const JsonTable &hardware)
     if (const auto library = mmu.get<std::string>("plugin");
         !library.empty()) {
         addPlugin(mmu.get<std::string>("plugin_name"),
-                  loadMmuPlugin(library, mmu.get<JsonTable::Strings>(
-                                             "plugin_settings")));
+                  loadMmuPlugin(
+                      library, mmu.get<JsonTable::Strings>("plugin_settings")),
+                  {PhysAddr{mmu.get<uint64_t>("memory_start")},
+                   mmu.get<uint64_t>("memory")});
     }
 }
 
 void
-Core::addPlugin(const std::string &name, std::unique_ptr<MmuPlugin> plugin)
+Core::addPlugin(const std::string &name, std::unique_ptr<MmuPlugin> plugin,
+                PluginMemory memory)
 {
     const auto tables = [this](VirtAddr address) -> std::optional<Mapping> {
         const Walk walk = walkQuietly({address}, paging, peek);
@@ -63,16 +68,37 @@ Core::addPlugin(const std::string &name, std::unique_ptr<MmuPlugin> plugin)
         return found.withReach(
             address, std::min(levelShift(levelOf(limit)) - found.shift(), 0));
     };
-    extension.emplace(name, std::move(plugin), tlbs, tables);
+    extension.emplace(name, std::move(plugin), tlbs, tables, memory);
+}
+
+Detour
+Core::askPlugin(const Lookup &lookup)
+{
+    if (!extension || lookup.foundEntry || !isUserData(lookup.access))
+        return {};
+    Detour detour = extension->missed(lookup.access);
+    counters[Counters::PluginReads] += detour.reads;
+    return detour;
+}
+
+Posted
+Core::takePosted()
+{
+    if (!extension)
+        return {};
+    for (const auto &[address, write] : extension->posted)
+        counters[write ? Counters::PluginWrites : Counters::PluginReads]++;
+    return std::exchange(extension->posted, {});
 }
 
 const Mapping *
-Core::askPlugin(Lookup &lookup)
+Core::endDetour(Lookup &lookup, const Detour &detour)
 {
     const Access &access = lookup.access;
-    if (!extension || lookup.foundEntry || !isUserData(access))
+    if (lookup.foundEntry || !isUserData(access))
         return nullptr;
-    extension->missed(access);
+    if (detour.served)
+        tlbs.prefill(access.address, *detour.served);
     const Mapping *entry = tlbs.lookupL1(access.address, access.kind);
     if (!entry)
         entry = tlbs.lookupL2(access.address, access.kind);

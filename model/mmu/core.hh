@@ -29,6 +29,8 @@ struct CoreConfig
     WalkCacheConfig walkCaches;
     Nodes nodes{};
     unsigned node = 0;
+    /** The depth of the page table that walks seem to read: 4 or 5. */
+    unsigned levels = 4;
 
     static CoreConfig read(const JsonTable &hardware, unsigned node);
 };
@@ -57,7 +59,8 @@ class Core
 
     /** Loads the MMU plug-in that the description names, if there is one. */
     void addPlugin(const JsonTable &hardware);
-    void addPlugin(const std::string &name, std::unique_ptr<MmuPlugin> plugin);
+    void addPlugin(const std::string &name, std::unique_ptr<MmuPlugin> plugin,
+                   PluginMemory memory = {});
 
     /** Makes every walk a nested one. */
     void
@@ -79,7 +82,11 @@ class Core
         return node;
     }
 
-    /** Takes all the steps at once. complete() says what Memory must do. */
+    /**
+     * Takes all the steps at once. complete() says what Memory must do. For a
+     * plug-in it also has `touch(PhysAddr, bool write)`, and `quietly()`,
+     * which gives a memory for answer().
+     */
     template <class Memory>
     Outcome
     translate(const Access &access, Memory &memory)
@@ -141,12 +148,36 @@ class Core
     Walk
     startWalk(const Access &access)
     {
-        return {access, paging, &walkCache, hostMmu ? &*hostMmu : nullptr,
-                tlbs.groupShift()};
+        return {access,
+                paging,
+                &walkCache,
+                hostMmu ? &*hostMmu : nullptr,
+                tlbs.groupShift(),
+                fiveLevels};
     }
 
-    /** Shows the MMU plug-in a miss. Call it once, before startWalk(). */
-    const Mapping *askPlugin(Lookup &lookup);
+    /**
+     * Shows the MMU plug-in a miss. Call it once, before startWalk(). After
+     * its steps, call answer() if it answers, and otherwise endDetour().
+     */
+    Detour askPlugin(const Lookup &lookup);
+    /** As a lookup: null if the miss must go on to a walk. */
+    const Mapping *endDetour(Lookup &lookup, const Detour &detour);
+
+    /** Gives a walk that has ended. `memory` must leave no trace in caches. */
+    template <class Memory>
+    Walk
+    answer(const Access &access, const Detour &detour, Memory &memory)
+    {
+        Walk walk(access, paging, nullptr, hostMmu ? &*hostMmu : nullptr,
+                  tlbs.groupShift());
+        complete(walk, memory);
+        walk.reads = detour.reads;
+        walk.hostReads = walk.remoteHostReads = 0;
+        return walk;
+    }
+
+    Posted takePosted();
     std::optional<Walk> startPluginWalk();
     void finishPluginWalk(const Walk &walk);
 
@@ -257,6 +288,12 @@ class Core
     {
         Walk walk = startWalk(lookup.access);
         complete(walk, memory);
+        return finishAtOnce(lookup, walk);
+    }
+
+    Outcome
+    finishAtOnce(const Lookup &lookup, const Walk &walk)
+    {
         if (finishWalk(walk, lookup.foundEntry, 0, true))
             sample(walk);
         return {walk.fault(), walk.mapping(), true};
@@ -266,9 +303,21 @@ class Core
     [[gnu::noinline]] Outcome
     missWithPlugin(Lookup lookup, Memory &memory)
     {
-        const Mapping *hit = askPlugin(lookup);
-        const Outcome outcome =
-            hit ? finishHit(lookup.access, *hit) : walkAtOnce(lookup, memory);
+        const Detour detour = askPlugin(lookup);
+        for (const Detour::Step &step : detour.steps) {
+            for (const PhysAddr address : step.reads)
+                memory.touch(address, false);
+        }
+        Outcome outcome;
+        if (detour.answers) {
+            auto &&quiet = memory.quietly();
+            outcome =
+                finishAtOnce(lookup, answer(lookup.access, detour, quiet));
+        } else if (const Mapping *hit = endDetour(lookup, detour)) {
+            outcome = finishHit(lookup.access, *hit);
+        } else {
+            outcome = walkAtOnce(lookup, memory);
+        }
         // Each of its walks may ask for another, so the rest must wait.
         for (size_t left = Mmu::maxWaiting; left; left--) {
             std::optional<Walk> walk = startPluginWalk();
@@ -277,6 +326,8 @@ class Core
             complete(*walk, memory);
             finishPluginWalk(*walk);
         }
+        for (const auto &[address, write] : takePosted())
+            memory.touch(address, write);
         return outcome;
     }
 
@@ -303,6 +354,7 @@ class Core
 
     const Nodes nodes;
     const unsigned node;
+    const bool fiveLevels;
     std::optional<HostMmu> hostMmu;
     /** The address space that each PCID last stood for. */
     std::array<PhysAddr, PCC_CR3_PCID + 1> rootOf{};

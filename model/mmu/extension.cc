@@ -1,7 +1,6 @@
 #include "model/mmu/extension.hh"
 
 #include <algorithm>
-#include <sstream>
 #include <utility>
 
 #include "model/mmu/packed_mapping.hh"
@@ -65,6 +64,8 @@ Extension::carryOut(const PluginCall &what)
         claim(address);
         missing = address;
         served.reset();
+        detour.emplace();
+        races = replaces = false;
         return plugin->missed(what.access, *this);
     case PluginCall::Served:
         if (!served)
@@ -85,6 +86,7 @@ Extension::carryOut(const PluginCall &what)
         return dropAll();
     case PluginCall::SetPcid:
         pcid = raw(address);
+        raced.clear();
         return waiting.clear();
     }
 }
@@ -123,6 +125,11 @@ Extension::walk(VirtAddr address)
 std::optional<VirtAddr>
 Extension::nextWalk()
 {
+    if (!raced.empty()) {
+        const VirtAddr address = raced.front();
+        raced.pop_front();
+        return address;
+    }
     while (!waiting.empty()) {
         const VirtAddr address = waiting.front();
         waiting.pop_front();
@@ -166,11 +173,8 @@ Extension::fill(VirtAddr address, const Mapping &mapping)
         confused = true;
         return;
     }
-
-    std::ostringstream message;
-    message << "the MMU plug-in " << name << " filled a translation of 0x"
-            << std::hex << raw(address) << " that the page tables do not hold";
-    throw std::runtime_error(message.str());
+    refuse("filled a translation of", raw(address),
+           "that the page tables do not hold");
 }
 
 void
@@ -210,6 +214,7 @@ Extension::dropAll()
     given.clear();
     shiftsGiven = 0;
     holdsPieces = false;
+    raced.clear();
     waiting.clear();
     plugin->flush();
 }
@@ -265,6 +270,7 @@ Extension::replay(const PluginHistory::Parts &parts, const Review &review)
             part.calls, [this](const PluginCall &what) { carryOut(what); });
     }
     refresh(review);
+    detour.reset();
     replaying = false;
     pcid = current;
 }

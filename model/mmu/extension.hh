@@ -22,6 +22,29 @@
 namespace pccsim
 {
 
+/** What a miss must wait for, because of the plug-in, and how that ends. */
+struct Detour
+{
+    /** One has cycles or reads, and not both. */
+    struct Step
+    {
+        unsigned cycles = 0;
+        std::vector<PhysAddr> reads;
+    };
+
+    std::vector<Step> steps;
+    unsigned reads = 0;
+    /** The entry that the plug-in fills once the steps have been taken. */
+    std::optional<Mapping> served;
+    /** As Mmu::answer(). */
+    bool answers = false;
+};
+
+/** The start and the size of a plug-in's memory. */
+using PluginMemory = std::pair<PhysAddr, uint64_t>;
+/** Accesses that nothing waits for, each with whether it writes. */
+using Posted = std::vector<std::pair<PhysAddr, bool>>;
+
 class Extension final : private Mmu
 {
   public:
@@ -29,18 +52,15 @@ class Extension final : private Mmu
     using Tables = std::function<std::optional<Mapping>(VirtAddr)>;
 
     Extension(std::string name, std::unique_ptr<MmuPlugin> plugin,
-              TlbHierarchy &tlbs, Tables tables)
+              TlbHierarchy &tlbs, Tables tables, PluginMemory memory)
         : name(std::move(name)), plugin(std::move(plugin)), tlbs(tlbs),
-          tables(std::move(tables))
+          tables(std::move(tables)), memory(std::move(memory))
     {}
 
-    // These two throw std::runtime_error if the plug-in fills a wrong entry.
+    // These two throw std::runtime_error if the plug-in breaks a rule of Mmu.
 
-    void
-    missed(const Access &access)
-    {
-        call({PluginCall::Missed, access});
-    }
+    /** If the miss need not wait, its entry is in the TLBs on return. */
+    Detour missed(const Access &access);
 
     void
     walked(const Walk &walk, bool own)
@@ -88,12 +108,28 @@ class Extension final : private Mmu
 
     /** If it is to be kept, set it before the first call. */
     std::optional<PluginHistory> history;
+    /** The engine empties it. */
+    Posted posted;
 
   private:
     using Given = std::unordered_map<uint64_t, Mapping>;
 
     void walk(VirtAddr address) override;
     void fill(VirtAddr address, const Mapping &mapping) override;
+    std::optional<Mapping> lookUp(VirtAddr address) override;
+    uint64_t memoryBytes() const override;
+    void write(uint64_t offset) override;
+    void prefetch(uint64_t offset) override;
+    void delay(unsigned cycles) override;
+    void read(const std::vector<uint64_t> &offsets) override;
+    void raceWalk() override;
+    void replaceWalk() override;
+    void answer() override;
+
+    [[noreturn]] void refuse(const std::string &deed, uint64_t address,
+                             const std::string &rest) const;
+    PhysAddr addressAt(uint64_t offset) const;
+    Detour &detourFor(const char *function);
 
     void call(const PluginCall &what);
     void carryOut(const PluginCall &what);
@@ -110,7 +146,15 @@ class Extension final : private Mmu
     const std::unique_ptr<MmuPlugin> plugin;
     TlbHierarchy &tlbs;
     const Tables tables;
+    const PluginMemory memory;
     std::deque<VirtAddr> waiting;
+    /** The walks that lost a race. They are made though the TLBs hold the
+     * page. */
+    std::deque<VirtAddr> raced;
+    /** These three are for the miss that missed() is being shown. */
+    std::optional<Detour> detour;
+    bool races = false;
+    bool replaces = false;
     /**
      * For each PCID that the plug-in has served since it was flushed, what
      * walks have given and has not been invalidated. x86 lets a core use these

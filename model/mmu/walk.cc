@@ -113,7 +113,7 @@ WalkCache::keepOnly(const TableOf &table_of)
 }
 
 Walk::Walk(const Access &access, const Paging &paging, WalkCache *cache,
-           HostWalker *host, int group_shift)
+           HostWalker *host, int group_shift, bool five_levels)
     : access(access), paging(paging), cache(cache), host(host),
       groupShift(group_shift), table(paging.root)
 {
@@ -126,7 +126,26 @@ Walk::Walk(const Access &access, const Paging &paging, WalkCache *cache,
             return;
         }
     }
-    askHost(table, true);
+    if (five_levels)
+        readFifthLevel();
+    else
+        askHost(table, true);
+}
+
+void
+Walk::readFifthLevel()
+{
+    HostWalker::Path all{};
+    const auto addHosts = [&] {
+        askHost(table, true);
+        for (uint8_t i = 0; i < hostLeft; i++)
+            all.entries.at(all.length++) = hostPath.entries[i];
+    };
+    addHosts();
+    all.entries.at(all.length++) = fifthLevelEntry(table);
+    addHosts();
+    hostPath = all;
+    hostLeft = all.length;
 }
 
 void

@@ -2,6 +2,9 @@
 //
 // A Walk never touches memory. It says what it needs next and is told the
 // answer, so QEMU can drive it with plain reads and gem5 with packets.
+//
+// The guest's tables always have four levels. A fifth is modelled as one more
+// read, in each walk that no walk cache shortens.
 
 #ifndef PCCSIM_MODEL_MMU_WALK_HH
 #define PCCSIM_MODEL_MMU_WALK_HH
@@ -70,6 +73,14 @@ class WalkCache
     uint64_t clock = 0;
 };
 
+/** Where the fifth level's entry is taken to be: in a line beside the root's.
+ */
+inline PhysAddr
+fifthLevelEntry(PhysAddr in_root)
+{
+    return PhysAddr{(raw(in_root) & -4096) + 3072};
+}
+
 /** The second dimension of a nested walk. model/host implements it. */
 class HostWalker
 {
@@ -77,7 +88,8 @@ class HostWalker
     /** The host's entries that translating one guest address must read. */
     struct Path
     {
-        std::array<PhysAddr, rootLevel + 1> entries;
+        /** A Walk also puts its fifth level's entry between two paths. */
+        std::array<PhysAddr, 2 * (rootLevel + 2) + 1> entries;
         uint8_t length = 0;
         uint8_t remote = 0; // how many are on another socket
         PageSize size = PageSize::Base;
@@ -108,9 +120,11 @@ class Walk
      * @param group_shift As TlbHierarchy::groupShift().
      */
     Walk(const Access &access, const Paging &paging, WalkCache *cache,
-         HostWalker *host = nullptr, int group_shift = 0);
+         HostWalker *host = nullptr, int group_shift = 0,
+         bool five_levels = false);
 
-    /** Whether the next read is the host's. Its value is then not used. */
+    /** Whether the next read is the host's or a fifth level's, and so not
+     * used. */
     bool
     readsHost() const
     {
@@ -220,6 +234,7 @@ class Walk
     void examine();
     void descend();
     void reachLeaf();
+    void readFifthLevel();
     void askHost(PhysAddr address, bool is_table);
 
     void

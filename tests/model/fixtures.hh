@@ -54,6 +54,16 @@ struct FakeTables
         return words[raw(walk.entryAddress())];
     }
 
+    void
+    touch(PhysAddr, bool)
+    {}
+
+    auto &
+    quietly()
+    {
+        return *this;
+    }
+
     Walk::Group
     readGroup(const Walk &walk)
     {

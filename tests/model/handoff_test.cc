@@ -306,6 +306,17 @@ TEST(RecentLines, GivesTheLastLinesOldestFirst)
     EXPECT_EQ(found, std::vector(order.end() - 40, order.end()));
 }
 
+TEST(RecentLines, LeavesOutOnlyAUseThatAddsNothing)
+{
+    RecentLines lines(1000);
+    for (const uint64_t address : {64, 128, 64})
+        lines.touchUnlessRecent(PhysAddr{address}, 0, false);
+    EXPECT_EQ(lines.newest(2).back().address, PhysAddr{128});
+    lines.touchUnlessRecent(PhysAddr{64}, 0, true);
+    EXPECT_EQ(lines.newest(2).back().address, PhysAddr{64});
+    EXPECT_TRUE(lines.newest(2).back().dirty);
+}
+
 TEST(RecentLines, KeepsALineDirtyUntilItWouldHaveBeenEvicted)
 {
     RecentLines recentLines(1000);

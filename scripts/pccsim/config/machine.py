@@ -91,6 +91,8 @@ class Walker(Part):
     """The time that each walk takes apart from its loads."""
     count: Count = setting(WINDOW, REQUIRED, "walkers", (1, 64))
     """How many walks a core can have in flight at once."""
+    levels: Count = setting(RUN, 4, "levels", (4, 5))
+    """The depth of the page table. A fifth level is only modelled: the guest's tables keep four."""
     retry_cycles: Count = setting(WINDOW, 10, "cycles", (0, 1000))
     """The time from the end of a walk until a miss that was waiting for it starts its own."""
     assist_cycles: Count = setting(WINDOW, 17, "cycles", (0, 1000))

@@ -40,7 +40,7 @@ def _around_the_hole(start: int, end: int) -> tuple[Span, ...]:
 class Topology:
     nodes: tuple[Node, ...]
     reserved: tuple[Span, ...] = ()
-    """Memory that the guest must leave alone. Each lies at the end of one of the nodes' spans."""
+    """Memory that the guest must leave alone. Those in a node's span lie together at its end."""
     flat: bool = False
     """Whether the guest takes all the nodes for one."""
 

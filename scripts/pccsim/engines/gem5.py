@@ -188,7 +188,7 @@ class Gem5Engine:
         changes = {"memory": memory, "cache": usual.cache, "cpuid": usual.cpuid}
         machine = plan.config.machine.model_copy(update=changes)
         config = plan.config.model_copy(update={"machine": machine})
-        boot = replace(plan.boot, topology=Setup(config).topology)
+        boot = replace(plan.boot, topology=replace(Setup(config).topology, reserved=()))
         plan = replace(plan, config=config, boot=boot, job=Job(load=[["park"]]))
         booted = self._checkpoint(plan, "booted", Stage.BOOT, None, out)
         return self._checkpoint(plan, "parked", Stage.BOOT, booted, out)

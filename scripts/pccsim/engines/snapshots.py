@@ -8,13 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pccsim.config.declarations import files_of, only_up_to
+from pccsim.config.declarations import only_up_to
 from pccsim.config.settings import Config, Profile
 from pccsim.config.values import Stage
 from pccsim.engines import checkpoints, page_pools
 from pccsim.engines.base import Plan
 from pccsim.engines.checkpoints import EndedEarlyError
 from pccsim.engines.qemu import QemuEngine
+from pccsim.features import Setup
+from pccsim.features.mmu import MmuPlugin
 from pccsim.guest.report import read_text
 from pccsim.support import cache, eviction, process
 
@@ -159,7 +161,7 @@ def take(
     rates that qemu-ext/pacer.hh reads, if QEMU is to keep gem5's time.
     """
     history = plan.config.sample.plugin_history
-    if "mmu.file" not in files_of(plan.config):
+    if not Setup(plan.config)[MmuPlugin].needs_history:
         history = min(history, _SHIPPED_HISTORY)
     others = [("history", history), *(("reading", count) for count in readings)]
     return _run(plan, Stage.RUN, [*points, *others], out, pace, meanwhile or _wait)

@@ -64,10 +64,9 @@ class Boot:
     def e820(self) -> list[tuple[int, int, int]]:
         """The BIOS memory map: the start, size and type of each range."""
         ranges = [(0, _LOW_RAM_END, _RAM), (_LOW_RAM_END, MIB - _LOW_RAM_END, _RESERVED)]
-        reserved = {span.end: span.size for span in self.topology.reserved}
         for span in self.topology.spans:
             start, end = max(span.start, MIB), span.end
-            kept = reserved.get(end, 0)
+            kept = sum(room.size for room in self.topology.reserved if start <= room.start < end)
             ranges.append((start, end - kept - start, _RAM))
             ranges += [(end - kept, kept, _RESERVED)] * bool(kept)
         return ranges

@@ -41,7 +41,7 @@ cover the region of interest (ROI). A figure that a run cannot measure is absent
 | kernel | `qemu.model_kernel`, which is on by default, or else gem5. |
 | sockets | Several sockets. |
 | vm | A [modelled host](virtual-machines.md). |
-| plugin | A TLB prefetcher, or your own [MMU plug-in](mmu.md). |
+| plugin | A TLB prefetcher, [a design](designs.md), or your own [MMU plug-in](mmu.md). |
 
 `scripts/write-docs` generates this page from [counters.def](../model/counters.def),
 [metrics.py](../scripts/pccsim/schema/metrics.py) and [features/](../scripts/pccsim/features).
