@@ -80,7 +80,7 @@ SourceProfile::siteOf(const Walk &walk, uint16_t alias)
         if (isUser(VirtAddr{access.pc}))
             site.place = process.placeOf(exactPc(access.pc));
     }
-    if (site.dataVersion == process.dataVersion &&
+    if (site.counts && site.dataVersion == process.dataVersion &&
         address - site.same.start < site.same.end - site.same.start)
         return site;
     site.dataVersion = process.dataVersion;

@@ -126,6 +126,7 @@ Platform::writeMsr(unsigned number, uint32_t msr, uint64_t value)
         roi.hasClient = value && value == cores.size() - 1;
         return;
     case PCC_MSR_CONTROL:
+        tracked |= (value & (PCC_CONTROL_CLOCK | PCC_CONTROL_TRACK)) != 0;
         // A client's PCC neither counts walks nor starts rounds.
         if (number >= roi.countedCores())
             value &= ~uint64_t{PCC_CONTROL_CLOCK | PCC_CONTROL_TRACK};
@@ -329,7 +330,7 @@ void
 Platform::archive(Archive &archive)
 {
     archive(notifyVector, endMarkersLeft, instructionLimit, roiLength,
-            roiIsInInstructions, initRoot, alarmAfter, alarmAt, roi);
+            roiIsInInstructions, initRoot, alarmAfter, alarmAt, tracked, roi);
     if (host)
         archive(*host);
 }
@@ -340,6 +341,9 @@ Platform::archiveMachine(Archive archive)
     archive(*this);
     for (Core *core : cores)
         archive(*core, core->dump);
+    // Runs with other trackers share a guest whose own have been idle.
+    if (!tracked)
+        return;
     for (Tracker *tracker : roi.trackers())
         archive(*tracker);
 }

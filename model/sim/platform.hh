@@ -99,6 +99,8 @@ class Platform
     std::filesystem::path sourcesFile;
     std::optional<Host> host;
     uint8_t notifyVector = 0;
+    /** Whether the guest has ever turned a tracker on. */
+    bool tracked = false;
     uint64_t endMarkersLeft = 0;
 
     // An ROI that is given in instructions ignores the program's own markers.
