@@ -104,7 +104,9 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path, engine):
     command += ["--set", "machine.memory=160MiB", "--", "pccsim:misbehave", "spin"]
     env = {**os.environ, "PYTHONPATH": str(SOURCES / "scripts")}
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as child:
-        assert any(f"on {engine}: " in line for line in child.stderr)
+        # QEMU's boot is over, and its process gone, by the time that it is announced.
+        stage = "measuring" if engine == "qemu" else ""
+        assert any(f"on {engine}: {stage}" in line for line in child.stderr)
         children = Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split()
         folders = [Path(f"/proc/{pid}/cwd").readlink() for pid in children]
         child.send_signal(signal.SIGINT)

@@ -88,8 +88,8 @@ def test_a_mark_averages_seeds_and_nothing_else():
         )
     )
     assert lines(draw(points, x="pcc.entries")) == {
-        "pcc, pcc.replacement=lru": [(8, 102)],
-        "pcc, pcc.replacement=lfu": [(8, 12)],
+        "pcc, PCC replacement lru": [(8, 102)],
+        "pcc, PCC replacement lfu": [(8, 12)],
     }
 
 
@@ -102,7 +102,7 @@ def test_no_run_is_dropped_in_silence(kind):
         ({"label": "crashed", "pcc.entries": 8}, {}),
     )
     chart = draw(points, x="pcc.entries", series="label", kind=kind)
-    assert set(legend(chart)) - {"Pareto front"} == {"_mine", "ingens", "Linux, no pcc.entries"}
+    assert set(legend(chart)) - {"Pareto front"} == {"_mine", "ingens", "Linux, no PCC entries"}
     assert "1 run not drawn" in chart.figure.get_suptitle()
     assert "no walks: crashed pcc.entries=8" in chart.caption
 
@@ -126,7 +126,7 @@ def test_long_names_stay_different():
     points = entries(*(({"label": f"{start} {n}", "pcc.entries": 8}, {"walks": n}) for n in (1, 2)))
     assert legend(draw(points, x="pcc.entries", series="label")) == [f"{start} 1", f"{start} 2"]
     points = entries(*(({"label": start, "os.budget": share}, {}) for share in ("1%", "2%")))
-    assert drawing.names(points, 30) == ["os.budget=1%", "os.budget=2%"]
+    assert drawing.names(points, 30) == ["budget 1%", "budget 2%"]
 
 
 def test_the_plot_of_a_comparison_shows_names_as_text(tmp_path):
