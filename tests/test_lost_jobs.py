@@ -9,8 +9,8 @@ import pytest
 
 from pccsim.runs import runner
 from pccsim.runs.resolve import resolve
-from pccsim.studies import executors, slurm_queue
-from pccsim.support import cache, versions
+from pccsim.studies import executors
+from pccsim.support import cache, slurm_queue, versions
 from pccsim.support.errors import PccsimError
 
 # squeue gives its answers in turn, and then the last one again. A line that starts with ! is run.
