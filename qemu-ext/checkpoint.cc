@@ -32,10 +32,11 @@ void
 saveGuest()
 {
     FILE *const replies = fdopen(options->monitorFd, "r");
-    dprintf(options->monitorFd, "%s", R"(
-        {"execute": "qmp_capabilities"}
-        {"execute": "migrate", "arguments": {"uri": "file:checkpoint/guest"}}
-    )");
+    const nlohmann::json migrate = {
+        {"execute", "migrate"},
+        {"arguments", {{"uri", "file:" + options->saveIn + "/guest"}}}};
+    dprintf(options->monitorFd, "%s %s\n",
+            R"({"execute": "qmp_capabilities"})", migrate.dump().c_str());
     std::array<char, 1 << 16> line{};
     while (std::fgets(line.data(), line.size(), replies)) {
         const auto reply = nlohmann::json::parse(line.data());
@@ -56,7 +57,7 @@ save()
     guarded([] {
         State state;
         archiveAll({state, Archive::Save});
-        writeFile("checkpoint/model",
+        writeFile(options->saveIn + "/model",
                   {reinterpret_cast<const char *>(state.words.data()),
                    state.words.size() * sizeof(uint64_t)});
         saveGuest();

@@ -37,6 +37,8 @@ struct Options
     std::string checkpointAt = json.get<std::string>("checkpoint_at");
     /** So does each multiple of these user instructions, unless it is 0. */
     uint64_t checkpointEvery = json.get<uint64_t>("checkpoint_every");
+    /** The folder that gets such a checkpoint. */
+    std::string saveIn = json.get<std::string>("save_in");
     /** Connected sockets, to QEMU's qtest server and to its monitor. */
     int qtestFd = json.get<int>("qtest_fd");
     int monitorFd = json.get<int>("monitor_fd");

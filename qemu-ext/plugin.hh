@@ -68,7 +68,7 @@ void archiveCpuid(Archive &archive);
 uint16_t hookForProfile(qemu::Block *block);
 
 // checkpoint.cc
-/** Ends the run after the current block, and leaves the folder `checkpoint`.
+/** Ends the run after the current block, with a checkpoint.
  */
 void takeCheckpoint(const char *status);
 /** Loads our part of options->restore. QEMU loads its own. */

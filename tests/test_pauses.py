@@ -5,6 +5,7 @@ import pytest
 from pccsim.engines import pauses
 from pccsim.engines.qemu import QemuEngine
 from pccsim.support import cache
+from pccsim.support.paths import cache_root
 
 GUPS = "gups:size=16MiB,updates=1500k"
 PAUSING = {"qemu.checkpoint_every": "4M"}
@@ -20,8 +21,9 @@ def kill_after_two(monkeypatch, among="guest"):
     """Lists the checkpoints that hold the folder `among`. The second ends the run, as a signal."""
     keep, kept = pauses.Pauses.keep, []
 
-    def keep_and_die(self, out):
-        entry = keep(self, out)
+    def keep_and_die(self, out, inbox):
+        assert inbox.is_relative_to(cache_root())
+        entry = keep(self, out, inbox)
         if (entry / among).exists():
             kept.append(entry)
             if len(kept) == 2:

@@ -8,6 +8,7 @@ import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from pccsim.config.settings import Config
@@ -65,13 +66,18 @@ class Pauses:
     def __init__(self, key: str) -> None:
         self._key, self._number = key, 0
         self._held: Path | None = None
-        self._lease = ExitStack()
+        self._lease, self._scratch = ExitStack(), ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._lease.close()
+        self._scratch.close()
+
+    def inbox(self) -> Path:
+        """Where QEMU is to write. A checkpoint holds the user's inputs, so no run's folder may."""
+        return Path(self._scratch.enter_context(TemporaryDirectory(".partial", dir=cache_root())))
 
     def _hold(self, entry: Path) -> None:
         self.discard()
@@ -92,13 +98,13 @@ class Pauses:
         self.discard()
         return None
 
-    def keep(self, out: Path) -> Path:
-        """Moves the checkpoint that the simulation in `out` has just left into the cache."""
+    def keep(self, out: Path, inbox: Path) -> Path:
+        """Moves the checkpoint that the simulation in `out` has left in `inbox` into the cache."""
 
         def make(folder: Path) -> None:
             restore_files(out, folder)
             (folder / "checkpoint").mkdir()
-            for file in (out / "checkpoint").iterdir():
+            for file in inbox.iterdir():
                 shutil.move(file, folder / "checkpoint")
             system_files.record(folder)
 
@@ -106,7 +112,7 @@ class Pauses:
         with eviction.leasing():
             entry = cache.entry(_KIND, f"{self._key}-{self._number}", make)
             self._hold(entry)
-        for left in (out / "checkpoint").iterdir():  # an equal run had made the entry
+        for left in inbox.iterdir():  # an equal run had made the entry
             left.unlink()
         return entry
 

@@ -4,7 +4,7 @@ It boots, ages and loads a guest once, and starts later runs from those checkpoi
 """
 
 import json
-import shutil
+import os
 import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -139,10 +139,15 @@ class QemuEngine:
         }
 
     def _launch(
-        self, plan: Plan, options: dict[str, object], start: Path | None, out: Path, watch: Watch
+        self,
+        plan: Plan,
+        options: dict[str, object],
+        start: Path | None,
+        save_in: Path,
+        watch: Watch,
     ) -> Outcome:
         """One process, which goes on from the cache entry `start`, or else boots."""
-        found = qemu.find()
+        found, out = qemu.find(), watch.out
         command = bare_command(found.program, plan.boot, out, plan.terminal, booted=bool(start))
         if plan.gdb:
             command += ["-S", "-gdb", f"unix:{plan.gdb},server=on,wait=off"]
@@ -158,12 +163,17 @@ class QemuEngine:
             command += ["-chardev", f"socket,id=qmp,fd={monitor_server}"]
             command += ["-mon", "qmp,mode=control"]
             command += [word for each in _MIGRATION for word in ("-global", f"migration.{each}")]
+
+            def named(folder: Path) -> str:
+                """QEMU would misread some paths, so it is given the open folder."""
+                fds.append(os.open(folder, os.O_RDONLY))
+                stack.callback(os.close, fds[-1])
+                return f"/proc/self/fd/{fds[-1]}"
+
+            options["save_in"] = named(save_in)
             if start:
-                # QEMU would misread some paths, so it is given the open file.
-                guest = stack.enter_context((start / "checkpoint/guest").open("rb"))
-                fds.append(guest.fileno())
-                command += ["-incoming", f"file:/proc/self/fd/{guest.fileno()}"]
-                options["restore"] = str(start / "checkpoint")
+                options["restore"] = named(start / "checkpoint")
+                command += ["-incoming", f"file:{options['restore']}/guest"]
             (out / "boot/plugin.json").write_text(json.dumps(options, indent=1))
             command += ["-plugin", f"file={_quoted(self._plugin)},options=boot/plugin.json"]
             tunables = ":".join(f"glibc.malloc.{each}" for each in _HUGE_HEAP)
@@ -185,14 +195,12 @@ class QemuEngine:
             shared_folder.install(plan.config, plan.job, out)
             if first:
                 pauses.restore_files(first, out)
-            (out / "checkpoint").mkdir(mode=0o700)
-            try:
-                outcome = self._launch(plan, options, first, out, watch)
-                while outcome.status == "paused":
-                    outcome = self._launch(plan, options, paused.keep(out), out, watch)
-            finally:
-                if not until:
-                    shutil.rmtree(out / "checkpoint")
+            own = paused.inbox() if options["checkpoint_every"] and not until else None
+            save_in = own or (out / "checkpoint" if until else out)
+            save_in.mkdir(exist_ok=True)
+            outcome = self._launch(plan, options, first, save_in, watch)
+            while outcome.status == "paused":
+                outcome = self._launch(plan, options, paused.keep(out, save_in), save_in, watch)
             paused.discard()
         return outcome
 

@@ -47,7 +47,7 @@ class Watch:
     """
 
     def __init__(self, plan: Plan, out: Path) -> None:
-        self._plan, self._out = plan, out
+        self._plan, self.out = plan, out
         self._progress = Follower(out / "progress")
         self._peak: int | None = None
         self._console = Follower(out / "console.log")
@@ -80,7 +80,7 @@ class Watch:
 
     def _hang(self, cause: str) -> PccsimError:
         return PccsimError(
-            f"the run was stopped as hung: {cause}; see {self._out}/console.log", "hang"
+            f"the run was stopped as hung: {cause}; see {self.out}/console.log", "hang"
         )
 
     def _check_limits(self) -> None:
@@ -106,7 +106,7 @@ class Watch:
 
     def check_output(self) -> None:
         limit, written = self._plan.config.limits.output, 0
-        for file in (self._out / "guest/out").glob("*.*"):
+        for file in (self.out / "guest/out").glob("*.*"):
             # An output.N repeats a file that has been counted already. Between two windows, gem5
             # replaces the whole folder.
             with suppress(FileNotFoundError):
@@ -141,7 +141,7 @@ class Watch:
         for line in self._console.lines():
             # Early in boot the kernel cannot yet tell the engine.
             if "---[ end Kernel panic" in line:
-                raise panic(self._plan.config, self._out)
+                raise panic(self._plan.config, self.out)
         self.check_output()
         if not self._plan.interactive:
             self._check_limits()
@@ -156,7 +156,7 @@ class Watch:
         check_line: Callable[[str], None] = lambda line: None,
     ) -> Outcome:
         """Runs a simulator and returns its engine.json. `check_line` sees its log."""
-        out, log = self._out, self._out / f"{name}.log"
+        out, log = self.out, self.out / f"{name}.log"
         follower = Follower(log)
 
         def check_log() -> None:

@@ -6,6 +6,7 @@ model/profile/source_profile.cc writes the file that this reads.
 import csv
 import json
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -53,7 +54,8 @@ def _allocation(
 ) -> Allocation:
     if kind == "global":
         binary = places[0].binary
-        name = name or f"[other data of {Path(binary).name}]"
+        # A compiler numbers a function's static variables, as in table.0.
+        name = re.sub(r"\.\d+$", "", name) or f"[other data of {Path(binary).name}]"
         return Allocation(kind, name, Frame("", binary, None, None))
     if stack:
         return _made_by(kind, stack, declared)
