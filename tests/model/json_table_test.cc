@@ -31,7 +31,7 @@ TEST(JsonTable, RefusesAValueThatDoesNotFit)
 TEST(JsonTable, GivesACoreItsTlbArraysInTheirWrittenOrder)
 {
     const CoreConfig config = CoreConfig::read(JsonTable(R"({"machine": {
-        "node_starts": [4096],
+        "walker": {"levels": 4}, "node_starts": [4096],
         "tlb": {
             "z": {"level": 1, "entries": 64, "ways": 4, "xor_index": false,
                   "replacement": "lru", "coalesce": 1,
