@@ -144,3 +144,20 @@ def test_a_programs_panel_has_the_programs_name():
     )
     chart = draw(points, x="seed", facet="workload")
     assert [axes.get_title() for axes in chart.figure.axes] == ["sort", "bfs"]
+
+
+def test_a_baseline_is_drawn_across_its_own_bars():
+    points = []
+    for name, walks in (("bfs", 50), ("gups", 90)):
+        base, run = {"workload": name, "policy": "base"}, {"workload": name, "label": name.upper()}
+        against = frozenset({name})
+        points += [
+            Entry(base, {"run": name, "walks": walks, **base}, None, None, against),
+            Entry(
+                run, {"run": run["label"], "policy": "pcc", "walks": 5, **run}, None, None, against
+            ),
+        ]
+    chart = draw(points, x="label", kind="bar")
+    drawn = [line.get_xydata().tolist() for line in chart.figure.axes[0].lines]
+    assert drawn == [[[-0.45, 50], [0.45, 50]], [[0.55, 90], [1.45, 90]]]
+    assert sorted(legend(chart)) == ["base", "pcc"]

@@ -84,13 +84,30 @@ def _draw_published(
             axes.plot(at, ys, "k*", ms=8, mfc="white", mew=0.8, zorder=5, label=" the paper")
 
 
-def _draw_levels(axes: Axes, spec: Figure, levels: Sequence[Series], first_colour: int) -> None:
-    """A run with no x, such as a baseline, is a line across the panel."""
-    for index, own in enumerate(levels, first_colour):
-        for level, policy in sorted({(row[spec.y], row["policy"]) for row in own.rows}):
-            colour = "black" if own.name.strip() in _REFERENCES else COLOURS[index % len(COLOURS)]
+def _draw_levels(
+    axes: Axes,
+    spec: Figure,
+    levels: Sequence[Series],
+    marked: Sequence[Series],
+    scale: Scale | None,
+) -> None:
+    """A run with no x is a line across the panel, or a baseline's across its own bars."""
+    xs = {row[spec.x] for each in marked for row in each.rows}
+    for index, own in enumerate(levels, len(marked)):
+        colour = "black" if own.name.strip() in _REFERENCES else COLOURS[index % len(COLOURS)]
+        lines: dict[tuple[float, str], set[object]] = {}
+        for row in own.rows:
+            lines.setdefault((row[spec.y], row["policy"]), set()).update(
+                own.bars.get(row["run"], xs)
+            )
+        for (level, policy), over in sorted(lines.items()):
             dashes = _REFERENCES.get(policy, "-.")
-            axes.axhline(level, color=colour, linestyle=dashes, linewidth=0.8, label=own.name)
+            style: dict[str, Any] = {"color": colour, "ls": dashes, "lw": 0.8, "label": own.name}
+            if scale is None or over >= xs:
+                axes.axhline(level, **style)
+                continue
+            for place in (scale.place(x) or 0 for x in over & xs):
+                axes.plot([place - 0.45, place + 0.45], [level, level], **style)
 
 
 def _draw_panel(
@@ -102,7 +119,7 @@ def _draw_panel(
     rows = [row for each in found for row in each.rows]
     if spec.kind == "pareto":
         pareto.draw_panel(axes, spec, [(each.name, each.rows) for each in marked])
-        _draw_levels(axes, spec, levels, len(marked))
+        _draw_levels(axes, spec, levels, marked, None)
         return
     xs = [row[spec.x] for each in marked for row in each.rows]
     scale = Scale(spec.x, xs, bars=spec.kind == "bar", measured=measured)
@@ -110,7 +127,7 @@ def _draw_panel(
         if own.rows:
             _draw_series(axes, spec, own, scale, (index, len(marked)))
     _draw_published(axes, spec, facet, scale, [each.value for each in marked])
-    _draw_levels(axes, spec, levels, len(marked))
+    _draw_levels(axes, spec, levels, marked, scale)
     scale.mark(axes)
     if scale.is_log:
         axes.set_xlabel(f"{axes.get_xlabel()}, log scale")

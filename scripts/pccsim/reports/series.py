@@ -1,6 +1,6 @@
 """Sorts a figure's runs into series, so that none is lost and no mark mixes unlike runs."""
 
-from collections.abc import Hashable, Iterable, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from pccsim.config.declarations import settings_of
@@ -20,6 +20,8 @@ class Series:
     is_level: bool
     """Whether its runs have no x, so that each is a line across the panel."""
     rows: list[Row] = field(default_factory=list)
+    bars: Mapping[object, Sequence[object]] = field(default_factory=dict)
+    """For each baseline's run, the values of x whose bars are set against it."""
 
 
 def with_defaults(entry: Entry, columns: Iterable[str | None]) -> Entry:
@@ -34,6 +36,14 @@ def with_defaults(entry: Entry, columns: Iterable[str | None]) -> Entry:
         if each.name in missing and each.value is not None and effects.reads(config, each.name)
     }
     return replace(entry, row=entry.row | found)
+
+
+def _served(spec: Figure, entries: Iterable[Entry]) -> dict[object, list[object]]:
+    found: dict[object, list[object]] = {}
+    for entry in entries if spec.kind == "bar" else ():
+        for run in entry.baselines if spec.x in entry.row else ():
+            found.setdefault(run, []).append(entry.row[spec.x])
+    return found
 
 
 def _varies(rows: Iterable[Row], name: str, within: Sequence[str | None]) -> bool:
@@ -81,19 +91,27 @@ def of(spec: Figure, entries: Sequence[Entry], panels: Sequence[Set[int]]) -> li
     entries = [entry for entry in entries if any(id(entry.row) in panel for panel in panels)]
     names = {"label": None, "policy": None} | {n: None for e in entries for n in e.values}
     axes = [name for name in names if name != "seed"]
+    bars = _served(spec, entries)
     found: dict[tuple[bool, str], Series] = {}
     for is_level in (False, True):
         rows = [entry.row for entry in entries if (spec.x not in entry.row) == is_level]
         # A baseline's line has its policy's name, whatever the series are.
         by = spec.model_copy(update={"series": "policy"}) if is_level else spec
         parts = [[row for row in rows if id(row) in panel] for panel in panels]
+        if is_level and spec.x in axes:
+            # Baselines whose lines are over different bars can share a name.
+            parts = [
+                [row | {spec.x: x} for row in part for x in bars.get(row["run"], [None])]
+                for part in parts
+            ]
         # Lines that lie on each other, as base's speedups do, need only one name.
         alike = is_level and not _varies(rows, spec.y, ["policy"])
         more = [] if spec.kind == "pareto" or alike else _telling_apart(by, parts, axes)
         for row in rows:
             name = _name(spec, row, more, is_level=is_level)
             value = row.get(spec.series or "")
-            found.setdefault((is_level, name), Series(name, value, is_level)).rows.append(row)
+            found.setdefault((is_level, name), Series(name, value, is_level, [], bars))
+            found[is_level, name].rows.append(row)
     marked = {name for is_level, name in found if not is_level}
     for each in found.values():
         if each.is_level and each.name in marked:
