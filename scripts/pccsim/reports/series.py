@@ -40,9 +40,10 @@ def with_defaults(entry: Entry, columns: Iterable[str | None]) -> Entry:
 
 def _served(spec: Figure, entries: Iterable[Entry]) -> dict[object, list[object]]:
     found: dict[object, list[object]] = {}
-    for entry in entries if spec.kind == "bar" else ():
-        for run in entry.baselines if spec.x in entry.row else ():
-            found.setdefault(run, []).append(entry.row[spec.x])
+    for entry in entries:
+        if spec.kind == "bar" and spec.x in entry.row:
+            for run in entry.baselines:
+                found.setdefault(run, []).append(entry.row[spec.x])
     return found
 
 
@@ -110,8 +111,8 @@ def of(spec: Figure, entries: Sequence[Entry], panels: Sequence[Set[int]]) -> li
         for row in rows:
             name = _name(spec, row, more, is_level=is_level)
             value = row.get(spec.series or "")
-            found.setdefault((is_level, name), Series(name, value, is_level, [], bars))
-            found[is_level, name].rows.append(row)
+            own = found.setdefault((is_level, name), Series(name, value, is_level, bars=bars))
+            own.rows.append(row)
     marked = {name for is_level, name in found if not is_level}
     for each in found.values():
         if each.is_level and each.name in marked:
