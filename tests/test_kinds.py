@@ -47,6 +47,20 @@ def test_the_other_policies_promote_shared_memory_within_the_budget(run, kinds, 
     assert result["metrics"]["peak_huge_bytes"] == 8 * MIB
 
 
+@pytest.mark.parametrize("policy", ["thp", "hawkeye", "ingens", "pcc"])
+@pytest.mark.parametrize("kind", ["shared", "tmpfs", "sharers"])
+def test_a_shared_huge_page_is_one_promotion(run, kinds, kind, policy):
+    metrics = run(policy, [kinds, kind], {"pcc.interval": "10k", "os.fault": "base"})["metrics"]
+    assert metrics["promotions"] * 2 * MIB == metrics["peak_huge_bytes"] >= BYTES
+
+
+@pytest.mark.parametrize("policy", ["thp", "trident"])
+def test_khugepaged_does_not_promote_what_a_fault_made_huge(run, kinds, policy):
+    metrics = run(policy, [kinds, "shared"], {"pcc.interval": "10k"})["metrics"]
+    assert metrics["peak_huge_bytes"] >= BYTES
+    assert metrics["promotions"] == 0
+
+
 def test_a_tree_has_one_footprint_and_one_budget(run, slow_engine, kinds):
     result = run("pcc", [kinds, "sharers"], {**OFTEN, "os.budget": "26%"}, engine=slow_engine)
     metrics = result["metrics"]

@@ -31,11 +31,12 @@ class Metrics(metrics.Metrics):
     faults: int = always("faults")
     """Page faults."""
     huge_faults: int = always("faults")
-    """The page faults that mapped a huge page."""
+    """The page faults that gave private memory a new huge page: Linux's `thp_fault_alloc`."""
     mthp_faults: int | None = optional("faults")
     """The page faults that mapped a multi-size page."""
     small_faults: int | None = optional("faults")
-    """All other page faults, including any that went on to promote a reservation."""
+    """All other page faults, including any that went on to promote a reservation, and those on
+    files and shared memory, whatever the size of the page."""
     huge_fault_fallbacks: int = always("faults")
     """The page faults that tried for a huge page, and found no free block."""
     faults_since_boot: int = always("faults")

@@ -13,13 +13,19 @@
  */
 int pcc_khugepaged_step(unsigned int *progress)
 {
+	struct collapse_control *cc = &khugepaged_collapse_control;
 	int result = SCAN_FAIL;
 	bool more;
 
 	spin_lock(&khugepaged_mm_lock);
 	if (khugepaged_has_work())
-		*progress += khugepaged_scan_mm_slot(HPAGE_PMD_NR, &result,
-						     &khugepaged_collapse_control);
+		*progress += khugepaged_scan_mm_slot(HPAGE_PMD_NR, &result, cc);
+	/*
+	 * The scanner also reports a success each time that it passes a shared
+	 * page which is huge already. It has then tallied no small pages.
+	 */
+	if (result == SCAN_SUCCEED && !memchr_inv(cc->node_load, 0, sizeof(cc->node_load)))
+		result = SCAN_PMD_MAPPED;
 	if (result == SCAN_SUCCEED && khugepaged_scan.mm_slot)
 		pcc_count_promotion(khugepaged_scan.mm_slot->slot.mm);
 	more = khugepaged_has_work() && khugepaged_scan.mm_slot;
