@@ -12,6 +12,7 @@ from pccsim.reports import published
 from pccsim.support import versions
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import SOURCES
+from pccsim.validation import suite
 
 RECORDED = [
     pytest.param(name, marks=[pytest.mark.gem5] * (engine == "gem5"))
@@ -104,3 +105,18 @@ def test_a_result_is_current_only_if_this_model_made_all_of_it(tmp_path):
         ["`aaaaaaaaaaaa-dirty`", "current"],
     ]
     assert rows[0][1] == "`./pccsim sweep figure1 --out DIR`"
+
+
+def test_publishing_drops_the_runs_that_no_section_has(tmp_path):
+    run = {"provenance": {"model": versions.MODEL}}
+    folders = {
+        "results": ["litmus-2", "of-no-section", "host0-base", "host1-base"],
+        "out": ["latency", "host0-base"],
+    }
+    for name, runs in folders.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "validation.md").write_text("# Validation\n")
+        (tmp_path / name / "validation.json").write_text(json.dumps(dict.fromkeys(runs, run)))
+    suite.publish(tmp_path / "out", tmp_path)
+    kept = json.loads((tmp_path / "results/validation.json").read_text())
+    assert set(kept) == {"litmus-2", "latency", "host0-base"}

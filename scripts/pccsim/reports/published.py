@@ -38,7 +38,6 @@ those runs is not known: it may be older, and may differ from run to run."""
 _PAGES = {
     "benchmark.md": "`./pccsim benchmark --graph kron:16`",
     "speed.md": "`./pccsim benchmark --programs --release CHECKOUT`",
-    "programs.md": "[`./pccsim compare`, for each program](../docs/workloads.md#your-own-program)",
 }
 
 

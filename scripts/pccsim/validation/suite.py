@@ -110,32 +110,39 @@ def validate(
 def publish(out: Path, checkout: Path) -> None:
     """Replaces these sections of the checkout's page and these runs of its data, and no others.
 
-    It also marks the sections that are stale, which is all it does if `out` is their own folder.
+    It also marks the sections that are stale, and drops the runs that no section has. That is all
+    it does if `out` is their own folder.
     """
     page_file, data_file = checkout / "results/validation.md", checkout / "results/validation.json"
     if not page_file.exists():
         raise PccsimError("--publish works only in a checkout")
     texts = [text for file in (page_file, out / _PAGE) for text in _sections(file)]
     by_title = {text.splitlines()[0]: text for text in texts}
-    runs = json.loads(data_file.read_text()) | json.loads((out / _DATA).read_text())
+    old, new = (json.loads(file.read_text()) for file in (data_file, out / _DATA))
+    runs, layout = old | new, _runs_by_title(_on_host(new) or _on_host(old))
     parts = [_HEAD.format(command="./pccsim validate --out DIR --publish")]
-    for title, names in _runs_by_title(runs).items():
+    for title, names in layout.items():
         if title in by_title:
             models = {runs[name]["provenance"].get("model") for name in names if name in runs}
             note = "" if models == {versions.MODEL} else _STALE
             parts.append(by_title[title].replace(_STALE, "").replace("\n\n", f"\n\n{note}", 1))
     cache.write_atomically(page_file, "\n## ".join(parts))
-    _write_data(data_file, runs)
+    used = {name for names in layout.values() for name in names}
+    _write_data(data_file, {name: run for name, run in runs.items() if name in used})
 
 
-def _runs_by_title(published: Iterable[str]) -> dict[str, list[str]]:
+def _on_host(runs: Iterable[str]) -> list[str]:
+    return [run for run in runs if run.startswith("host")]
+
+
+def _runs_by_title(on_host: list[str]) -> dict[str, list[str]]:
     """The sections in the page's order, each with the names of its runs."""
     found = {}
     for name, make in SECTIONS.items():
         section = make()
         found[section.title] = list(section.runs)
         if name == "scorecard":
-            found[scorecard.HOST_TITLE] = [run for run in published if run.startswith("host")]
+            found[scorecard.HOST_TITLE] = on_host
     return found
 
 
