@@ -91,20 +91,21 @@ def test_a_copy_names_its_own_commit_and_not_the_repository_around_it(checkout, 
 def test_a_result_is_current_only_if_this_model_made_all_of_it(tmp_path):
     new = {"commit": "a" * 40 + "-dirty", "model": versions.MODEL}
     older = {"commit": "b" * 40, "model": versions.MODEL - 1}
-    for name, stamps in {"figure1": [new], "figure2": [new, older], "figure5": [new, {}]}.items():
+    for name, stamps in {"figure1": [new], "figure2": [new, older]}.items():
         (tmp_path / name).mkdir()
         runs = {number: {"provenance": stamp} for number, stamp in enumerate(stamps)}
         (tmp_path / name / "provenance.json").write_text(json.dumps(runs))
     (tmp_path / "benchmark.md").write_text(versions.sentence(new))
-    (tmp_path / "index.toml").write_text('[published]\nfigure1 = "ccc"\nfigure5 = "ddd"\n')
-    rows = [line.strip("| ").split(" | ") for line in published.page(tmp_path).splitlines()[-4:]]
+    rows = [line.strip("| ").split(" | ") for line in published.page(tmp_path).splitlines()[-3:]]
     assert [row[2:] for row in rows] == [
         ["`aaaaaaaaaaaa-dirty`", "current"],
         ["`aaaaaaaaaaaa-dirty`, `bbbbbbbbbbbb`", "stale"],
-        ["`aaaaaaaaaaaa-dirty`, published in `ddd`", "stale"],
         ["`aaaaaaaaaaaa-dirty`", "current"],
     ]
     assert rows[0][1] == "`./pccsim sweep figure1 --out DIR`"
+    (tmp_path / "figure1/provenance.json").write_text('{"0": {"provenance": {}}}')
+    with pytest.raises(PccsimError, match="figure1 has runs that name no commit"):
+        published.page(tmp_path)
 
 
 def test_publishing_drops_the_runs_that_no_section_has(tmp_path):

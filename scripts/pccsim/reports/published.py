@@ -9,7 +9,6 @@ from pccsim.reports import study_tables
 from pccsim.support import versions
 from pccsim.support.errors import PccsimError
 from pccsim.support.paths import SOURCES
-from pccsim.support.toml_files import read_toml
 from pccsim.validation.page import markdown
 
 Stamp = Mapping[str, Any]
@@ -31,10 +30,7 @@ if that version made every one of its runs. Otherwise it is `stale`: its command
 figures today. [The changelog](../CHANGELOG.md) says what has moved.
 
 """
-_COMMITS = """\
-"Published in" marks a result whose runs recorded neither a commit nor a version of the model. That
-commit comes from git's history, and is the last that added runs to the result. The code that made
-those runs is not known: it may be older, and may differ from run to run."""
+_COMMITS = "A result has several commits if its runs were made at different times."
 _PAGES = {
     "benchmark.md": "`./pccsim benchmark --graph kron:16`",
     "speed.md": "`./pccsim benchmark --programs --release CHECKOUT`",
@@ -68,22 +64,18 @@ def _results(root: Path) -> Iterator[tuple[str, str, Sequence[Stamp]]]:
             yield name, command, versions.stamps_in((root / name).read_text())
 
 
-def _commits(name: str, stamps: Sequence[Stamp], published: Mapping[str, str]) -> str:
-    cells = sorted({f"`{versions.short(s['commit'])}`" for s in stamps if "commit" in s})
+def _commits(name: str, stamps: Sequence[Stamp]) -> str:
     if not stamps or any("commit" not in stamp for stamp in stamps):
-        if name not in published:
-            raise PccsimError(f"results/{name} has runs that name no commit; make them again")
-        cells.append(f"published in `{published[name]}`")
-    return ", ".join(cells)
+        raise PccsimError(f"results/{name} has runs that name no commit; make them again")
+    return ", ".join(sorted({f"`{versions.short(stamp['commit'])}`" for stamp in stamps}))
 
 
 def page(root: Path = SOURCES / "results") -> str:
     """It reads only files, so a checkout with no history gives the same page."""
-    index: dict[str, Any] = read_toml(root / "index.toml")
     rows = []
     for name, command, stamps in _results(root):
         is_current = {stamp.get("model") for stamp in stamps} == {versions.MODEL}
-        commits = _commits(name, stamps, index.get("published", {}))
+        commits = _commits(name, stamps)
         rows.append((f"[{name}]({name})", command, commits, "current" if is_current else "stale"))
     headings = ("Result", "Command", "Commit", "State")
     return _HEAD.format(model=versions.MODEL) + markdown("The results", _COMMITS, headings, rows)
